@@ -1,0 +1,1 @@
+"""A JIT-compiled Monte Carlo simulator for Random Walk Bandits."""

@@ -1,0 +1,56 @@
+"""The `fastwalk` command. Each subcommand is a module that parses, calls the library and prints.
+
+They import the library inside their functions, so that `--help` answers at once.
+"""
+
+import importlib
+import warnings
+from typing import Any
+
+import click
+
+from fastwalk.errors import FastwalkError, FastwalkWarning, unknown
+
+COMMANDS = (
+    *("run", "sweep", "summary", "plot"),
+    *("inspect", "sample"),
+    *("fit", "rank", "replay"),
+    *("reproduce", "list"),
+)
+
+
+class Commands(click.Group):
+    """Finds each command in the module of its name, and turns errors into one line."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            raise click.UsageError(str(unknown("command", cmd_name, COMMANDS)), ctx)
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        said: set[str] = set()
+
+        def say_once(message: Warning | str, *_: Any, **__: Any) -> None:
+            if str(message) not in said:
+                said.add(str(message))
+                click.echo(f"Warning: {message}", err=True)
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", FastwalkWarning)
+            warnings.showwarning = say_once
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:
+                raise  # click ends quietly when a pager or `head` closes the pipe
+            except (FastwalkError, OSError) as error:
+                raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fastwalk")
+def main() -> None:
+    """Simulate Random Walk Bandits, and learn from click logs which entry pages hold visitors."""
