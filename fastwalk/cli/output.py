@@ -1,0 +1,102 @@
+"""Printing results as a table, CSV or JSON. Users' text stays text in each."""
+
+import csv
+import json
+import math
+import numbers
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import click
+
+Row = Mapping[str, Any]
+
+
+def print_rows(
+    rows: Iterable[Row],
+    format_: str = "table",
+    *,
+    columns: Sequence[str] | None = None,
+    title: str | None = None,
+) -> None:
+    """Print rows with the keys `columns`, or the first row's. Only a table shows the title.
+
+    For a DataFrame, pass `frame.to_dict("records")`.
+    """
+    rows = list(rows)
+    names = list(columns if columns is not None else rows[0] if rows else ())
+    cells = ([_plain(row.get(name)) for name in names] for row in rows)
+    if format_ == "json":
+        print_json([dict(zip(names, line, strict=True)) for line in cells])
+    elif format_ == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(_spreadsheet_safe, names))
+        writer.writerows(map(_spreadsheet_safe, line) for line in cells)
+    else:
+        _print_table(names, list(cells), title)
+
+
+def print_json(document: Any) -> None:
+    """Print strict JSON, in which a number that isn't finite is null."""
+    click.echo(json.dumps(_plain(document), indent=2, allow_nan=False))
+
+
+def print_text(text: str, *, err: bool = False) -> None:
+    """Print a line that may hold a user's text."""
+    click.echo(printable(text), err=err)
+
+
+def printable(text: str) -> str:
+    """`text` with its control codes spelled out, so that a terminal obeys none of them."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def spell(value: Any) -> str:
+    """A value as a table shows it: six significant digits, and a dash for what is missing."""
+    value = _plain(value)
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.6g}"
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))
+
+
+def _plain(value: Any) -> Any:
+    """`value` in Python's own types, with None for a number that isn't finite."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+
+
+def _spreadsheet_safe(value: Any) -> Any:
+    """A spreadsheet runs a cell that starts like a formula, unless a quote comes first."""
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return value
+
+
+def _print_table(names: list[str], cells: list[list[Any]], title: str | None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column, name in enumerate(names):
+        numeric = any(isinstance(line[column], numbers.Real) for line in cells)
+        table.add_column(Text(printable(name)), justify="right" if numeric else "left")
+    for line in cells:
+        table.add_row(*(Text(spell(value)) for value in line))
+    if title:
+        print_text(title)
+    # However narrow the terminal, no figure or label is cut short.
+    Console(width=100_000, highlight=False).print(table)

@@ -1,0 +1,1 @@
+"""Graphs: the checked structure, named families, files and exact analysis."""

@@ -1,0 +1,136 @@
+"""What linear algebra says of a graph, exactly.
+
+With M the transition matrix among the nodes, N = (I − M)⁻¹ holds the expected visits. A node's
+value is μ = N·r, where r is the expected length of the next edge. The chance that a walk from i
+hits j is q_ij = N_ij / N_jj, and j's centrality α_j is the least of those from other nodes.
+
+Results are read-only, and kept for as long as their graph lives.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastwalk.arrays import Floats
+from fastwalk.errors import FastwalkError
+from fastwalk.graphs.assumption import broken_assumptions
+from fastwalk.graphs.graph import Graph, per_graph, read_only
+from fastwalk.graphs.solver import SMALL, Chain, invert
+from fastwalk.graphs.spectrum import spectral_radius
+
+__all__ = [
+    "DENSE_LIMIT",
+    "broken_assumptions",
+    "centrality",
+    "expected_steps",
+    "expected_visits",
+    "gaps",
+    "hit_probabilities",
+    "sd",
+    "solve",
+    "spectral_radius",
+    "values",
+]
+
+DENSE_LIMIT = 5_000  # nodes; a K × K matrix then takes 200 MB
+TIE = 1e-13  # values closer than this, relatively, differ only by rounding
+
+
+def solve(graph: Graph, rhs: ArrayLike) -> Floats:
+    """(I − M)⁻¹ rhs, for rhs[K] or rhs[K, C]."""
+    rhs = np.asarray(rhs, np.float64)
+    with np.errstate(all="ignore"):
+        if graph.nodes <= SMALL or (graph.nodes <= DENSE_LIMIT and rhs.size > 50 * graph.nodes):
+            return _finite(expected_visits(graph) @ rhs)
+        solution = np.empty(rhs.shape)
+        for column in np.ndindex(rhs.shape[1:]):
+            solution[:, *column] = _chain(graph).solve(rhs[:, *column])
+    return _finite(solution)
+
+
+@per_graph
+def values(graph: Graph) -> Floats:
+    """The expected length of a walk from each node. Equal values are equal to the last bit."""
+    return _level_ties(np.maximum(solve(graph, _edge_mean(graph, graph.length)), 0))
+
+
+@per_graph
+def gaps(graph: Graph) -> Floats:
+    """How far each node's value lies below the best."""
+    return np.subtract(values(graph).max(), values(graph))
+
+
+@per_graph
+def sd(graph: Graph) -> Floats:
+    """The standard deviation of the length of a walk from each node."""
+    # Each step's surprise is independent of the last, so their squares add up along the walk.
+    value = np.append(values(graph), 0)
+    surprise = graph.length + (value[graph.target] - value[graph.source])
+    surprise[abs(surprise) <= TIE * np.minimum(value[graph.source], 10 * graph.length)] = 0
+    return np.sqrt(np.maximum(solve(graph, _edge_mean(graph, surprise**2)), 0))
+
+
+@per_graph
+def expected_steps(graph: Graph) -> Floats:
+    """The expected number of edges in a walk from each node."""
+    return values(graph) if (graph.length == 1).all() else solve(graph, np.ones(graph.nodes))
+
+
+@per_graph
+def expected_visits(graph: Graph) -> Floats:
+    """N[i, j], the expected number of visits to j in a walk from i."""
+    nodes = graph.nodes
+    if nodes > DENSE_LIMIT:
+        raise FastwalkError(
+            f"hit probabilities and centrality are computed for up to {DENSE_LIMIT:,} nodes, "
+            f"and {graph.name} has {nodes:,}."
+        )
+    cell = graph.source * (nodes + 1) + graph.target
+    table = np.bincount(cell, graph.probability, nodes * (nodes + 1)).reshape(nodes, -1)
+    with np.errstate(all="ignore"):
+        return _finite(invert(table[:, :nodes], table[:, nodes]))
+
+
+@per_graph
+def hit_probabilities(graph: Graph) -> Floats:
+    """q[i, j], the chance that a walk from i visits j."""
+    visits = expected_visits(graph)
+    hits = visits / visits.diagonal()
+    return np.minimum(hits, 1, out=hits)
+
+
+def centrality(graph: Graph, playable: ArrayLike | None = None) -> Floats:
+    """Each playable node's least chance of being hit from another; 1 if there is no other."""
+    hits = hit_probabilities(graph)
+    if playable is not None:
+        hits = hits[np.ix_(np.asarray(playable), np.asarray(playable))]
+    least: Floats = read_only(hits.min(axis=0))  # the diagonal is 1, so it never wins
+    return least
+
+
+@per_graph
+def _chain(graph: Graph) -> Chain:
+    return Chain(graph.matrix, graph.exit_probability)
+
+
+def _edge_mean(graph: Graph, per_edge: Floats) -> Floats:
+    return np.add.reduceat(graph.probability * per_edge, graph.start[:-1])
+
+
+def _finite(solution: Floats) -> Floats:
+    if not np.isfinite(solution).all():
+        raise FastwalkError(
+            "this graph's walks are too long for floating point. Raise its exit probabilities."
+        )
+    return solution
+
+
+def _level_ties(value: Floats) -> Floats:
+    """Give the values in each cluster of near ties their median."""
+    order = np.argsort(value)
+    rising = value[order]
+    first = np.flatnonzero(np.append(True, rising[1:] - rising[:-1] > TIE * rising[1:]))
+    size = np.append(first[1:], len(value)) - first
+    # A long run of tiny true differences is no tie.
+    tight = rising[first + size - 1] - rising[first] <= 10 * TIE * rising[first]
+    value[order] = np.where(tight.repeat(size), rising[first + size // 2].repeat(size), rising)
+    return value

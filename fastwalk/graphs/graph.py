@@ -1,0 +1,219 @@
+"""A graph of K nodes and an exit. Each edge has a probability and a length."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from fastwalk.arrays import Floats, Ints
+from fastwalk.errors import FastwalkError, unknown
+from fastwalk.graphs.convert import matrix_edges, networkx_edges
+from fastwalk.graphs.edges import SUM_TOLERANCE, check_numbers, tidy
+from fastwalk.graphs.labels import as_labels, some_of
+
+T = TypeVar("T")
+
+_COLUMNS = {"start": np.int64, "target": np.int32, "probability": np.float64, "length": np.float64}
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """An immutable graph in which every node can reach the exit.
+
+    Make one with `from_edges`, `from_matrix` or `from_networkx`. The edges of node v are
+    `start[v]:start[v + 1]` of `target`, `probability` and `length`, sorted by target and length.
+    Target K is the exit. Every probability is positive, and each node's sum to 1.
+    """
+
+    labels: Sequence[str]
+    start: Ints
+    target: Ints
+    probability: Floats
+    length: Floats
+    name: str = "graph"
+    parameters: Mapping[str, int | float | str | bool] = dataclasses.field(default_factory=dict)
+    default_adversary: str | None = None
+
+    def __post_init__(self) -> None:
+        for column, dtype in _COLUMNS.items():
+            array = np.ascontiguousarray(getattr(self, column), dtype)
+            object.__setattr__(self, column, read_only(array))
+        self._check_table()
+        self._check_exits()
+
+    @classmethod
+    def from_edges(
+        cls,
+        source: ArrayLike,
+        target: ArrayLike,
+        probability: ArrayLike,
+        length: ArrayLike | None = None,
+        *,
+        labels: Iterable[object],
+        name: str = "graph",
+    ) -> Self:
+        """A graph from an entry per edge, in any order.
+
+        Sources and targets are positions in `labels`, and target `len(labels)` is the exit.
+        A node with no edge to the exit takes one, of length 1, with the probability left over;
+        a node that has one must sum to 1. Repeated edges add up, unless their lengths differ.
+        """
+        names = as_labels(labels)
+        return cls(names, *tidy(names, source, target, probability, length), name)
+
+    @classmethod
+    def from_matrix(
+        cls,
+        matrix: Any,
+        *,
+        lengths: Any = None,
+        labels: Iterable[object] | None = None,
+        name: str = "graph",
+    ) -> Self:
+        """A graph from a square transition matrix: dense, scipy.sparse or a DataFrame.
+
+        A row exits with the probability that it lacks, and a state that only leads to itself is
+        the exit. `lengths` is one number, one for each row, or a matrix like `matrix`, which may
+        have a further column for the edges to the exit. Lengths not given are 1.
+        """
+        names, table = matrix_edges(matrix, lengths, labels)
+        return cls(names, *table, name)
+
+    @classmethod
+    def from_networkx(
+        cls,
+        network: Any,
+        *,
+        weight: str | None = "weight",
+        length: str = "length",
+        exit_probability: float | None = None,
+        name: str = "graph",
+    ) -> Self:
+        """A graph from a networkx graph, in which a node "*" is the exit.
+
+        `weight` and `length` name attributes of the edges. The weights are probabilities, unless
+        `exit_probability` is given: then each node exits with that, and shares the rest among its
+        edges in proportion to their weights (1 where there is none).
+        """
+        names, table = networkx_edges(network, weight, length, exit_probability)
+        return cls(names, *table, name)
+
+    @property
+    def nodes(self) -> int:
+        return len(self.labels)
+
+    @property
+    def edges(self) -> int:
+        """The number of edges, those to the exit included."""
+        return len(self.target)
+
+    @functools.cached_property
+    def source(self) -> Ints:
+        return read_only(np.repeat(np.arange(self.nodes, dtype=np.int32), np.diff(self.start)))
+
+    @functools.cached_property
+    def exit_probability(self) -> Floats:
+        """Each node's chance of exiting at its next step."""
+        exits = self.target == self.nodes
+        return read_only(np.bincount(self.source[exits], self.probability[exits], self.nodes))
+
+    @functools.cached_property
+    def matrix(self) -> sparse.csr_array:
+        """M, the K × K transition probabilities among the nodes."""
+        inner = self.target < self.nodes
+        matrix = sparse.csr_array(
+            (self.probability[inner], (self.source[inner], self.target[inner])),
+            shape=(self.nodes, self.nodes),
+        )
+        read_only(matrix.data)
+        return matrix
+
+    @functools.cached_property
+    def max_row_sum(self) -> float:
+        """ρ, the largest row sum of M. It is exactly 1 if some node never exits directly."""
+        if not self.exit_probability.all():
+            return 1.0
+        inner = np.where(self.target < self.nodes, self.probability, 0)
+        return min(1.0, float(np.add.reduceat(inner, self.start[:-1]).max()))
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """A SHA-256 of the labels and edges."""
+        digest = hashlib.sha256(json.dumps(list(self.labels)).encode())
+        for column in _COLUMNS:
+            digest.update(getattr(self, column))
+        return digest.hexdigest()
+
+    def index(self, label: str) -> int:
+        """The position of the node with this label."""
+        if str(label) not in self._positions:
+            raise unknown("node", str(label), self.labels)
+        return self._positions[str(label)]
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, int]:
+        return {label: position for position, label in enumerate(self.labels)}
+
+    def __repr__(self) -> str:
+        return f"<Graph {self.name!r}: {self.nodes:,} nodes, {self.edges:,} edges>"
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))
+
+    def _check_table(self) -> None:
+        """Kernels index by this table unchecked, so verify it however it was made."""
+        sound = (
+            self.start.shape == (self.nodes + 1,)
+            and self.target.shape == self.probability.shape == self.length.shape
+            and (self.start[0], self.start[-1]) == (0, self.target.size)
+            and self.nodes > 0
+            and (self.start[1:] > self.start[:-1]).all()
+            and 0 <= self.target.min() <= self.target.max() <= self.nodes
+            and self.probability.all()
+            and abs(np.add.reduceat(self.probability, self.start[:-1]) - 1).max() <= SUM_TOLERANCE
+        )
+        if not sound:
+            raise FastwalkError("these arrays aren't a table of edges. Use Graph.from_edges.")
+        check_numbers(self.labels, self.source, self.target, self.probability, self.length)
+
+    def _check_exits(self) -> None:
+        if self.exit_probability.all():
+            return
+        from scipy.sparse.csgraph import breadth_first_order
+
+        links = sparse.csr_array(
+            (self.probability, (self.target, self.source)), shape=(self.nodes + 1,) * 2
+        )
+        trapped = np.ones(self.nodes + 1, bool)
+        trapped[breadth_first_order(links, self.nodes, return_predecessors=False)] = False
+        if trapped.any():
+            raise FastwalkError(
+                f"a walk from {some_of(self.labels, np.flatnonzero(trapped).tolist())} can't "
+                "reach the exit, and would never end. Add an edge that leads out."
+            )
+
+
+def read_only(array: Any) -> Any:
+    array.flags.writeable = False
+    return array
+
+
+def per_graph(compute: Callable[[Graph], T]) -> Callable[[Graph], T]:
+    """Keep a function's result for as long as its graph lives. An array is made read-only."""
+    results: weakref.WeakKeyDictionary[Graph, T] = weakref.WeakKeyDictionary()
+
+    @functools.wraps(compute)
+    def cached(graph: Graph) -> T:
+        if graph not in results:
+            result = compute(graph)
+            results[graph] = read_only(result) if isinstance(result, np.ndarray) else result
+        return results[graph]
+
+    return cached
