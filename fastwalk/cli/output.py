@@ -24,8 +24,10 @@ def print_rows(
 
     For a DataFrame, pass `frame.to_dict("records")`.
     """
-    rows = list(rows)
-    names = list(columns if columns is not None else rows[0] if rows else ())
+    if columns is None:
+        rows = list(rows)
+        columns = list(rows[0]) if rows else []
+    names = list(columns)
     cells = ([_plain(row.get(name)) for name in names] for row in rows)
     if format_ == "json":
         print_json([dict(zip(names, line, strict=True)) for line in cells])
@@ -37,9 +39,9 @@ def print_rows(
         _print_table(names, list(cells), title)
 
 
-def print_json(document: Any) -> None:
+def print_json(document: Any, *, compact: bool = False) -> None:
     """Print strict JSON, in which a number that isn't finite is null."""
-    click.echo(json.dumps(_plain(document), indent=2, allow_nan=False))
+    click.echo(json.dumps(_plain(document), indent=None if compact else 2, allow_nan=False))
 
 
 def print_text(text: str, *, err: bool = False) -> None:

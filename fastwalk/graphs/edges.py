@@ -8,13 +8,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 from numpy.typing import ArrayLike
 
 from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError
 
-MAX_NODES = 20_000_000
+MAX_NODES = 10_000_000
 MAX_EDGES = 200_000_000
+BYTES_PER_EDGE = 100  # at the peak of building a graph and finding its values
 MAX_LENGTH = 1e100  # so that the variance of a walk's length is finite too
 SUM_TOLERANCE = 1e-6
 
@@ -41,6 +43,11 @@ def check_size(nodes: int, edges: int) -> None:
     for size, limit, what in (nodes, MAX_NODES, "nodes"), (edges, MAX_EDGES, "edges"):
         if size > limit:
             raise FastwalkError(f"this graph has {size:,} {what}, and the limit is {limit:,}.")
+    if (needed := edges * BYTES_PER_EDGE) > 1e8 and needed > (has := psutil.virtual_memory().total):
+        raise FastwalkError(
+            f"a graph of {edges:,} edges needs about {needed / 1e9:.1f} GB of memory, "
+            f"and this machine has {has / 1e9:.1f} GB."
+        )
 
 
 def as_numbers(given: object, what: str) -> Floats:

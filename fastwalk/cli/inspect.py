@@ -1,0 +1,115 @@
+"""`fastwalk inspect`: a graph's exact figures."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fastwalk import pictures
+from fastwalk.cli.options import FILE, Count, format_option
+from fastwalk.cli.output import Row, print_json, print_rows, print_text, spell
+
+if TYPE_CHECKING:
+    from fastwalk.arrays import Ints
+    from fastwalk.graphs.inspection import Inspection
+
+COLUMNS = ("node", "value", "sd", "gap", "centrality")
+WHOLE = 100  # the most nodes of a graph that a table lists whole
+TOP = 20  # the nodes that it lists of a larger one
+
+
+@click.command("inspect")
+@click.argument("graph")
+@format_option
+@click.option("--plot", type=FILE, metavar="PICTURE", help="Draw it to a .png, .svg or .pdf file.")
+@click.option("--top", type=Count(), help="List only this many nodes, the best first.")
+@click.option(
+    "-T",
+    "--epochs",
+    type=Count(),
+    default=100_000,
+    show_default=True,
+    help="The horizon, for a family that depends on it.",
+)
+def command(graph: str, format_: str, plot: Path | None, top: int | None, epochs: int) -> None:
+    """Show a graph's exact values, and whether the paper's assumption holds.
+
+    GRAPH is a family, such as ring or ring:nodes=33, or a graph file.
+    """
+    import numpy as np
+
+    from fastwalk.graphs.inspection import inspect
+
+    if plot:
+        pictures.check_path(plot)
+    found = inspect(graph, epochs=epochs)
+    if top is None and format_ == "table" and found.graph.nodes > WHOLE:
+        top = TOP
+    listed = np.argsort(found.gaps, kind="stable")[:top] if top else np.arange(found.graph.nodes)
+    rows = _rows(found, listed)
+
+    if format_ == "table":
+        print_text(
+            f"{found.graph.name} (nodes: {found.graph.nodes:,}, edges: {found.graph.edges:,})"
+        )
+        click.echo()
+        print_rows(rows, columns=COLUMNS)
+        click.echo()
+        for line in _report(found, len(listed)):
+            print_text(line)
+    elif format_ == "csv":
+        print_rows(rows, "csv", columns=COLUMNS)
+    else:
+        keys = "max_row_sum", "spectral_radius", "assumption_holds", "broken_assumptions"
+        document = {key: getattr(found, key) for key in keys} | {"nodes": list(rows)}
+        print_json(document, compact=len(listed) > 10_000)
+    if format_ != "table" and not found.gaps.any():
+        print_text(_best(found), err=True)
+    if plot:
+        pictures.save(found.plot(), plot)
+
+
+def _rows(found: "Inspection", listed: "Ints") -> Iterator[Row]:
+    from fastwalk.graphs.inspection import figures
+
+    labels = (found.graph.labels[node] for node in listed.tolist())
+    columns = [figures(found)[name][listed].tolist() for name in COLUMNS[1:]]
+    return (dict(zip(COLUMNS, row, strict=True)) for row in zip(labels, *columns, strict=True))
+
+
+def _report(found: "Inspection", listed: int) -> Iterator[str]:
+    from fastwalk.graphs.analysis import DENSE_LIMIT
+
+    if listed < found.graph.nodes:
+        yield f"These are the best {listed:,}. --top N lists more, and --format csv all."
+    if found.graph.nodes > DENSE_LIMIT:
+        yield f"Centrality is computed for up to {DENSE_LIMIT:,} nodes."
+    yield _best(found)
+    radius = found.spectral_radius
+    yield (
+        f"Largest row sum: {found.max_row_sum:.13g}. Spectral radius: "
+        f"{'too costly to compute' if math.isnan(radius) else spell(radius)}."
+    )
+    if found.assumption_holds:
+        yield "The paper's assumption holds: primitive, row sums below 1, lengths in [0, 1]."
+    else:
+        yield "The paper's assumption fails. Simulations still run, but its bounds don't apply:"
+        yield from (f"  - {clause}" for clause in found.broken_assumptions)
+
+
+def _best(found: "Inspection") -> str:
+    from fastwalk.graphs.labels import some_of
+
+    gaps, graph = found.gaps, found.graph
+    if not gaps.any():
+        unless = (
+            graph.default_adversary and f" until its adversary, {graph.default_adversary}, acts"
+        )
+        return f"All values are equal, so there is nothing to learn{unless or ''}."
+    best = (gaps == 0).nonzero()[0].tolist()
+    return (
+        f"Best node{'s' if len(best) > 1 else ''}: {some_of(graph.labels, best)}, "
+        f"with value {spell(found.values.max())}. The next is {spell(gaps[gaps > 0].min())} below."
+    )
