@@ -1,5 +1,9 @@
-"""The one place that turns a user's file into text or a table, however it was saved."""
+"""The one place that turns a user's file into text or a table, however it was saved.
 
-from fastwalk.tables.text import read_text
+Polars is slow to load, so the modules that need it are imported where they are used.
+"""
 
-__all__ = ["read_text"]
+from fastwalk.tables.plain import read_labels, read_numbers
+from fastwalk.tables.text import FilePath, read_text
+
+__all__ = ["FilePath", "read_labels", "read_numbers", "read_text"]

@@ -1,0 +1,59 @@
+"""Matrix Market files. Nodes are numbered from 1, as the file numbers them."""
+
+import io
+
+import numpy as np
+from scipy import sparse
+
+from fastwalk.errors import FastwalkError
+from fastwalk.graphs.edges import check_size
+from fastwalk.graphs.files.links import Links, Options
+from fastwalk.tables.sheet import LINE, Sheet
+
+_WEIGHTS = {"pattern": "none", "integer": "count", "real": "probability", "double": "probability"}
+
+
+def read(sheet: Sheet, options: Options) -> Links | None:
+    from scipy.io import mminfo, mmread
+
+    if not any(line.lower().lstrip("% ").startswith("matrixmarket") for line in sheet.head):
+        if sheet.name.lower().removesuffix(".gz").endswith(".mtx"):
+            raise FastwalkError(f"{sheet.name} doesn't start with a %%MatrixMarket line.")
+        return None
+    # SciPy wants the banner just so, and would read 0,5 as 0 and stop at a stray letter.
+    line = LINE.str.strip_chars().str.replace(r"(?i)^%*\s*MatrixMarket", "%%MatrixMarket")
+    sheet = sheet.rewritten(line.str.replace(r"(\d),(\d+(?:[eE][-+]?\d+)?)$", "$1.$2"))
+    number = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+    sound = LINE.str.contains(rf"^(?:%.*|(?:\d+\s+\d+\s+)?{number}|\d+\s+\d+|)$")
+    odd = sheet.lines().with_row_index(offset=1).filter(~sound).head(1).collect()
+    if len(odd):
+        raise FastwalkError(
+            f"{sheet.name}, line {odd['index'][0]}: {odd['line'][0][:60]!r} isn't an entry of a "
+            "real Matrix Market matrix."
+        )
+    data = sheet.data.lstrip()
+    try:
+        rows, columns, entries, _, field, _ = mminfo(io.BytesIO(data))
+        if rows != columns or field not in _WEIGHTS:
+            raise ValueError(f"it must be square and real, not {rows} × {columns} and {field}")
+        check_size(rows, entries)
+        matrix = sparse.coo_array(mmread(io.BytesIO(data)), dtype=np.float64)
+    except (ValueError, OverflowError) as error:
+        raise FastwalkError(f"{sheet.name}: {str(error).rstrip('.')}.") from None
+    if not ((matrix.data >= 0) & np.isfinite(matrix.data)).all():
+        raise FastwalkError(f"{sheet.name} has an entry that is negative or not finite.")
+    matrix.eliminate_zeros()
+    weights = options.weights or _WEIGHTS[field]
+    if options.weights is None and weights == "probability" and matrix.sum(axis=1).max() > 1.01:
+        raise FastwalkError(
+            f"{sheet.name}: row {matrix.sum(axis=1).argmax() + 1} sums to more than 1, so these "
+            "aren't probabilities. If they are relative weights, add the option weights=count."
+        )
+    return Links(
+        [str(node + 1) for node in range(rows)],
+        matrix.row,
+        matrix.col,
+        np.ones(matrix.nnz) if weights == "none" else matrix.data,
+        weights,
+        from_matrix=weights != "none",
+    )

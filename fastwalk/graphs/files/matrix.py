@@ -1,0 +1,130 @@
+"""A dense transition matrix: a row for each state left, a column for each state reached."""
+
+from collections import Counter
+
+import numpy as np
+
+from fastwalk.arrays import Floats
+from fastwalk.errors import FastwalkError
+from fastwalk.graphs.files.links import EXIT, Links, Options, unescape
+from fastwalk.tables.cells import is_integer, is_number
+from fastwalk.tables.labels import node_order, numbering
+from fastwalk.tables.sheet import Rows, Sheet
+from fastwalk.tables.table import Table
+
+MAX_STATES = 5_000  # every cell is held as text for a moment
+
+
+def read(sheet: Sheet, options: Options) -> Links | None:
+    return _labelled(sheet, options) or _unlabelled(sheet, options)
+
+
+def _is_header(cells: list[str], below: Rows) -> bool:
+    """The rows below hold numbers, and start with different names, most of them from this one."""
+    names = [row[0] for row in below]
+    known = set(cells)
+    if not below or 2 * sum(name in known for name in names) <= len(names):
+        return False
+    if 2 * len(set(names)) <= len(names) or len(cells) < 2:
+        return False
+    if cells[0] and all(map(is_number, cells)):  # rather a row of data
+        return False
+    numeric = [is_number(cell) for row in below for cell in row[1:20] if cell]
+    return 2 * sum(numeric) > len(numeric) and (len(cells) > 2 or not cells[0])
+
+
+def _labelled(sheet: Sheet, options: Options) -> Links | None:
+    place = sheet.find(_is_header)
+    if place is None:
+        return None
+    line, separator = place
+    columns, below = sheet.cells(line, separator), sheet.cells_below(line, separator)
+    if columns[0] and any(row[0] == columns[0] for row in below):
+        if all(len(row) <= len(columns) for row in below):
+            return None  # edges with weights, among a few nodes
+        columns = ["", *columns]  # R leaves out the corner cell
+    _check_size(sheet, len(columns) - 1)
+    table = sheet.table(columns, line + 1, separator, titles=line)
+    reached, left = columns[1:], table.text(0).fill_null("").to_list()
+    for names, what in (reached, "column"), (left, "row"):
+        name, times = Counter(names).most_common(1)[0]
+        if times > 1 or "" in names:
+            problem = f"two {what}s named {name!r}" if times > 1 else f"a {what} with no name"
+            raise FastwalkError(f"{sheet.name}: the matrix has {problem}.")
+    for row, name in enumerate(left):
+        if name not in reached and set(reached) - set(left) - {EXIT}:
+            lonely = min(set(reached) - set(left) - {EXIT})
+            raise table.error(row, f"the row {name!r} has no column, and {lonely!r} has no row.")
+    states = list(dict.fromkeys([*left, *reached]))
+    order = node_order(np.flatnonzero([state != EXIT for state in states]), states)
+    number = dict(zip(states, numbering(order, len(states)).tolist(), strict=True))
+    cells = _cells(table, range(1, len(columns)), options)
+    row_of, column_of = np.nonzero(cells)
+    source = np.array([number[name] for name in left])[row_of]
+    target = np.array([number[name] for name in reached])[column_of]
+    from_exit = source == len(order)
+    if (target[from_exit] < len(order)).any():
+        raise table.error(left.index(EXIT), f"{EXIT} is the exit, so it can lead only to itself.")
+    weight = cells[row_of, column_of][~from_exit]
+    return Links(
+        [unescape(states[state]) for state in order],
+        source[~from_exit],
+        target[~from_exit],
+        np.ones(len(weight)) if options.weights == "none" else weight,
+        options.weights or "probability",
+        from_matrix=True,
+    )
+
+
+def _unlabelled(sheet: Sheet, options: Options) -> Links | None:
+    sheet = sheet.without_comments()
+    separator, rows = sheet.grid()
+    numeric = {line: row for line, row in rows.items() if all(map(is_number, row))}
+    if not numeric:
+        return None
+    start, states = min(numeric), max(map(len, numeric.values()))
+    cells = [cell for row in numeric.values() for cell in row]
+    if states <= 4:  # so few columns may as well be edges
+        fractions = not all(is_integer(cell) for row in numeric.values() for cell in row[:2])
+        flags = states > 2 and len(numeric) == states and set(cells) <= {"0", "1"}
+        if not (fractions or flags):
+            return None
+    _check_size(sheet, states)
+    table = sheet.table([str(n + 1) for n in range(states)], start, separator, titles=start)
+    matrix = _cells(table, range(states), options)
+    if len(matrix) != states:
+        raise FastwalkError(
+            f"{sheet.name} has no header, and isn't a square matrix: it has {len(matrix):,} rows "
+            f"of {states:,} numbers. Name the columns source, target and probability if it "
+            "lists edges."
+        )
+    source, target = np.nonzero(matrix)
+    weight = np.ones(len(source)) if options.weights == "none" else matrix[source, target]
+    labels = [str(state) for state in range(states)]
+    return Links(labels, source, target, weight, options.weights or "probability", from_matrix=True)
+
+
+def _check_size(sheet: Sheet, states: int) -> None:
+    if states > MAX_STATES:
+        raise FastwalkError(
+            f"{sheet.name} is a matrix of {states:,} states, and the limit is {MAX_STATES:,}. "
+            "Save it as a table of edges, or as Matrix Market."
+        )
+
+
+def _cells(table: Table, columns: range, options: Options) -> Floats:
+    whole = options.weights == "count"
+    cells = table.numbers(*columns, decimal=options.decimal, missing=0, whole=whole)
+    matrix = cells.reshape(len(columns), -1).T
+    if (negative := (matrix < 0).any(axis=1)).any():
+        raise table.error(int(negative.argmax()), "this row holds a negative number.")
+    sums = matrix.sum(axis=1)
+    if options.weights is None and sums.max() > 1.01:
+        by_column = np.allclose(matrix.sum(axis=0), 1, atol=1e-3)
+        raise table.error(
+            int(sums.argmax()),
+            f"this row sums to {sums.max():.10g}, so these aren't probabilities. "
+            + ("Its columns sum to 1: transpose the matrix." if by_column else "")
+            + ("" if by_column else "If they are counts, add the option weights=count."),
+        )
+    return matrix

@@ -1,0 +1,80 @@
+"""Writing a graph as a table of edges that reads back as the same graph, bit for bit."""
+
+import gzip
+import os
+import uuid
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+
+from fastwalk.errors import FastwalkError
+from fastwalk.graphs.files.links import EXIT
+from fastwalk.graphs.graph import Graph
+from fastwalk.tables import FilePath
+
+
+def check_output(path: FilePath, overwrite: bool) -> Path:
+    """Refuse a path that a graph can't be written to. Call it before the work."""
+    path = Path(path)
+    if not path.parent.is_dir():
+        raise FastwalkError(f"{path}: there is no folder {path.parent}.")
+    if path.exists() and not path.is_file():
+        raise FastwalkError(f"{path} isn't an ordinary file. Name a file for the graph.")
+    if path.exists() and not overwrite:
+        raise FastwalkError(f"{path} exists. Choose another name, or replace it with --overwrite.")
+    return path
+
+
+def write_graph(graph: Graph, path: FilePath, *, overwrite: bool = False) -> None:
+    """Write `graph` as CSV, gzipped if the name ends in .gz. The file appears whole or not at all."""
+    import polars as pl
+
+    from fastwalk.tables.labels import node_order
+
+    path = check_output(path, overwrite).resolve()
+    names = pl.Series([*map(_spell, graph.labels), EXIT])
+    nodes, edges = graph.nodes, np.arange(graph.edges)
+    source, target = graph.source, graph.target
+    probability, length = graph.probability, graph.length
+    mentions = np.column_stack([source, target]).ravel()
+    if (node_order(mentions[mentions < nodes], graph.labels) != np.arange(nodes)).any():
+        # A reader numbers nodes as they first appear. So the exits go first, one for every node,
+        # with probability 0 where it has none.
+        stays = np.flatnonzero(graph.exit_probability == 0)
+        source, target = np.append(source, stays), np.append(target, np.full(len(stays), nodes))
+        probability = np.append(probability, np.zeros(len(stays)))
+        length = np.append(length, np.ones(len(stays)))
+        edges = np.argsort(np.where(target == nodes, source, nodes), kind="stable")
+    table = pl.DataFrame(
+        {
+            "source": names.gather(source[edges]),
+            "target": names.gather(target[edges]),
+            "probability": probability[edges],
+            "length": length[edges],
+        }
+    )
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if path.suffix.lower() == ".gz":
+                with gzip.GzipFile("", "wb", 1, file) as packed:
+                    table.write_csv(cast(IO[bytes], packed))
+            else:
+                table.write_csv(file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise FastwalkError(f"can't write {path}: {error.strerror or error}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _spell(label: str) -> str:
+    if not label or label != label.strip() or "\r" in label or "\0" in label:
+        raise FastwalkError(
+            f"the label {label!r} wouldn't read back: in a graph file, a label isn't empty and "
+            "has no spaces around it, carriage return or null. Rename the node."
+        )
+    return "\\" + label if label.lstrip("\\") == EXIT else label

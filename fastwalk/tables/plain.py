@@ -1,0 +1,72 @@
+"""The two simplest files: a table of numbers, and a list of labels."""
+
+import numpy as np
+
+from fastwalk.arrays import Floats
+from fastwalk.errors import FastwalkError
+from fastwalk.tables.cells import is_integer, is_number
+from fastwalk.tables.text import FilePath, read_text
+
+
+def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[str] | None, Floats]:
+    """A table's column names, or None if it has no header, and its numbers as [row, column].
+
+    A first column with no name is a DataFrame's index, and is left out.
+    """
+    from fastwalk.tables.numbers import check_decimal
+    from fastwalk.tables.sheet import Sheet
+
+    check_decimal(decimal)
+    sheet = Sheet.read(path)
+    separator, rows = sheet.grid()
+    numeric = [line for line, row in rows.items() if _is_data(row)]
+    if not numeric:
+        raise FastwalkError(f"{path} has no row of numbers.")
+    start, width = numeric[0], max(len(rows[line]) for line in numeric)
+    above = [line for line in rows if line < start]
+    header = rows[above[-1]] if above else []
+    if separator == "," and width == 2 and all(map(is_integer, rows[start])):
+        # One column of decimal commas looks like two columns of integers.
+        fractions = [rows[line][1] for line in numeric if len(rows[line]) == 2]
+        padded = any(len(cell) > 1 and cell.startswith("0") for cell in fractions)
+        ragged = len(fractions) < len(numeric)
+        if decimal == "comma" or (len(header) < 2 and (padded or ragged)):
+            separator, width = ";", 1
+        elif decimal is None and len(header) == 1 and all(map(is_integer, fractions)):
+            raise FastwalkError(
+                f"{path}, line {start + 1}: this could be two numbers, or one with a decimal "
+                "comma. Name both columns, or use decimal points."
+            )
+    if len(header) == width:
+        table = sheet.under_header(above[-1], separator)
+    elif len(header) > 1 and above[-1] == start - 1 and separator != " ":
+        raise FastwalkError(
+            f"{path}, line {start}: {len(header)} column names stand over {width} columns."
+        )
+    else:
+        header = []
+        table = sheet.table([str(n + 1) for n in range(width)], start, separator, titles=start)
+    columns = range(1 if header and not header[0] else 0, width)
+    numbers = table.numbers(*columns, decimal=decimal).reshape(len(columns), -1)
+    return [header[column] for column in columns] if header else None, np.array(numbers.T, order="C")
+
+
+def _is_data(row: list[str]) -> bool:
+    """A row with a spoilt cell is still data, and must be reported, not taken for a header."""
+    return bool(row[0]) and (is_number(row[0]) or row[0].lower() in ("nan", "inf", "-inf"))
+
+
+def read_labels(path: FilePath) -> list[str]:
+    """The labels in a file of one a line. Empty lines and quotes around a label don't count."""
+    lines = [line.strip() for line in read_text(path).split("\n") if line.strip(" \t,;")]
+    for mark in ",;":  # a spreadsheet's empty columns
+        while lines and all(line.endswith(mark) for line in lines):
+            lines = [line[:-1].rstrip() for line in lines]
+    labels = [
+        line[1:-1].replace('""', '"') if len(line) > 2 and line[0] == line[-1] == '"' else line
+        for line in lines
+        if line
+    ]
+    if not labels:
+        raise FastwalkError(f"{path} is empty. Write a label on each line.")
+    return labels
