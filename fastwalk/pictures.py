@@ -81,6 +81,6 @@ def save(picture: Any, path: str | os.PathLike[str]) -> None:
     path, whole = check_path(path), picture.get_figure(root=True)
     drawn = io.BytesIO()  # so that a failure to draw leaves an older picture whole
     with style():
-        whole.savefig(drawn, format=path.suffix[1:].lower(), dpi=200)
+        whole.savefig(drawn, format=path.suffix[1:].lower(), dpi=200, bbox_inches="tight")
     pyplot.close(whole)
     path.write_bytes(drawn.getvalue())

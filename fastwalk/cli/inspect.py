@@ -87,16 +87,22 @@ def _report(found: "Inspection", listed: int) -> Iterator[str]:
     if found.graph.nodes > DENSE_LIMIT:
         yield f"Centrality is computed for up to {DENSE_LIMIT:,} nodes."
     yield _best(found)
-    radius = found.spectral_radius
     yield (
-        f"Largest row sum: {found.max_row_sum:.13g}. Spectral radius: "
-        f"{'too costly to compute' if math.isnan(radius) else spell(radius)}."
+        f"Largest row sum: {_chance(found.max_row_sum)}. "
+        f"Spectral radius: {_chance(found.spectral_radius)}."
     )
     if found.assumption_holds:
         yield "The paper's assumption holds: primitive, row sums below 1, lengths in [0, 1]."
     else:
         yield "The paper's assumption fails. Simulations still run, but its bounds don't apply:"
         yield from (f"  - {clause}" for clause in found.broken_assumptions)
+
+
+def _chance(value: float) -> str:
+    """Six digits, or as many as it takes to tell the value from 1."""
+    if math.isnan(value):
+        return "too costly to compute"
+    return f"{value:.15g}" if spell(value) == "1" else spell(value)
 
 
 def _best(found: "Inspection") -> str:

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.assumption import broken_assumptions
+from fastwalk.graphs.dense_methods import invert, product
 from fastwalk.graphs.graph import Graph, per_graph, read_only
-from fastwalk.graphs.solver import SMALL, Chain, invert
+from fastwalk.graphs.solver import SMALL, Chain
 from fastwalk.graphs.spectrum import spectral_radius
 
 __all__ = [
@@ -40,7 +41,7 @@ def solve(graph: Graph, rhs: ArrayLike) -> Floats:
     rhs = np.asarray(rhs, np.float64)
     with np.errstate(all="ignore"):
         if graph.nodes <= SMALL or (graph.nodes <= DENSE_LIMIT and rhs.size > 50 * graph.nodes):
-            return _finite(expected_visits(graph) @ rhs)
+            return _finite(product(expected_visits(graph), rhs))
         solution = np.empty(rhs.shape)
         for column in np.ndindex(rhs.shape[1:]):
             solution[:, *column] = _chain(graph).solve(rhs[:, *column])
@@ -56,7 +57,7 @@ def values(graph: Graph) -> Floats:
 @per_graph
 def gaps(graph: Graph) -> Floats:
     """How far each node's value lies below the best."""
-    return np.subtract(values(graph).max(), values(graph))
+    return float(values(graph).max()) - values(graph)
 
 
 @per_graph
@@ -65,7 +66,7 @@ def sd(graph: Graph) -> Floats:
     # Each step's surprise is independent of the last, so their squares add up along the walk.
     value = np.append(values(graph), 0)
     surprise = graph.length + (value[graph.target] - value[graph.source])
-    surprise[abs(surprise) <= TIE * np.minimum(value[graph.source], 10 * graph.length)] = 0
+    surprise[abs(surprise) <= TIE * np.minimum(value[graph.source], 10 * graph.length)] = 0  # noise
     return np.sqrt(np.maximum(solve(graph, _edge_mean(graph, surprise**2)), 0))
 
 
@@ -85,9 +86,10 @@ def expected_visits(graph: Graph) -> Floats:
             f"and {graph.name} has {nodes:,}."
         )
     cell = graph.source * (nodes + 1) + graph.target
-    table = np.bincount(cell, graph.probability, nodes * (nodes + 1)).reshape(nodes, -1)
+    table = np.asarray(np.bincount(cell, graph.probability, nodes * (nodes + 1)), float)
+    moves, exits = np.hsplit(table.reshape(nodes, -1), [nodes])
     with np.errstate(all="ignore"):
-        return _finite(invert(table[:, :nodes], table[:, nodes]))
+        return _finite(invert(moves, exits))
 
 
 @per_graph
@@ -103,8 +105,7 @@ def centrality(graph: Graph, playable: ArrayLike | None = None) -> Floats:
     hits = hit_probabilities(graph)
     if playable is not None:
         hits = hits[np.ix_(np.asarray(playable), np.asarray(playable))]
-    least: Floats = read_only(hits.min(axis=0))  # the diagonal is 1, so it never wins
-    return least
+    return read_only(np.asarray(hits.min(axis=0)))  # the diagonal is 1, so it never wins
 
 
 @per_graph

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastwalk.arrays import Floats, Ints
+from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.edges import SUM_TOLERANCE, EdgeTable, as_numbers, check_size, tidy
 from fastwalk.graphs.labels import Numbered, as_labels
@@ -37,14 +37,14 @@ def matrix_edges(
     probability = as_numbers(probability, "the matrix's entries")
 
     length, exit_length = _lengths(lengths, states, source, target)
-    if (exit_length != 1).any():
-        remainder = 1 - np.bincount(source, probability, states)
-        rounding = (np.bincount(source, minlength=states) + 2) * np.finfo(float).eps
-        short = np.flatnonzero(remainder > rounding)
-        source, target = np.append(source, short), np.append(target, np.full(len(short), states))
-        probability = np.append(probability, remainder[short])
-        length = np.append(length, exit_length[short])
-    return _merge_exits(names, source, target, probability, length)
+
+    node = ~_absorbing(states, source, target, probability)
+    if not node.all():
+        names = tuple(names[state] for state in np.flatnonzero(node).tolist())
+        number, kept = np.where(node, np.cumsum(node) - 1, len(names)), node[source]
+        source, target = number[source[kept]], number[target[kept]]
+        probability, length = probability[kept], length[kept]
+    return names, tidy(names, source, target, probability, length, exit_length[node])
 
 
 def networkx_edges(
@@ -115,21 +115,9 @@ def _lengths(lengths: Any, states: int, source: Ints, target: Ints) -> tuple[Flo
     return (lengths[source, target] if len(source) else np.zeros(0)), exits
 
 
-def _merge_exits(
-    labels: Sequence[str], source: Ints, target: Ints, probability: Floats, length: Floats
-) -> tuple[Sequence[str], EdgeTable]:
-    """Turn each state that only leads to itself into the exit."""
-    states = len(labels)
-    stays = (source == target) & (probability >= 1) & (probability <= 1 + SUM_TOLERANCE)
-    node = np.ones(states + 1, bool)
-    node[source[stays]] = False
-    node[source[source != target]] = True
-    node[states] = False
-    if node[:states].all():
-        return labels, tidy(labels, source, target, probability, length)
-    labels = tuple(labels[state] for state in np.flatnonzero(node))
-    number = np.where(node, np.cumsum(node) - 1, len(labels))
-    kept = node[source]
-    return labels, tidy(
-        labels, number[source[kept]], number[target[kept]], probability[kept], length[kept]
-    )
+def _absorbing(states: int, source: Ints, target: Ints, probability: Floats) -> Flags:
+    """The states that only lead to themselves."""
+    absorbing = np.zeros(states, bool)
+    absorbing[source[(probability >= 1) & (probability <= 1 + SUM_TOLERANCE)]] = True
+    absorbing[source[source != target]] = False
+    return absorbing

@@ -25,7 +25,7 @@ def draw(graph: Graph, ax: "Axes | None" = None) -> "Axes":
     moves = graph.matrix[shown][:, shown].toarray()
     loops = moves.diagonal().copy()
     np.fill_diagonal(moves, 0)
-    arrows = np.count_nonzero(moves)
+    arrows = int(np.count_nonzero(moves))
     notes = []
     if len(shown) < graph.nodes:
         notes.append(f"{len(shown)} of {graph.nodes:,} nodes: the best, and where its walks go")
@@ -41,7 +41,7 @@ def draw(graph: Graph, ax: "Axes | None" = None) -> "Axes":
             circle.loop(node, loops[node])
         for source, target in zip(*np.nonzero(moves), strict=True):
             circle.move(source, target, moves[source, target])
-        circle.nodes([graph.labels[node] for node in shown], values(graph)[shown])
+        circle.nodes([graph.labels[node] for node in shown.tolist()], values(graph)[shown])
         ax.set_title("\n".join([pictures.literal(graph.name, 70), *notes]))
     return ax
 
@@ -156,5 +156,5 @@ class _Circle:
             self._text(at, "≈1" if near_one else text, color=colour, size=7, bbox=box)
 
     def _text(self, at: complex, text: str, **options: Any) -> None:
-        options = {"ha": "center", "va": "center", "zorder": 4} | options
-        self.ax.text(at.real, at.imag, text, **options)
+        options.setdefault("ha", "center")
+        self.ax.text(at.real, at.imag, text, va="center", zorder=4, **options)

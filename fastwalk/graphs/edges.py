@@ -65,8 +65,12 @@ def tidy(
     target: ArrayLike,
     probability: ArrayLike,
     length: ArrayLike | None = None,
+    exit_length: ArrayLike = 1.0,
 ) -> EdgeTable:
-    """Check the edges, give each node its exit, add up repeats and sort."""
+    """Check the edges, give each node its exit, add up repeats and sort.
+
+    `exit_length`, one number or one per node, is the length of the exits that get added.
+    """
     nodes = len(labels)
     check_size(nodes, np.size(source))
     source, target = _indices(source, "source", nodes - 1), _indices(target, "target", nodes)
@@ -89,7 +93,7 @@ def tidy(
             [source.astype(np.int64) * (nodes + 1) + target, short * (nodes + 1) + nodes]
         ),
         np.concatenate([probability, remainder[short]]),
-        np.concatenate([length + 0.0, np.ones(len(short))]),  # + 0.0 turns -0.0 into 0.0
+        np.concatenate([length, np.broadcast_to(exit_length, nodes)[short]]) + 0.0,  # not -0.0
     )
     edges = _add_repeats(_sort(edges))
     start = np.searchsorted(edges.pair, np.arange(nodes + 1) * (nodes + 1))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from fastwalk.arrays import Floats, Ints
@@ -19,6 +19,7 @@ from fastwalk.graphs.edges import SUM_TOLERANCE, check_numbers, tidy
 from fastwalk.graphs.labels import as_labels, some_of
 
 T = TypeVar("T")
+Array = TypeVar("Array", bound=NDArray[Any])
 
 _COLUMNS = {"start": np.int64, "target": np.int32, "probability": np.float64, "length": np.float64}
 
@@ -79,9 +80,11 @@ class Graph:
     ) -> Self:
         """A graph from a square transition matrix: dense, scipy.sparse or a DataFrame.
 
-        A row exits with the probability that it lacks, and a state that only leads to itself is
-        the exit. `lengths` is one number, one for each row, or a matrix like `matrix`, which may
-        have a further column for the edges to the exit. Lengths not given are 1.
+        A state that only leads to itself is the exit, and a row that leads there must sum to 1.
+        Any other row exits with the probability that it lacks.
+
+        `lengths` is one number, one for each row, or a matrix like `matrix`, which may have a
+        further column for those added exits. Lengths not given are 1.
         """
         names, table = matrix_edges(matrix, lengths, labels)
         return cls(names, *table, name)
@@ -122,16 +125,18 @@ class Graph:
     def exit_probability(self) -> Floats:
         """Each node's chance of exiting at its next step."""
         exits = self.target == self.nodes
-        return read_only(np.bincount(self.source[exits], self.probability[exits], self.nodes))
+        total = np.bincount(self.source[exits], self.probability[exits], self.nodes)
+        return read_only(np.asarray(total, np.float64))
 
     @functools.cached_property
     def matrix(self) -> sparse.csr_array:
         """M, the K × K transition probabilities among the nodes."""
         inner = self.target < self.nodes
+        start = np.append(0, np.cumsum(inner, dtype=np.int32))[self.start].astype(np.int32)
         matrix = sparse.csr_array(
-            (self.probability[inner], (self.source[inner], self.target[inner])),
-            shape=(self.nodes, self.nodes),
+            (self.probability[inner], self.target[inner], start), shape=(self.nodes, self.nodes)
         )
+        matrix.sum_duplicates()
         read_only(matrix.data)
         return matrix
 
@@ -141,7 +146,8 @@ class Graph:
         if not self.exit_probability.all():
             return 1.0
         inner = np.where(self.target < self.nodes, self.probability, 0)
-        return min(1.0, float(np.add.reduceat(inner, self.start[:-1]).max()))
+        largest = np.add.reduceat(inner, self.start[:-1]).max()
+        return min(1.0, float(f"{largest:.15g}"))  # 0.8, not the sum's 0.7999999999999999
 
     @functools.cached_property
     def digest(self) -> str:
@@ -200,7 +206,7 @@ class Graph:
             )
 
 
-def read_only(array: Any) -> Any:
+def read_only(array: Array) -> Array:
     array.flags.writeable = False
     return array
 
@@ -212,8 +218,9 @@ def per_graph(compute: Callable[[Graph], T]) -> Callable[[Graph], T]:
     @functools.wraps(compute)
     def cached(graph: Graph) -> T:
         if graph not in results:
-            result = compute(graph)
-            results[graph] = read_only(result) if isinstance(result, np.ndarray) else result
+            results[graph] = result = compute(graph)
+            if isinstance(result, np.ndarray):
+                read_only(result)
         return results[graph]
 
     return cached

@@ -1,12 +1,11 @@
-"""Solving (I − M) x = b, accurately even where walks are very long.
+"""Solving (I − M) x = b on a sparse chain, accurately even where walks are very long.
 
 A chain is held as its moves between distinct nodes and its exit probabilities. The diagonal of
-I − M is their sum, never 1 − m_ii, which would cancel when a self-loop is near 1. Nodes are
-eliminated by the same rule (Grassmann, Taksar and Heyman's): a walk that comes back through the
-eliminated nodes is one more self-loop. So nothing is ever subtracted, and tiny entries come out
-as accurate as large ones.
+I − M is their sum, never 1 − m_ii, which would cancel when a self-loop is near 1.
 
-Large chains are solved by iteration, and refined until the residual calls for no more change.
+A large chain is solved by iteration, and refined until the residual calls for no more change.
+Where iteration stalls, the thin parts are eliminated first; a core that still resists gets sparse
+LU if its fill is affordable, and otherwise a long, preconditioned iteration.
 """
 
 import functools
@@ -17,49 +16,13 @@ from scipy import sparse
 
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError
+from fastwalk.graphs.dense_methods import invert, product
+from fastwalk.graphs.sparse_methods import bicgstab, factorise, gauss_seidel, is_narrow
 
 SMALL = 400  # up to this many nodes, a dense inverse is quicker than iterating
-NARROW = 2_000  # the widest band in which sparse LU's fill stays affordable
 QUICK, PATIENT = 100, 5_000  # iterations of BiCGSTAB
+PATIENCE = 3e9  # iterations × edges: a minute or two
 REFINEMENTS = 12
-
-
-def invert(moves: Floats, exits: Floats) -> Floats:
-    """N = (I − M)⁻¹ by halves, from the dense M (its diagonal is ignored) and the exits."""
-    if len(exits) == 1:
-        return 1 / exits[:, None]
-    half = len(exits) // 2
-    out, back = moves[:half, half:], moves[half:, :half]
-    first = invert(moves[:half, :half], exits[:half] + out.sum(axis=1))
-    arrivals, returns = first @ out, back @ first
-    second = invert(moves[half:, half:] + back @ arrivals, exits[half:] + returns @ exits[:half])
-    visits = np.empty(moves.shape)
-    visits[half:, half:] = second
-    visits[half:, :half] = second @ returns
-    visits[:half, half:] = arrivals @ second
-    visits[:half, :half] = first + arrivals @ visits[half:, :half]
-    return visits
-
-
-def is_narrow(matrix: sparse.csr_array) -> bool:
-    """Whether some order of the nodes keeps every edge short, as in a grid."""
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
-
-    if matrix.shape[0] <= NARROW:
-        return True
-    position = np.argsort(reverse_cuthill_mckee(matrix))
-    edges = matrix.tocoo()
-    return bool(abs(position[edges.row] - position[edges.col]).max(initial=0) <= NARROW)
-
-
-def factorise(system: sparse.sparray) -> Callable[[Floats], Floats]:
-    """Sparse LU of an M-matrix, which needs no pivoting."""
-    from scipy.sparse.linalg import splu
-
-    solve: Callable[[Floats], Floats] = splu(
-        system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-    ).solve
-    return solve
 
 
 class Chain:
@@ -76,9 +39,13 @@ class Chain:
     def solve(self, rhs: Floats) -> Floats:
         rhs = rhs / self.leave
         if len(rhs) <= SMALL:
-            return self._visits @ rhs
+            return product(self._visits, rhs)
         if not self._slow:
-            if (solution := self._refine(rhs, functools.partial(self._iterate, QUICK))) is not None:
+            if (
+                solution := self._refine(
+                    rhs, functools.partial(bicgstab, self.moves, lambda x: x, QUICK)
+                )
+            ) is not None:
                 return solution
             self._slow = True
         if self._reducible:
@@ -111,22 +78,11 @@ class Chain:
         drop -= x[self.moves.indices]
         drop *= self.moves.data
         drops = sparse.csr_array((drop, self.moves.indices, self.moves.indptr), self.moves.shape)
-        product: Floats = self.exits * x + drops.sum(axis=1)
-        return product
-
-    def _iterate(self, most: int, rhs: Floats, tolerance: float) -> Floats | None:
-        from scipy.sparse.linalg import LinearOperator, bicgstab
-
-        system = LinearOperator(self.moves.shape, lambda x: x - self.moves @ x, dtype=float)
-        # From a start of 0, a sparse or constant right side makes the method break down.
-        guess = np.random.default_rng(0).random(len(rhs)) * abs(rhs).mean()
-        with np.errstate(all="ignore"):
-            solution, failed = bicgstab(system, rhs, guess, rtol=tolerance, maxiter=most)
-        return None if failed or not np.isfinite(solution).all() else np.asarray(solution)
+        return np.asarray(self.exits * x + drops.sum(axis=1))
 
     @functools.cached_property
     def _visits(self) -> Floats:
-        return invert(self.moves.toarray(), self.exits)
+        return invert(self.moves.toarray(), self.exits[:, None])
 
     @functools.cached_property
     def _reduction(self) -> "_Reduction":
@@ -135,7 +91,8 @@ class Chain:
     @functools.cached_property
     def _last_resort(self) -> Callable[[Floats, float], Floats | None]:
         if not is_narrow(self.moves):
-            return functools.partial(self._iterate, PATIENT)
+            most = min(PATIENT, int(PATIENCE / self.moves.nnz))
+            return functools.partial(bicgstab, self.moves, gauss_seidel(self.moves), most)
         try:
             solve = factorise(sparse.eye_array(len(self.exits)) - self.moves)
         except RuntimeError:  # singular in floating point
@@ -152,9 +109,7 @@ class _Reduction:
         leave = np.ones(len(exits))
         while len(exits) > SMALL:
             gone = _thin_nodes(moves, rng.permutation(len(exits)))
-            if gone.sum() * moves.nnz / len(exits) < 1 or gone.mean() < 0.002:
-                break
-            if gone.all():
+            if not 0.002 < gone.mean() < 1:  # too few to pay, or no edges are left
                 break
             staying = moves[~gone]
             into = staying[:, gone] @ sparse.diags_array(1 / leave[gone])

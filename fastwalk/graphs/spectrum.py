@@ -13,7 +13,8 @@ from scipy import sparse
 from fastwalk.arrays import Floats, Ints
 from fastwalk.graphs.assumption import components
 from fastwalk.graphs.graph import Graph, per_graph
-from fastwalk.graphs.solver import SMALL, factorise, is_narrow
+from fastwalk.graphs.solver import SMALL
+from fastwalk.graphs.sparse_methods import factorise, is_narrow
 
 TOLERANCE = 1e-10
 WORK = 6e8  # edge visits that the search may spend, which is some seconds' worth

@@ -14,11 +14,12 @@ from fastwalk.graphs.families.base import Family, Links
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Shape(Family):
-    """A walk that doesn't exit moves to a neighbour."""
+    """A walk that doesn't exit stays put with chance `stay`, and else moves to a neighbour."""
 
     exit: float = 0.4
     best_exit: float = 0.1
     best: int = 1
+    stay: float = 0.2
 
     def neighbours(self) -> tuple[Ints, Ints]:
         """Each pair of neighbours, once."""
@@ -28,7 +29,7 @@ class Shape(Family):
         return np.ones(len(source))
 
     def check(self) -> None:
-        self.require_probabilities("exit")
+        self.require_probabilities("exit", "stay")
         self.require("best_exit", 0 <= self.best_exit <= self.exit, f"from 0 to exit = {self.exit}")
         self.require_node("best")
 
@@ -36,8 +37,13 @@ class Shape(Family):
         one, other = self.neighbours()
         source, target = np.append(one, other), np.append(other, one)
         weight = self.weights(source, target)
-        onward = np.where(source == self.best, 1 - self.best_exit, 1 - self.exit)
-        return [Links(source, target, onward * weight / np.bincount(source, weight)[source])]
+        share = (1 - self.stay) * weight / np.bincount(source, weight)[source]
+        every = np.arange(self.size()[0])
+        onward = np.where(every == self.best, 1 - self.best_exit, 1 - self.exit)
+        return [
+            Links(source, target, onward[source] * share),
+            Links(every, every, onward * self.stay),
+        ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +55,7 @@ class _Counted(Shape):
         super().check()
 
     def size(self) -> tuple[int, int]:
-        return self.nodes, 3 * self.nodes
+        return self.nodes, 4 * self.nodes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Complete(_Counted):
     name = "complete"
 
     def size(self) -> tuple[int, int]:
-        return self.nodes, self.nodes**2
+        return self.nodes, self.nodes * (self.nodes + 1)
 
     def neighbours(self) -> tuple[Ints, Ints]:
         return np.triu_indices(self.nodes, 1)
@@ -109,7 +115,7 @@ class Grid(Shape):
         super().check()
 
     def size(self) -> tuple[int, int]:
-        return self.rows * self.columns, 5 * self.rows * self.columns
+        return self.rows * self.columns, 6 * self.rows * self.columns
 
     def neighbours(self) -> tuple[Ints, Ints]:
         cell = np.arange(self.rows * self.columns).reshape(self.rows, self.columns)

@@ -1,0 +1,81 @@
+"""Ways to solve (I − P) x = b for a large, sparse P whose rows sum to at most 1."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from fastwalk.arrays import Floats
+
+Solve: TypeAlias = Callable[[Floats], Floats]
+
+NARROW = 2_000  # the widest band in which sparse LU's fill stays affordable
+
+
+def bicgstab(
+    moves: sparse.csr_array, roughly: Solve, most: int, rhs: Floats, tolerance: float
+) -> Floats | None:
+    """Van der Vorst's BiCGSTAB, preconditioned by `roughly`. None if `most` steps don't do.
+
+    SciPy's takes its dot products from BLAS, whose last bits change with its number of threads.
+    Values feed regret, which must come out the same on every worker.
+    """
+    # The usual shadow, the right side itself, breaks down when that is sparse or constant.
+    shadow = np.random.default_rng(0).random(len(rhs))
+    solution, residual, direction = np.zeros(len(rhs)), rhs.copy(), rhs
+    goal, overlap = tolerance**2 * _dot(rhs, rhs), _dot(shadow, rhs)
+    for _ in range(most):
+        step = roughly(direction)
+        image = step - moves @ step
+        stride = overlap / _dot(shadow, image)
+        solution += stride * step
+        residual -= stride * image
+        if not (left := _dot(residual, residual)) > goal:
+            return solution if np.isfinite(left) else None
+        step = roughly(residual)
+        smoothed = step - moves @ step
+        damping = _dot(smoothed, residual) / _dot(smoothed, smoothed)
+        solution += damping * step
+        residual -= damping * smoothed
+        if _dot(residual, residual) <= goal:
+            return solution
+        before, overlap = overlap, _dot(shadow, residual)
+        direction = residual + overlap / before * stride / damping * (direction - damping * image)
+    return None
+
+
+def gauss_seidel(moves: sparse.csr_array) -> Solve:
+    """A sweep each way through the nodes, ordered by component: exact where there is no cycle."""
+    from scipy.sparse.csgraph import connected_components
+
+    order = np.argsort(connected_components(moves, connection="strong")[1], kind="stable")
+    ordered, identity = moves[order][:, order], sparse.eye_array(len(order))
+    down = factorise(identity - sparse.tril(ordered), "NATURAL")
+    up = factorise(identity - sparse.triu(ordered), "NATURAL")
+    position = np.argsort(order)
+    return lambda rhs: up(down(rhs[order]))[position]
+
+
+def factorise(system: sparse.sparray, order: str = "MMD_AT_PLUS_A") -> Solve:
+    """Sparse LU of an M-matrix, which needs no pivoting."""
+    from scipy.sparse.linalg import splu
+
+    factors = splu(system.tocsc(), order, diag_pivot_thresh=0, options={"SymmetricMode": True})
+    solve: Solve = factors.solve
+    return solve
+
+
+def is_narrow(matrix: sparse.csr_array) -> bool:
+    """Whether some order of the nodes keeps every edge short, as in a grid."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    if matrix.shape[0] <= NARROW:
+        return True
+    position = np.argsort(reverse_cuthill_mckee(matrix))
+    edges = matrix.tocoo()
+    return bool(abs(position[edges.row] - position[edges.col]).max(initial=0) <= NARROW)
+
+
+def _dot(one: Floats, other: Floats) -> np.float64:
+    return np.float64(np.einsum("i,i", one, other))
