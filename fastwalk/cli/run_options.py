@@ -1,0 +1,131 @@
+"""The options of the commands that run experiments, and what those do with them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from fastwalk.cli.options import FILE, Count, format_option
+from fastwalk.cli.output import print_text
+from fastwalk.cli.summary import print_summary
+
+if TYPE_CHECKING:
+    from fastwalk.graphs.graph import Graph
+    from fastwalk.logs.visits import Visits
+    from fastwalk.results import Results
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_EXPERIMENT = (
+    click.option(
+        *("-p", "--policy", "policies"),
+        multiple=True,
+        metavar="POLICY",
+        help="NAME, NAME:key=value or file.py:Class. Repeat it to compare several.  "
+        "[default: greedy and ucb, or exp-weights under an adversary]",
+    ),
+    click.option(
+        *("-a", "--adversary"),
+        metavar="ADVERSARY",
+        help="Who sets the lengths in each epoch, or none.  [default: the graph's own, if any]",
+    ),
+    click.option(
+        "-T", "--epochs", type=Count(), default=100_000, show_default=True, help="The horizon."
+    ),
+    click.option(
+        *("-n", "--seeds"),
+        type=Count(),
+        default=1_000,
+        show_default=True,
+        help="Independent runs of each policy.",
+    ),
+    click.option(
+        "--seed", type=Count(0), default=0, show_default=True, metavar="ROOT", help="The root seed."
+    ),
+    click.option(
+        "--checkpoints",
+        type=Count(),
+        default=100,
+        show_default=True,
+        help="How many epochs, log-spaced, to keep regret at.",
+    ),
+    click.option(
+        "--record",
+        multiple=True,
+        type=click.Choice(["plays", "covers", "reward", "realised"]),
+        help="Keep this beside regret. Repeatable.",
+    ),
+    click.option(
+        "--playable", multiple=True, metavar="NODE", help="Play only these nodes. Repeatable."
+    ),
+    click.option("--playable-file", type=FILE, help="A file that lists playable nodes."),
+)
+
+_EXECUTION = (
+    click.option("-o", "--out", type=FILE, help="The results file. It is resumed or extended."),
+    click.option("--overwrite", is_flag=True, help="Start the results file afresh."),
+    click.option("--threads", type=Count(), help="How many to run on.  [default: all cores]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
+    click.option(
+        "--device",
+        type=click.Choice(["cpu", "cuda"], case_sensitive=False),
+        default="cpu",
+        show_default=True,
+        help="What to simulate on.",
+    ),
+    click.option("--checked", is_flag=True, help="Run plug-ins as plain Python, to debug them."),
+    click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
+    format_option,
+)
+
+
+def execution_options(command: Command) -> Command:
+    """Add the options that `report` takes."""
+    for option in reversed(_EXECUTION):
+        command = option(command)
+    return command
+
+
+def run_options(command: Command) -> Command:
+    """Add the options that `run_and_report` takes."""
+    command = execution_options(command)
+    for option in reversed(_EXPERIMENT):
+        command = option(command)
+    return command
+
+
+def run_and_report(
+    graph: "str | Graph | Visits",
+    *,
+    playable: tuple[str, ...],
+    playable_file: Path | None,
+    **options: Any,
+) -> None:
+    """Run policies on a graph, or replay visits, and print the summary."""
+
+    def start(**options: Any) -> "Results":
+        from fastwalk.runner import run
+
+        if playable_file is None:
+            return run(graph, playable=playable or None, **options)
+        from fastwalk.tables import read_labels
+
+        labels = dict.fromkeys([*playable, *read_labels(playable_file)])
+        return run(graph, playable=labels, **options)
+
+    report(start, **options)
+
+
+def report(start: Callable[..., "Results"], *, quiet: bool, format_: str, **options: Any) -> None:
+    """Call `start` with the remaining options, and print the summary of its results."""
+    try:
+        results = start(progress=not quiet, **options)
+    except KeyboardInterrupt:
+        out, advice = options["out"], "Give -o FILE to keep the finished seeds of a run."
+        if out:
+            again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
+            advice = f"Any finished seeds are in {out}. {again} to go on from there."
+        print_text(f"Interrupted. {advice}", err=True)
+        raise click.exceptions.Exit(130) from None
+    print_summary(results, format_)

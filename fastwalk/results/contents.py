@@ -1,0 +1,131 @@
+"""What a set of results says about itself: everything but the numbers and the graphs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastwalk.arrays import Ints
+
+Parameter: TypeAlias = int | float | str | bool
+
+# Curves have a float for each checkpoint, and counts an integer for each playable node.
+CURVES = ("regret", "reward", "realised")
+COUNTS = ("plays", "covers")
+
+# Rows are read and copied in pieces of about this size, however many seeds there are.
+PIECE_BYTES = 8 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One experiment, as results remember it."""
+
+    graph: str
+    policy: str
+    adversary: str
+    epoch: Ints
+    parameters: Mapping[str, Parameter]
+    device: str
+    fingerprint: str
+    # A digest of each thing that can change under its name, such as "the graph site.csv".
+    ingredients: Mapping[str, str]
+    # Names the stored graph and playable nodes, which experiments share.
+    graph_key: str
+    playable_count: int
+
+    @property
+    def epochs(self) -> int:
+        return int(self.epoch[-1])
+
+    @property
+    def key(self) -> tuple[str, str, str, int]:
+        """What makes two entries the same experiment."""
+        return self.graph, self.policy, self.adversary, self.epochs
+
+    def __str__(self) -> str:
+        against = "" if self.adversary == "none" else f" against {self.adversary}"
+        return f"{self.policy} on {self.graph}{against} at T = {self.epochs:,}"
+
+
+class Table(NamedTuple):
+    """Where one experiment's rows of one quantity lie: a row for each seed."""
+
+    dataset: str
+    experiment: int | None  # its place in a stacked dataset; None if it has its own
+    width: int
+    dtype: str
+
+    def at(self, seeds: slice) -> tuple[int | slice, ...]:
+        return (seeds,) if self.experiment is None else (self.experiment, seeds)
+
+    @property
+    def row_bytes(self) -> int:
+        return self.width * np.dtype(self.dtype).itemsize
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """The experiments of a results file, and what they share."""
+
+    entries: tuple[Entry, ...]
+    seeds: int
+    root_seed: int
+    record: tuple[str, ...]
+    provenance: tuple[Mapping[str, Any], ...]
+
+    @property
+    def checkpoints(self) -> int:
+        return len(self.entries[0].epoch)
+
+    @property
+    def quantities(self) -> tuple[str, ...]:
+        return "regret", *self.record
+
+    def table(self, quantity: str, experiment: int) -> Table:
+        if quantity in CURVES:
+            return Table(quantity, experiment, self.checkpoints, "<f8")
+        return Table(
+            f"{quantity}/{experiment}", None, self.entries[experiment].playable_count, "<i8"
+        )
+
+    def datasets(self) -> dict[str, tuple[tuple[int, ...], str]]:
+        """The shape and type of each array that a run fills in."""
+        stacked = (len(self.entries), self.seeds)
+        found: dict[str, tuple[tuple[int, ...], str]] = {"done": (stacked, "u1")}
+        for quantity in self.quantities:
+            for experiment in range(len(self.entries)):
+                table = self.table(quantity, experiment)
+                rows = (self.seeds,) if table.experiment is None else stacked
+                found[table.dataset] = (*rows, table.width), table.dtype
+        return found
+
+    def seed_bytes(self, experiment: int) -> int:
+        """The size of one seed's results."""
+        return 1 + sum(self.table(name, experiment).row_bytes for name in self.quantities)
+
+    @property
+    def nbytes(self) -> int:
+        return self.seeds * sum(map(self.seed_bytes, range(len(self.entries))))
+
+
+def pieces(seeds: range, row_bytes: int) -> Iterator[slice]:
+    """`seeds` in slices that are small enough to hold in memory."""
+    step = max(1, PIECE_BYTES // row_bytes)
+    for first in range(seeds.start, seeds.stop, step):
+        yield slice(first, min(first + step, seeds.stop))
+
+
+def spans(flags: np.ndarray) -> list[range]:
+    """The runs of consecutive seeds whose flag is set."""
+    edges = np.flatnonzero(np.diff(flags.astype(bool), prepend=False, append=False)).tolist()
+    return [range(first, stop) for first, stop in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def spell_bytes(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.0f} PB"

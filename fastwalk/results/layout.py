@@ -1,0 +1,211 @@
+"""Format 1 of the results file, which docs/results-file.md describes for its users.
+
+The HDF5 library lays a file out once, with every array contiguous and at a fixed address.
+It never opens a published file for writing: `store` fills the arrays in place.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from fastwalk.arrays import Ints
+from fastwalk.errors import FastwalkError
+from fastwalk.results.contents import COUNTS, CURVES, Contents, Entry, pieces
+
+if TYPE_CHECKING:
+    from fastwalk.graphs.graph import Graph
+
+FORMAT_VERSION = 1
+
+_TEXTS = ("graph", "policy", "adversary", "device", "fingerprint", "graph_key")
+_JSON = ("parameters", "ingredients")
+_EDGES = ("start", "target", "probability", "length")
+
+
+class StoredGraph(NamedTuple):
+    graph: "Graph"
+    playable: Ints
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[h5py.File]:
+    """The file, for reading.
+
+    Through a plain unbuffered file HDF5 takes no lock, caches no rows, and shares nothing with
+    other handles in this process, so what is read after a `done` flag is as new as that flag.
+    """
+    with path.open("rb", buffering=0) as raw:
+        try:
+            file = h5py.File(raw, "r")
+        except OSError as error:
+            if "truncated" in str(error):
+                raise FastwalkError(
+                    f"{path} is truncated: its end is missing. Copy it again from its source."
+                ) from error
+            raise _foreign(path) from error
+        with file:
+            yield file
+
+
+def read_contents(file: h5py.File, path: Path) -> Contents:
+    """What the file holds, once its arrays prove to have the shapes that it promises."""
+    try:
+        version = int(file.attrs["format_version"])
+        if version > FORMAT_VERSION and "regret" in file:
+            raise FastwalkError(
+                f"{path} has format {version}, from a later fastwalk. Upgrade to open it."
+            )
+        contents = _read_contents(file)
+        whole = all(file[name].shape == shape for name, (shape, _) in contents.datasets().items())
+    except FastwalkError:
+        raise
+    except (KeyError, ValueError, TypeError, IndexError, AttributeError, OSError) as error:
+        raise _foreign(path) from error
+    if not whole:
+        raise _foreign(path)
+    return contents
+
+
+def read_graph(file: h5py.File, key: str) -> StoredGraph:
+    from fastwalk.graphs.graph import Graph
+
+    group = file["graphs"][key]
+    graph = Graph(
+        labels=tuple(group["labels"].asstr()[:]),
+        **{name: group[name][:] for name in _EDGES},
+        **json.loads(group.attrs["description"]),
+    )
+    return StoredGraph(graph, group["playable"][:])
+
+
+def read_offsets(file: h5py.File, contents: Contents) -> dict[str, int] | None:
+    """The address of each array that a run fills in. None if another tool has repacked them."""
+    offsets = {}
+    for name, (_, dtype) in contents.datasets().items():
+        dataset = file[name]
+        offsets[name] = dataset.id.get_offset()
+        if offsets[name] is None or dataset.dtype != dtype:
+            return None
+    return offsets
+
+
+def lay_out(
+    file: h5py.File,
+    contents: Contents,
+    graphs: Mapping[str, StoredGraph],
+    earlier: h5py.File | None,
+) -> None:
+    """Describe `contents` in an empty file, with no seed done.
+
+    A graph that isn't among `graphs` is copied from the `earlier` file.
+    """
+    entries = contents.entries
+    file.attrs["format_version"] = FORMAT_VERSION
+    file.attrs["root_seed"] = contents.root_seed
+    file.attrs["provenance"] = json.dumps(contents.provenance)
+
+    described = [_texts(file, name, (getattr(e, name) for e in entries)) for name in _TEXTS]
+    described += [
+        _texts(file, name, (json.dumps(dict(getattr(e, name))) for e in entries)) for name in _JSON
+    ]
+    file["epoch"] = np.array([entry.epoch for entry in entries], "<i8")
+    stored = file.create_group("graphs")
+    for key in dict.fromkeys(entry.graph_key for entry in entries):
+        if key in graphs or earlier is None:
+            _write_graph(stored.create_group(key), graphs[key])
+        else:
+            earlier.copy(earlier["graphs"][key], stored, key)
+
+    experiment = _dimension(file, "experiment", len(entries))
+    seed = _dimension(file, "seed", contents.seeds)
+    checkpoint = _dimension(file, "checkpoint", contents.checkpoints)
+    for name, (shape, dtype) in contents.datasets().items():
+        _reserve(file, name, shape, dtype, zeroed=name == "done")
+
+    for dataset in described:
+        _label(dataset, experiment)
+    _label(file["epoch"], experiment, checkpoint)
+    _label(file["done"], experiment, seed)
+    for name in set(CURVES) & set(contents.quantities):
+        _label(file[name], experiment, seed, checkpoint)
+        file[name].attrs["coordinates"] = "epoch graph policy adversary"
+
+
+def graph_bytes(stored: StoredGraph) -> int:
+    """A little over the room that a graph takes in a file."""
+    graph = stored.graph
+    return 8192 + 20 * graph.edges + 64 * graph.nodes + sum(map(len, graph.labels))
+
+
+def _foreign(path: Path) -> FastwalkError:
+    return FastwalkError(f"{path} isn't a fastwalk results file, or it is damaged.")
+
+
+def _read_contents(file: h5py.File) -> Contents:
+    columns: dict[str, Any] = {name: file[name].asstr()[:].tolist() for name in _TEXTS}
+    columns |= {name: [json.loads(text) for text in file[name][:]] for name in _JSON}
+    columns["epoch"] = file["epoch"][:]
+    counts = {key: len(file[f"graphs/{key}/playable"]) for key in set(columns["graph_key"])}
+    columns["playable_count"] = [counts[key] for key in columns["graph_key"]]
+    rows = zip(*columns.values(), strict=True)
+    return Contents(
+        entries=tuple(Entry(**dict(zip(columns, row, strict=True))) for row in rows),
+        seeds=file["done"].shape[1],
+        root_seed=int(file.attrs["root_seed"]),
+        record=tuple(name for name in (*COUNTS, *CURVES[1:]) if name in file),
+        provenance=tuple(json.loads(file.attrs["provenance"])),
+    )
+
+
+def _write_graph(group: h5py.Group, stored: StoredGraph) -> None:
+    graph = stored.graph
+    group.attrs["description"] = json.dumps(
+        {
+            "name": graph.name,
+            "parameters": dict(graph.parameters),
+            "default_adversary": graph.default_adversary,
+        }
+    )
+    _texts(group, "labels", graph.labels)
+    for name in _EDGES:
+        group[name] = getattr(graph, name)
+    group["playable"] = np.asarray(stored.playable, "<i4")
+
+
+def _texts(group: h5py.Group, name: str, texts: Iterable[str]) -> h5py.Dataset:
+    try:
+        return group.create_dataset(name, data=np.array(list(texts), h5py.string_dtype()))
+    except ValueError as error:
+        raise FastwalkError(
+            f"HDF5 can't store the {name} of this run, since some of that text holds a NUL "
+            "character or isn't valid Unicode. Rename it."
+        ) from error
+
+
+def _reserve(
+    file: h5py.File, name: str, shape: tuple[int, ...], dtype: str, zeroed: bool
+) -> h5py.Dataset:
+    settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    return file.create_dataset(
+        name, shape, dtype, dcpl=settings, fill_time="alloc" if zeroed else "never"
+    )
+
+
+def _dimension(file: h5py.File, name: str, size: int) -> h5py.Dataset:
+    """A netCDF dimension, which is what lets xarray open the file."""
+    scale = file.create_dataset(name, (size,), "<i4")
+    for piece in pieces(range(size), 4):
+        scale[piece] = np.arange(piece.start, piece.stop, dtype="<i4")
+    scale.make_scale(name)
+    return scale
+
+
+def _label(dataset: h5py.Dataset, *scales: h5py.Dataset) -> None:
+    for axis, scale in zip(dataset.dims, scales, strict=True):
+        axis.attach_scale(scale)

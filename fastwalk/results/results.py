@@ -1,0 +1,152 @@
+"""`Results`: what a run returns, and what `load` reads."""
+
+import copy
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from fastwalk.errors import FastwalkError
+from fastwalk.results import selection
+from fastwalk.results.outcome import Outcome
+from fastwalk.results.sources import FileSource, Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+    from matplotlib.axes import Axes
+
+
+class Results:
+    """Experiments and their seeds' results, in memory or in a file: a sequence of `Outcome`s.
+
+    Results in a file are read piece by piece when asked for, so they may be larger than memory,
+    and a run may still be writing them. An unfinished seed is never counted.
+    """
+
+    def __init__(self, source: Source, indices: list[int] | None = None) -> None:
+        contents = source.contents
+        chosen = range(len(contents.entries)) if indices is None else indices
+        self._source = source
+        self._indices = {Outcome(source, index): index for index in chosen}
+        self._outcomes = list(self._indices)
+        self.path = source.path
+        self.seeds = contents.seeds  # finished or not
+        self.root_seed = contents.root_seed
+        self.record = contents.record
+        self.provenance = contents.provenance
+        self.swept = selection.swept(self._outcomes)  # a selection keeps these as they are
+
+    def __len__(self) -> int:
+        return len(self._outcomes)
+
+    def __iter__(self) -> Iterator[Outcome]:
+        return iter(self._outcomes)
+
+    def __getitem__(self, position: int) -> Outcome:
+        return self._outcomes[position]
+
+    def __repr__(self) -> str:
+        place = f"in {self.path}" if self.path else "in memory"
+        plural = "" if len(self) == 1 else "s"
+        return f"<Results {place}: {len(self):,} experiment{plural} × {self.seeds:,} seeds>"
+
+    def select(self, where: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
+        """The experiments with this graph, policy, adversary, `epochs` or parameter.
+
+        `policy="ucb"` is UCB with any parameters, and `policy="ucb:scale=0.1"` or `scale=0.1` is
+        narrower. A list stands for any of its values. Where two parts have a parameter of one
+        name, say which: `select({"policy.scale": 0.1})`.
+        """
+        chosen = copy.copy(self)
+        for key, wanted in {**(where or {}), **more}.items():
+            name = selection.full_name(self._outcomes, key)
+            chosen._outcomes = selection.matching(chosen._outcomes, name, wanted)
+            if not chosen._outcomes:
+                raise FastwalkError(f"an empty list for {key} selects nothing.")
+        return chosen
+
+    def summary(self, quantity: str = "regret", *, confidence: float = 0.95) -> "pd.DataFrame":
+        """A row for each experiment, on its final regret (or "reward", or "realised").
+
+        `seeds` counts those finished, and `low` to `high` is the interval for the mean.
+        """
+        from fastwalk.results import summaries
+
+        return _frame([summaries.summary(o, self.swept, quantity, confidence) for o in self])
+
+    def differences(
+        self, baseline: str | None = None, *, quantity: str = "regret", confidence: float = 0.95
+    ) -> "pd.DataFrame":
+        """Each policy's final regret minus the baseline's, paired by seed.
+
+        Without a baseline, every pair of policies that share a graph, adversary and horizon.
+        `share_lower` is the share of seeds in which the policy ended below the baseline.
+        """
+        from fastwalk.results import summaries
+
+        return _frame(
+            summaries.differences(self._outcomes, baseline, self.swept, quantity, confidence)
+        )
+
+    def exponents(
+        self,
+        against: str = "epochs",
+        *,
+        since: float | None = None,
+        quantity: str = "regret",
+        confidence: float = 0.95,
+    ) -> "pd.DataFrame":
+        """The a in mean regret ≈ c·Tᵃ, with an interval; or against a parameter in place of T.
+
+        Experiments that differ only in `against` are fitted together, by their final regret.
+        One with no other horizon is fitted along its own curve, from a tenth of its horizon.
+        `since` is the least value to fit. The exponent is NaN where a mean isn't positive.
+        """
+        from fastwalk.results import summaries
+
+        name = selection.full_name(self._outcomes, against)
+        return _frame(
+            summaries.exponents(self._outcomes, name, since, self.swept, quantity, confidence)
+        )
+
+    def to_xarray(self) -> "xr.Dataset":
+        """Every seed's results, with swept parameters as coordinates. Unfinished seeds are NaN."""
+        from fastwalk.results.labelled import to_dataset
+
+        indices = [self._indices[outcome] for outcome in self]
+        return to_dataset(self._source, indices, self._outcomes, self.swept)
+
+    def plot(self, kind: str = "curves", **options: Any) -> "Axes":
+        """Draw the results, a panel for each graph, and return the first panel.
+
+        | kind | shows | its own options |
+        |---|---|---|
+        | curves | regret against the epoch | band, overlay |
+        | distribution | a histogram of final regret | |
+        | tail | the share of seeds above each final regret | |
+        | parameter | final regret against a swept parameter | x, band |
+        | heatmap | mean final regret against two | x, y |
+        | plays | the share of epochs in which each node was played | |
+
+        All take `quantity`, `log` ("x", "y", "xy" or "none") and `ax`: an Axes, or one for each
+        panel. `band` is "sd", "quantiles" (5% to 95%), "interval" (95%, of the mean) or "none".
+        `overlay(ax, outcome, colour)` is called after each curve is drawn.
+        """
+        from fastwalk.results import plots
+
+        return plots.draw(self._outcomes, self.swept, kind, options)
+
+
+def load(path: str | os.PathLike[str]) -> Results:
+    """The results in a file, which a run may still be writing."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise FastwalkError(f"there is no results file {path}.")
+    return Results(FileSource(path))
+
+
+def _frame(rows: list[dict[str, Any]]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(rows)

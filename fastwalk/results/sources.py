@@ -1,0 +1,66 @@
+"""Where results are read from: memory or a file, behind one interface."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, Protocol
+
+from fastwalk.errors import FastwalkError
+from fastwalk.results import layout
+from fastwalk.results.contents import Contents
+from fastwalk.results.layout import StoredGraph
+
+
+class Source(Protocol):
+    contents: Contents
+    path: Path | None
+
+    def arrays(self) -> AbstractContextManager[Mapping[str, Any]]:
+        """The arrays of `contents.datasets()`, as they are now. Read `done` first."""
+
+    def graph(self, key: str) -> StoredGraph: ...
+
+
+class MemorySource:
+    def __init__(
+        self, contents: Contents, arrays: Mapping[str, Any], graphs: Mapping[str, StoredGraph]
+    ) -> None:
+        self.contents = contents
+        self.path: Path | None = None
+        self._arrays = arrays
+        self._graphs = graphs
+
+    def arrays(self) -> AbstractContextManager[Mapping[str, Any]]:
+        return nullcontext(self._arrays)
+
+    def graph(self, key: str) -> StoredGraph:
+        return self._graphs[key]
+
+
+class FileSource:
+    """Opens the file afresh for each reading, so it follows a run and holds nothing open.
+
+    It keeps to the experiments and seeds that the file had at first: an extension only adds
+    to them, and keeps the file's `lineage`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path: Path | None = path
+        self._place = path.absolute()
+        self._graphs: dict[str, StoredGraph] = {}
+        with layout.opened(path) as file:
+            self.contents = layout.read_contents(file, path)
+            self.lineage = file.attrs.get("lineage")
+
+    @contextmanager
+    def arrays(self) -> Iterator[Any]:
+        with layout.opened(self._place) as file:
+            if file.attrs.get("lineage") != self.lineage:
+                raise FastwalkError(f"{self.path} was replaced after it was loaded. Load it again.")
+            yield file
+
+    def graph(self, key: str) -> StoredGraph:
+        if key not in self._graphs:
+            with self.arrays() as file:
+                self._graphs[key] = layout.read_graph(file, key)
+        return self._graphs[key]

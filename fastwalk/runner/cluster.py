@@ -1,0 +1,108 @@
+"""Running tasks on a Dask cluster, whose workers need fastwalk but none of the user's files."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+import cloudpickle
+from distributed import Client, KilledWorker
+from distributed.cfexecutor import ClientExecutor
+
+from fastwalk.errors import FastwalkError, warn
+from fastwalk.runner import shipping
+from fastwalk.runner.tasks import Order, Rows, Task
+
+CONNECT_SECONDS = 5
+_RECOUNT_SECONDS = 2.0
+
+
+class Cluster:
+    local = False
+
+    def __init__(self, client: Any, executor: ClientExecutor) -> None:
+        self._client, self._executor = client, executor
+        self._stages: dict[shipping.Stage, Any] = {}
+        self._threads, self._counted_at = -1, -_RECOUNT_SECONDS
+
+    def workers(self) -> int:
+        """Counted again now and then, since workers come and go."""
+        if time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
+            if self._client.status != "running":
+                raise ConnectionError("the connection closed")
+            threads = sum(self._client.nthreads().values())
+            if not threads and self._threads:
+                address = self._client.scheduler.address
+                warn(f"the cluster has no worker. Waiting for one: dask worker {address}")
+            self._threads, self._counted_at = threads, time.monotonic()
+        return max(1, self._threads)
+
+    def submit(self, task: Task, order: Order) -> Future[Rows]:
+        experiment = task.work.experiment
+        stage = self._send(shipping.stage_of(experiment))
+        future: Future[Rows] = self._executor.submit(
+            shipping.simulate_parcel,
+            stage,
+            shipping.pack(experiment),
+            task.seeds,
+            task.width,
+            order,
+        )
+        return future
+
+    def abandon(self) -> None:
+        self._stages.clear()
+
+    def _send(self, stage: shipping.Stage) -> Any:
+        """A future for the stage, which each worker fetches once.
+
+        It is the result of a task, and not scattered data, so that the scheduler can make it
+        again when every worker that held it has died.
+        """
+        if stage not in self._stages:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                packed = cloudpickle.dumps(stage)
+                self._stages[stage] = self._client.submit(cloudpickle.loads, packed, pure=False)
+        return self._stages[stage]
+
+
+@contextmanager
+def open_cluster(address: str | None, given: Any) -> Iterator[Cluster]:
+    """The cluster at `address`, or that of a `given` Client or its executor, which stays open."""
+    if isinstance(given, ClientExecutor):
+        client, executor = given._client, given
+    elif address is None and not isinstance(given, Client):
+        raise FastwalkError(f"an executor can't be a {type(given).__name__}. Pass its Client.")
+    else:
+        client = given if address is None else _connect(address)
+        executor = client.get_executor(pure=False)
+    try:
+        yield Cluster(client, executor)
+    except KilledWorker as error:
+        raise FastwalkError(
+            "workers died again and again on the same task. See their logs: they may lack memory."
+        ) from error
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, ConnectionError):
+            raise
+        raise FastwalkError(
+            "lost the Dask scheduler. Run the same command again when it is back."
+        ) from error
+    finally:
+        if address is not None:
+            client.close()
+
+
+def _connect(address: str) -> Any:
+    if not address.strip():  # Dask would start a cluster of its own
+        raise FastwalkError("the scheduler's address is empty. Write it as tcp://HOST:8786.")
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise FastwalkError(
+            f"can't reach a Dask scheduler at {address}: {str(error).rstrip('.')}. "
+            "Start one with `dask scheduler`, and give the address that it prints."
+        ) from error

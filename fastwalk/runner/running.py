@@ -1,0 +1,130 @@
+"""`run` and `run_experiments`."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any
+
+from fastwalk import specs
+from fastwalk.adversaries import Adversary, load_adversary
+from fastwalk.experiment import Experiment, default_policies
+from fastwalk.graphs.graph import Graph
+from fastwalk.graphs.load import load_graph
+from fastwalk.logs.visits import Visits
+from fastwalk.policies import Policy, load_policy
+from fastwalk.results import Results
+from fastwalk.results.store import sole_writer
+from fastwalk.runner import pools, tasks
+from fastwalk.runner.dispatch import dispatch
+from fastwalk.runner.plan import Plan
+from fastwalk.runner.progress import Progress
+from fastwalk.runner.settings import Execution, Sampling
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from distributed import Client
+
+
+def run(
+    graph: str | os.PathLike[str] | Graph | Visits,
+    policies: "str | Policy[Any] | Iterable[str | Policy[Any]] | None" = None,
+    *,
+    adversary: "str | Adversary[Any] | None" = None,
+    epochs: int = 100_000,
+    seeds: int = 1_000,
+    seed: int = 0,
+    checkpoints: int = 100,
+    record: Collection[str] = (),
+    playable: Iterable[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    executor: "Executor | Client | None" = None,
+    device: str = "cpu",
+    checked: bool = False,
+    progress: bool = True,
+) -> Results:
+    """Run each policy on a graph, or replay recorded visits, and return the results.
+
+    `graph` is a family such as "ring:nodes=33", a graph file, a `Graph` or `Visits`. Without an
+    `adversary` the graph's own applies, if it has one; "none" turns that off. `playable` lists
+    the labels of the nodes that a policy may choose. The rest is as for `run_experiments`.
+    """
+    sampling = Sampling(seeds, seed, checkpoints, record)
+    execution = Execution(out, overwrite, threads, scheduler, executor, device, checked, progress)
+    epochs = specs.count(epochs, "epochs")
+    if isinstance(policies, str | Policy):
+        policies = [policies]
+    chosen = [load_policy(policy) for policy in policies or ()]
+
+    if isinstance(graph, Visits):
+        visits, graph = graph, graph.graph
+    else:
+        visits, graph = None, load_graph(graph, epochs=epochs)
+    opponent = adversary_for(graph, adversary)
+    if playable is not None:
+        playable = (playable,) if isinstance(playable, str) else tuple(map(str, playable))
+    experiments = [
+        Experiment(graph, policy, opponent, epochs, playable, visits)
+        for policy in chosen or map(load_policy, default_policies(opponent))
+    ]
+    return execute(experiments, sampling, execution)
+
+
+def run_experiments(
+    experiments: Sequence[Experiment],
+    *,
+    seeds: int = 1_000,
+    seed: int = 0,
+    checkpoints: int = 100,
+    record: Collection[str] = (),
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    executor: "Executor | Client | None" = None,
+    device: str = "cpu",
+    checked: bool = False,
+    progress: bool = True,
+) -> Results:
+    """Run `seeds` seeds of each experiment from the root `seed`, and return their results in order.
+
+    Regret is kept at `checkpoints` epochs, along with any `record`: "plays", "covers", "reward"
+    or "realised". Results stay in memory unless `out` names a file. A file that exists is resumed
+    or extended, unless `overwrite` is set.
+
+    The work goes to `threads` threads (all cores by default), to the Dask `scheduler` at an
+    address, or to an `executor`: a `concurrent.futures.Executor` or a Dask `Client`. The numbers
+    are the same on each. `checked` runs plug-ins as plain Python, for debugging.
+    """
+    sampling = Sampling(seeds, seed, checkpoints, record)
+    execution = Execution(out, overwrite, threads, scheduler, executor, device, checked, progress)
+    return execute(experiments, sampling, execution)
+
+
+def execute(experiments: Sequence[Experiment], sampling: Sampling, execution: Execution) -> Results:
+    with ExitStack() as stack:
+        if execution.path:
+            stack.enter_context(sole_writer(execution.path))
+        plan = Plan(experiments, sampling, execution)
+        with pools.open_pool(execution) as pool:
+            plan.check(pool)
+            if pool.local:
+                plan.compile()
+            plan.store.create()
+            cut = tasks.cut(
+                plan.works, plan.order, pool.workers(), pools.grain(pool, execution.device)
+            )
+            with closing(plan.store), closing(Progress(plan.works, execution.progress)) as progress:
+                dispatch(cut, plan.order, pool, plan.store, progress)
+        return Results(plan.store.source(), plan.places)
+
+
+def adversary_for(graph: Graph, asked: "str | Adversary[Any] | None") -> "Adversary[Any] | None":
+    """The adversary asked for, or else the graph's own. "none" is none."""
+    spec = graph.default_adversary if asked is None else asked
+    if spec is None or (isinstance(spec, str) and spec.strip().lower() == "none"):
+        return None
+    return load_adversary(spec)

@@ -1,0 +1,138 @@
+"""From a sweep's axes to its experiments, with each graph built once and shared."""
+
+import dataclasses
+import inspect
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from fastwalk.adversaries import load_adversary
+from fastwalk.errors import FastwalkError, unknown
+from fastwalk.experiment import Experiment, default_policies
+from fastwalk.graphs.families import FAMILIES
+from fastwalk.graphs.graph import Graph
+from fastwalk.graphs.load import load_graph
+from fastwalk.logs.visits import Visits
+from fastwalk.policies import load_policy
+from fastwalk.results.outcome import split
+from fastwalk.runner.running import adversary_for
+from fastwalk.runner.settings import Sampling
+from fastwalk.sweeps.grid import Choice, Grid, at, read_grid, read_table
+
+SweepSpec: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+
+class _Stage(NamedTuple):
+    """A graph or log at every horizon."""
+
+    key: str
+    graphs: dict[int, Graph]
+    visits: Visits | None
+    playable: tuple[str, ...] | None
+
+
+def read_sweep(spec: SweepSpec) -> tuple[list[Experiment], Sampling]:
+    """The experiments of a sweep file, or of a mapping with the same keys."""
+    if isinstance(spec, Mapping):
+        grid = read_grid(spec)
+        return list(_experiments(grid, Path())), grid.sampling
+    path = Path(spec).expanduser()
+    table = read_table(path)
+    with at(str(path)):
+        grid = read_grid(table)
+        return list(_experiments(grid, path.parent)), grid.sampling
+
+
+def _experiments(grid: Grid, base: Path) -> Iterator[Experiment]:
+    policies, adversaries = [], []
+    for key, spec, parameters, _ in grid.policies:
+        with at(key):
+            policies.append((key, load_policy(spec, parameters=parameters, base=base)))
+    for key, spec, parameters, _ in grid.adversaries:
+        with at(key):
+            none = spec == "none" and not parameters
+            adversaries.append(
+                (key, None if none else load_adversary(spec, parameters=parameters, base=base))
+            )
+
+    for stage in _stages(grid, base):
+        with at(stage.key):
+            opponents = adversaries or [("", adversary_for(stage.graphs[grid.horizons[0]], None))]
+        for adversary_key, adversary in opponents:
+            players = policies or [("", load_policy(name)) for name in default_policies(adversary)]
+            for (policy_key, policy), epochs in itertools.product(players, grid.horizons):
+                with at(" with ".join(filter(None, (stage.key, adversary_key, policy_key)))):
+                    graph = stage.graphs[epochs]
+                    yield Experiment(graph, policy, adversary, epochs, stage.playable, stage.visits)
+
+
+def _stages(grid: Grid, base: Path) -> Iterator[_Stage]:
+    for choice in grid.graphs:
+        with at(choice.key):
+            family = FAMILIES.get(split(choice.spec)[0]) if isinstance(choice.spec, str) else None
+            graphs: dict[int, Graph] = {}
+            for epochs in grid.horizons:
+                if not graphs or (family and family.uses_horizon):
+                    graph = load_graph(
+                        choice.spec, epochs=epochs, parameters=choice.parameters, base=base
+                    )
+                    if not family and graph.name != (name := _name(choice, graph.name)):
+                        graph = dataclasses.replace(graph, name=name)
+                graphs[epochs] = graph
+            yield _Stage(choice.key, graphs, None, _playable(choice, base))
+    for choice in grid.logs:
+        with at(choice.key):
+            visits = _read_visits(choice, base)
+            graphs = dict.fromkeys(grid.horizons, visits.graph)
+            yield _Stage(choice.key, graphs, visits, _playable(choice, base))
+
+
+def _read_visits(choice: Choice, base: Path) -> Visits:
+    if isinstance(choice.spec, Visits) and not choice.parameters:
+        return choice.spec
+    if not isinstance(choice.spec, str | os.PathLike):
+        raise FastwalkError("a log is a path with options, or Visits with none.")
+    from fastwalk.logs import read_log
+
+    known = list(inspect.signature(read_log).parameters)[1:]
+    options = {key.replace("-", "_"): value for key, value in choice.parameters.items()}
+    for key in options.keys() - known:
+        raise unknown("log option", key, known)
+    visits = read_log(base / Path(choice.spec).expanduser(), **options)
+    return dataclasses.replace(visits, name=_name(choice, visits.name))
+
+
+def _name(choice: Choice, own: str) -> str:
+    """A file goes by its path as written and its options, which tell it from all others."""
+    if not isinstance(choice.spec, str | os.PathLike):
+        return own
+    name, options = split(os.fspath(choice.spec))
+    for key, value in choice.parameters.items():
+        options[key.replace("-", "_")] = _spell(value)
+    listed = ",".join(f"{key}={value}" for key, value in sorted(options.items()))
+    return f"{name}:{listed}" if listed else name
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, list):
+        return "+".join(map(_spell, value))
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return text.replace(",", "comma").replace("\t", "tab").strip() or "space"
+
+
+def _playable(choice: Choice, base: Path) -> tuple[str, ...] | None:
+    if not choice.playable:
+        return None
+    labels = choice.playable.get("playable", [])
+    labels = list(labels) if isinstance(labels, list | tuple) else [labels]
+    for label in labels:
+        if not isinstance(label, str | int) or isinstance(label, bool):
+            raise FastwalkError(f"playable must list labels of nodes, in quotes, not {label!r}.")
+    if "playable_file" in choice.playable:
+        from fastwalk.tables import read_labels
+
+        with at("playable_file"):
+            labels += read_labels(base / str(choice.playable["playable_file"]))
+    return tuple(dict.fromkeys(map(str, labels)))

@@ -1,0 +1,124 @@
+"""A sweep file's keys and axes. Nothing is built here, so its mistakes are met at once."""
+
+import itertools
+import math
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastwalk import specs
+from fastwalk.errors import FastwalkError, unknown
+from fastwalk.runner.describing import check_count
+from fastwalk.runner.settings import MAX_EXPERIMENTS, Sampling
+from fastwalk.tables import read_text
+
+_SAMPLING = ("seeds", "seed", "checkpoints", "record")
+_PLAYABLE = ("playable", "playable_file")  # lists of labels, and so never axes
+KEYS = ("graphs", "logs", "adversaries", "policies", "epochs", *_SAMPLING, *_PLAYABLE)
+
+_MAX_FILE_BYTES = 64 << 20
+
+
+class Choice(NamedTuple):
+    """One point on the axis of graphs, logs, adversaries or policies."""
+
+    key: str  # where the file says it: "policies[1]"
+    spec: Any  # a name or path; from Python, the thing itself will do
+    parameters: dict[str, Any]
+    playable: dict[str, Any]
+
+
+class Grid(NamedTuple):
+    graphs: list[Choice]
+    logs: list[Choice]
+    adversaries: list[Choice]  # none: each graph's own
+    policies: list[Choice]  # none: the defaults
+    horizons: list[int]
+    sampling: Sampling
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Say where a mistake is."""
+    try:
+        yield
+    except FastwalkError as error:
+        raise FastwalkError(f"{place}: {error}") from error
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    if path.is_file() and path.stat().st_size > _MAX_FILE_BYTES:
+        raise FastwalkError(f"{path} is over {_MAX_FILE_BYTES >> 20} MB, so it isn't a sweep file.")
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        advice = "Write key = value, with text in straight quotes and lists in [ ]."
+        if "\\" in text:
+            advice += " Write a Windows path with / or in 'single quotes'."
+        raise FastwalkError(f"{path} isn't valid TOML: {error}. {advice}") from error
+
+
+def read_grid(table: Mapping[str, Any]) -> Grid:
+    for key in table:
+        if key not in KEYS:
+            raise unknown("key", str(key), KEYS)
+    playable = {key: table[key] for key in _PLAYABLE if key in table}
+    graphs, logs, adversaries, policies = (_choices(table, key, playable) for key in KEYS[:4])
+    if not graphs and not logs:
+        raise FastwalkError('there is nothing to run on. Add a line such as graphs = ["ring"].')
+    horizons = [
+        specs.count(value, "epochs") for value in _axis(table.get("epochs", 100_000), "epochs")
+    ]
+    for key in ("seeds", "seed", "checkpoints"):
+        if _is_list(table.get(key)):
+            raise FastwalkError(f"{key} is one number for the whole sweep, not a list.")
+    record = _axis(table["record"], "record") if table.get("record", []) != [] else []
+    sampling = Sampling(**{key: table[key] for key in _SAMPLING[:3] if key in table}, record=record)
+    sizes = len(graphs) + len(logs), len(adversaries) or 1, len(policies) or 1, len(horizons)
+    check_count(math.prod(sizes), sampling.checkpoints)
+    return Grid(graphs, logs, adversaries, policies, horizons, sampling)
+
+
+def _choices(table: Mapping[str, Any], axis: str, playable: dict[str, Any]) -> list[Choice]:
+    choices: list[Choice] = []
+    for position, item in enumerate(_axis(table[axis], axis) if axis in table else ()):
+        key = f"{axis}[{position}]"
+        fields = dict(item) if isinstance(item, Mapping) else {"name": item}
+        own = {}
+        if axis in ("graphs", "logs"):
+            own = {name: fields.pop(name) for name in _PLAYABLE if name in fields}
+        naming = "name" if "name" in fields or axis not in ("graphs", "logs") else "path"
+        if naming not in fields:
+            example = 'path = "..."' if axis == "logs" else 'name = "..."'
+            raise FastwalkError(f"{key} doesn't say what it is. Add {example}.")
+        values = {name: _axis(value, f"{key}.{name}") for name, value in fields.items()}
+        if len(choices) + math.prod(map(len, values.values())) > MAX_EXPERIMENTS:
+            raise FastwalkError(
+                f"{key} takes the sweep over the limit of {MAX_EXPERIMENTS:,} experiments."
+            )
+        for point in itertools.product(*values.values()):
+            parameters = dict(zip(values, point, strict=True))
+            spec = parameters.pop(naming)
+            if not isinstance(spec, str | os.PathLike) and not hasattr(spec, "name"):
+                raise FastwalkError(f"{key} must be a name in quotes or a table, not {spec!r}.")
+            choices.append(Choice(key, spec, parameters, own or playable))
+    return choices
+
+
+def _axis(value: Any, key: str) -> list[Any]:
+    """A list as it is, and anything else as a list of one."""
+    if not _is_list(value):
+        return [value]
+    if not len(value):
+        raise FastwalkError(f"{key} is an empty list, which leaves nothing to run.")
+    return list(value.tolist() if isinstance(value, np.ndarray) else value)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range | np.ndarray)
