@@ -25,6 +25,7 @@ class Spec:
     name: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "name" not in vars(cls):
             cls.name = cls.__name__
 
@@ -48,9 +49,9 @@ class Spec:
     def describe(self) -> str:
         """The text that builds this again: the name, and each parameter not at its default."""
         changed = [
-            f"{field.name}={_spell(getattr(self, field.name))}"
+            f"{field.name}={spell(getattr(self, field.name))}"
             for field in dataclasses.fields(self)
-            if _spell(getattr(self, field.name)) != _spell(field.default)
+            if spell(getattr(self, field.name)) != spell(field.default)
         ]
         return f"{self.name}:{','.join(changed)}" if changed else self.name
 
@@ -155,7 +156,7 @@ def _number(value: Any, what: str) -> float:
     return number
 
 
-def _spell(value: object) -> str:
+def spell(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

@@ -1,0 +1,74 @@
+"""The only place that knows how Numba compiles and caches.
+
+A *jitable* is a plain function that kernels inline, on the CPU or the GPU; Python can call it
+too. A *kernel* is an entry point from Python. Neither may allocate: with Numba's reference
+counting on, the epoch loop runs several times slower.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_COMPILED_SOURCES = (
+    *("jit.py", "rng.py", "sampling/*.py"),
+    *("engine/**/*.py", "policies/*.py", "adversaries/*.py"),
+)
+
+
+def jitable(function: Function, *, bounds: bool = False) -> Function:
+    """Let kernels call `function`. With `bounds`, an index out of range raises IndexError."""
+    register = register_jitable(forceinline=True, boundscheck=bounds, **_OPTIONS)
+    return cast(Function, register(function))
+
+
+def kernel(function: Function, *, variant: str | None = "") -> Function:
+    """Compile `function` on first use, and keep it on disk unless `variant` is None.
+
+    For a closure, `variant` must name everything that it closes over.
+    """
+    # The name picks the cache file, and keeps apart the symbols of a function's variants.
+    # Numba itself notices edits only to the file that defines the kernel.
+    label = hashlib.sha256(f"{_sources_digest()} {variant}".encode()).hexdigest()[:16]
+    function.__qualname__ = f"{function.__name__}_{label}"
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    if variant is not None and compiled is not function:
+        compiled._cache = _NamedCache(function)
+    return cast(Function, compiled)
+
+
+def interpreted(compiled: Function) -> Function:
+    """The plain Python function behind a kernel."""
+    function = getattr(compiled, "py_func", compiled)
+    return cast(Function, np.errstate(over="ignore")(function))  # random streams wrap by design
+
+
+def record(**fields: type) -> np.dtype[Any]:
+    """A C struct, whose fields read as attributes in kernels and in Python alike."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
+class _NamedCache(FunctionCache):  # type: ignore[misc]
+    """Trusts a kernel's name, where Numba would pickle its closure, unstably, for a key."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return signature, codegen.magic_tuple()
+
+
+@functools.cache
+def _sources_digest() -> str:
+    package = Path(__file__).parent
+    digest = hashlib.sha256(f"bounds={numba.config.BOUNDSCHECK}".encode())
+    for pattern in _COMPILED_SOURCES:
+        for path in sorted(package.glob(pattern)):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,31 @@
+"""The policies: the contract in `base`, then one a file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fastwalk.policies.base import Policy
+from fastwalk.policies.exp3 import Exp3
+from fastwalk.policies.exp_weights import ExpWeights
+from fastwalk.policies.greedy import Greedy
+from fastwalk.policies.ucb import Ucb
+from fastwalk.policies.ucb1 import Ucb1
+from fastwalk.policies.uniform import Uniform
+from fastwalk.strategies.load import load
+
+__all__ = ["POLICIES", "Policy", "load_policy"]
+
+_BUILT_IN: list[type[Policy[Any]]] = [
+    *(Greedy, Ucb, ExpWeights),
+    *(Uniform, Ucb1, Exp3),
+]
+POLICIES = {policy.name: policy for policy in _BUILT_IN}
+
+
+def load_policy(
+    spec: str | Policy[Any],
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    base: Path | None = None,
+) -> Policy[Any]:
+    return load(Policy, POLICIES, spec, parameters, base)

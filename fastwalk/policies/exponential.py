@@ -1,0 +1,88 @@
+"""What `exp-weights` and `exp3` share: weights exp(−η·loss), and the paper's B and η.
+
+Ẑ_v = B − loss_v, and the B that all nodes get doesn't change the draw. Losses are kept beside the
+weights, so a weight that underflows to 0 can come back.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from fastwalk.arrays import Floats
+from fastwalk.errors import FastwalkError
+from fastwalk.jit import jitable
+from fastwalk.policies.base import Policy
+from fastwalk.policies.problem import Problem
+
+
+class Weights(NamedTuple):
+    loss: Floats  # [node, lane]: less the lane's lowest at its last rescaling
+    weight: Floats
+    total: Floats  # [lane]: of the weights at the draw
+    reach: Floats  # [v, i]: the chance that a walk from i visits v
+    bound: float
+    eta: float
+
+
+@jitable
+def suffer(s: Weights, v: int, lane: int, loss: float) -> None:
+    s.loss[v, lane] += loss
+    s.weight[v, lane] = math.exp(-s.eta * s.loss[v, lane])
+
+
+@dataclass(frozen=True)
+class Exponential(Policy[Weights]):
+    warms_up = False
+
+    delta: float = 0.01
+    bound: float | Literal["proof", "printed"] = "proof"
+    eta: float | None = None
+
+    def check(self) -> None:
+        self.require("delta", 0 < self.delta < 1, "between 0 and 1")
+        self.require("bound", isinstance(self.bound, str) or 0 < self.bound < 1e100, "above 0")
+        self.require("eta", self.eta is None or self.eta >= 0, "0 or more")
+
+    def centrality(self, problem: Problem) -> Floats:
+        return np.zeros(problem.nodes)
+
+    def reach(self, problem: Problem) -> Floats:
+        return np.empty((0, 0))
+
+    def resolve(self, problem: Problem) -> Self:
+        nodes, epochs, rho, bound = problem.nodes, problem.epochs, problem.rho, self.bound
+        if isinstance(bound, str):
+            trials = math.log(nodes * epochs) * (1 if bound == "printed" else -1)
+            bound = (math.log(1 - rho) + math.log(self.delta) + trials) / math.log(rho)
+        if bound <= 0:
+            raise FastwalkError(
+                f"{self.name}: the printed bound is {bound:.3g} here. It is positive only for "
+                f"delta below {1 / ((1 - rho) * nodes * epochs):.3g}."
+            )
+        alpha = self.centrality(problem)
+        spread = 1 + 2 * float(np.sum((1 - alpha) / (1 + alpha)))
+        eta = math.sqrt(math.log(nodes) / (epochs * spread)) / bound
+        return replace(self, bound=bound, eta=eta if self.eta is None else self.eta)
+
+    def start(self, problem: Problem, lanes: int) -> Weights:
+        assert isinstance(self.bound, float) and self.eta is not None
+        loss, weight = np.zeros((problem.nodes, lanes)), np.ones((problem.nodes, lanes))
+        return Weights(loss, weight, np.zeros(lanes), self.reach(problem), self.bound, self.eta)
+
+    @staticmethod
+    def weight(s: Weights, v: int, lane: int) -> float:
+        return float(s.weight[v, lane])
+
+    @staticmethod
+    def rescale(s: Weights, lane: int, total: float) -> bool:
+        s.total[lane] = total
+        if 1e-50 < total < 1e50:
+            return False
+        least = math.inf
+        for v in range(len(s.loss)):
+            least = min(least, s.loss[v, lane])
+        for v in range(len(s.loss)):
+            suffer(s, v, lane, -least)
+        return True

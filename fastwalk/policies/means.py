@@ -1,0 +1,58 @@
+"""Running means, and the other statistics that index policies share."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastwalk.arrays import Floats, Ints
+from fastwalk.jit import jitable
+
+
+class Means(NamedTuple):
+    count: Ints  # type: ignore[assignment]  # [node, lane], like the others
+    total: Floats
+    mean: Floats
+
+    @classmethod
+    def empty(cls, nodes: int, lanes: int) -> "Means":
+        shape = nodes, lanes
+        return cls(np.zeros(shape, np.uint32), np.zeros(shape), np.zeros(shape))
+
+
+@jitable
+def add(means: Means, v: int, lane: int, sample: float) -> int:
+    """Take in a sample, and return how many there are now."""
+    count: int = means.count[v, lane] + 1
+    total = means.total[v, lane] + sample
+    means.count[v, lane], means.total[v, lane], means.mean[v, lane] = count, total, total / count
+    return count
+
+
+@jitable
+def add_with_squares(means: Means, squares: Floats, v: int, lane: int, sample: float) -> int:
+    """As `add`, keeping the sum of squared deviations too, by Welford's update."""
+    surprise = sample - means.mean[v, lane]
+    count = add(means, v, lane, sample)
+    squares[v, lane] += max(surprise * (sample - means.mean[v, lane]), 0.0)
+    return count
+
+
+@jitable
+def highest(values: Floats, lane: int) -> float:
+    top = 0.0
+    for v in range(len(values)):
+        top = max(top, values[v, lane])
+    return top
+
+
+@functools.cache
+def inverse_roots() -> Floats:
+    """1/√n for small n: looking it up is several times quicker than a root and a division."""
+    return np.append(0.0, 1 / np.sqrt(np.arange(1, 1 << 18)))
+
+
+@jitable
+def inverse_root(table: Floats, n: int) -> float:
+    return float(table[np.uint64(n)]) if n < len(table) else 1.0 / math.sqrt(n)

@@ -1,0 +1,119 @@
+"""Random streams: an SFC64 generator for each lane, as an array `words[4, lane]`.
+
+A stream depends on the root seed, its purpose and the seed's index alone. So results don't depend
+on how seeds are grouped, and policies that are compared face the same adversary.
+"""
+
+import enum
+import functools
+import math
+
+import numpy as np
+
+from fastwalk.arrays import Floats, Words
+from fastwalk.jit import jitable, kernel
+
+u64 = np.uint64
+
+
+class Purpose(enum.IntEnum):
+    WALKS = 0
+    POLICY = 1
+    ADVERSARY = 2
+    RIVAL = 3  # walks from the fixed node that realised regret is measured against
+
+
+def streams(root: int, purpose: Purpose, seeds: range) -> Words:
+    words = np.empty((4, len(seeds)), u64)
+    _seed(words, _key(root, purpose), seeds.start)
+    return words
+
+
+@jitable
+def bits(rng: Words, lane: int) -> np.uint64:
+    """64 random bits."""
+    a, b, c, counter = rng[0, lane], rng[1, lane], rng[2, lane], rng[3, lane]
+    word: np.uint64 = a + b + counter
+    rng[0, lane] = b ^ (b >> u64(11))
+    rng[1, lane] = c + (c << u64(3))
+    rng[2, lane] = ((c << u64(24)) | (c >> u64(40))) + word
+    rng[3, lane] = counter + u64(1)
+    return word
+
+
+@jitable
+def uniform(rng: Words, lane: int) -> float:
+    """A uniform draw from [0, 1)."""
+    return float(np.int64(bits(rng, lane) >> u64(11))) * 2.0**-53
+
+
+@jitable
+def exponential(rng: Words, lane: int) -> float:
+    """An exponential draw of mean 1."""
+    return -math.log(1.0 - uniform(rng, lane))
+
+
+@jitable
+def normal(rng: Words, lane: int) -> float:
+    """A standard normal draw, by Marsaglia and Tsang's ziggurat."""
+    while True:
+        word = bits(rng, lane)
+        layer = np.int64(word & u64(255))
+        x: float = (np.int64(word >> u64(10)) - 2**53 + 0.5) * 2.0**-53 * _WIDTHS[layer]
+        if abs(x) < _WIDTHS[layer + 1]:
+            return x
+        if layer == 0:
+            while True:
+                beyond = exponential(rng, lane) / _TAIL
+                if 2.0 * exponential(rng, lane) > beyond * beyond:
+                    return math.copysign(_TAIL + beyond, x)
+        floor, ceiling = _HEIGHTS[layer], _HEIGHTS[layer + 1]
+        if floor + uniform(rng, lane) * (ceiling - floor) < math.exp(-0.5 * x * x):
+            return x
+
+
+@jitable
+def gamma(rng: Words, lane: int, shape: float) -> float:
+    """A gamma draw of scale 1 and `shape` ≥ 1, by Marsaglia and Tsang's squeeze."""
+    d = shape - 1.0 / 3.0
+    while True:
+        z = normal(rng, lane)
+        root = 1.0 + z / math.sqrt(9.0 * d)
+        cube = root * root * root
+        if cube > 0.0 and -exponential(rng, lane) < 0.5 * z * z + d * (1.0 - cube + math.log(cube)):
+            return d * cube
+
+
+@functools.lru_cache(maxsize=64)
+def _key(root: int, purpose: Purpose) -> Words:
+    return np.random.SeedSequence(root, spawn_key=(int(purpose),)).generate_state(3, u64)
+
+
+@kernel
+def _seed(words: Words, key: Words, first: int) -> None:
+    """Hash each seed's index into a state with SplitMix64, then stir as NumPy does."""
+    for lane in range(words.shape[1]):
+        for i in range(3):
+            z = key[i] + u64(first + lane) * u64(0x9E3779B97F4A7C15)
+            z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+            z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+            words[i, lane] = z ^ (z >> u64(31))
+        words[3, lane] = 1
+        for _ in range(12):
+            bits(words, lane)
+
+
+def _ziggurat(tail: float) -> tuple[Floats, Floats]:
+    """Half-widths and floor heights of 256 layers of equal area under exp(−x²/2)."""
+    height = math.exp(-0.5 * tail * tail)
+    area = tail * height + math.sqrt(math.pi / 2) * math.erfc(tail / math.sqrt(2))
+    widths = [area / height, tail]
+    while len(widths) < 256:
+        height += area / widths[-1]
+        widths.append(math.sqrt(-2 * math.log(height)))
+    edges = np.array([*widths, 0.0])
+    return edges, np.exp(-0.5 * edges**2)
+
+
+_TAIL = 3.6541528853610088  # where the lowest layer must end for the highest to close at x = 0
+_WIDTHS, _HEIGHTS = _ziggurat(_TAIL)

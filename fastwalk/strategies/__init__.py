@@ -1,0 +1,1 @@
+"""What policies and adversaries share: compiled hooks, and loading from users' files."""

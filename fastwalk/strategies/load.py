@@ -1,0 +1,63 @@
+"""From what a user typed, `NAME` or `file.py:Class` with parameters, to a strategy."""
+
+import dataclasses
+from collections.abc import Mapping
+from importlib.util import decode_source
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fastwalk import specs
+from fastwalk.errors import FastwalkError, unknown
+from fastwalk.strategies import source
+from fastwalk.strategies.base import Strategy
+from fastwalk.strategies.blame import blaming
+
+AnyStrategy = TypeVar("AnyStrategy", bound=Strategy)
+
+
+def load(
+    contract: type[AnyStrategy],
+    registry: Mapping[str, type[AnyStrategy]],
+    spec: object,
+    parameters: Mapping[str, Any] | None,
+    base: Path | None,
+) -> AnyStrategy:
+    """`parameters` add to those in `spec`. Files, a `file` parameter's too, are under `base`."""
+    kind, given = contract.__name__.lower(), dict(parameters or {})
+    if isinstance(spec, str):
+        name, typed = specs.parse(spec)
+        given = typed | given
+        if name.endswith(".py") or ".py:" in name:
+            spec = _from_file(contract, name, base or Path())
+        else:
+            spec = specs.look_up(kind, name, registry)
+    if isinstance(spec, contract):
+        return dataclasses.replace(spec, **given) if given else spec
+    if not (isinstance(spec, type) and issubclass(spec, contract)):
+        raise FastwalkError(f"{spec!r} is neither a name nor a fastwalk.{contract.__name__}.")
+    if base and isinstance(given.get("file"), str):
+        given["file"] = str(base / given["file"])
+    spec.check_hooks()
+    with blaming(spec.name):
+        return specs.build(spec, given)
+
+
+def _from_file(contract: type[AnyStrategy], name: str, base: Path) -> type[AnyStrategy]:
+    file, _, wanted = name.rpartition(":") if ".py:" in name else (name, "", "")
+    path = base / Path(file).expanduser()
+    try:
+        text = decode_source(path.read_bytes())
+    except (OSError, SyntaxError, UnicodeError) as error:
+        raise FastwalkError(f"can't read the plug-in {path}: {error}") from error
+    module = source.module(str(path), text)
+    classes = {
+        key: member
+        for key, member in vars(module).items()
+        if isinstance(member, type) and issubclass(member, contract) and member.is_plugin()
+    }
+    if not wanted:
+        example = next(iter(classes), "ClassName")
+        raise FastwalkError(f"name the class in {file}, as in {file}:{example}.")
+    if wanted not in classes:
+        raise unknown(f"fastwalk.{contract.__name__} in {file}:", wanted, classes)
+    return classes[wanted]
