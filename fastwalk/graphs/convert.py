@@ -48,7 +48,7 @@ def matrix_edges(
 
 
 def networkx_edges(
-    network: Any, weight: str | None, length: str, exit_probability: float | None
+    network: Any, weight: str | None, length: str, exit: float | str | None
 ) -> tuple[Sequence[str], EdgeTable]:
     if not hasattr(network, "is_directed"):
         raise FastwalkError(f"expected a networkx graph, not {type(network).__name__}.")
@@ -64,18 +64,18 @@ def networkx_edges(
     lengths = as_numbers([data.get(length, 1) for *_, data in edges], "lengths")
 
     given = [data.get(weight) for *_, data in edges]
-    if exit_probability is None:
+    if exit is None:
         if None in given:
             raise FastwalkError(
                 f"the edge {edges[given.index(None)][:2]} has no {weight!r} to give its "
-                "probability. Name the attribute with weight=, or pass exit_probability= "
-                "to share out the rest among each node's edges."
+                "probability. Name the attribute with weight=, or say how to exit: "
+                "exit='link' for one more edge at each node, or a probability such as exit=0.15."
             )
         return labels, tidy(labels, source, target, as_numbers(given, "weights"), lengths)
 
     weights = as_numbers([1 if share is None else share for share in given], "weights")
-    if not 0 <= exit_probability <= 1:
-        raise FastwalkError(f"exit_probability must be from 0 to 1, not {exit_probability}.")
+    if exit != "link" and (isinstance(exit, str) or not 0 <= exit <= 1):
+        raise FastwalkError(f"exit must be 'link' or a probability from 0 to 1, not {exit!r}.")
     if not (valid := np.isfinite(weights) & (weights >= 0)).all():
         edge = int(valid.argmin())
         raise FastwalkError(
@@ -83,13 +83,14 @@ def networkx_edges(
             "A weight must be finite and not negative."
         )
     total = np.bincount(source, weights, nodes)
-    probability = (1 - exit_probability) * weights / np.where(total > 0, total, 1)[source]
+    exits = 1 / (total + 1) if exit == "link" else np.where(total > 0, exit, 1)
+    probability = (1 - exits[source]) * weights / np.where(total > 0, total, 1)[source]
     every = np.arange(nodes)
     return labels, tidy(
         labels,
         np.append(source, every),
         np.append(target, np.full(nodes, nodes)),
-        np.append(probability, np.where(total > 0, exit_probability, 1)),
+        np.append(probability, exits),
         np.append(lengths, np.ones(nodes)),
     )
 

@@ -41,7 +41,7 @@ def draw(graph: Graph, ax: "Axes | None" = None) -> "Axes":
             circle.loop(node, loops[node])
         for source, target in zip(*np.nonzero(moves), strict=True):
             circle.move(source, target, moves[source, target])
-        circle.nodes([graph.labels[node] for node in shown.tolist()], values(graph)[shown])
+        circle.nodes([graph.labels[node] for node in shown.tolist()], values(graph)[shown], loops)
         ax.set_title("\n".join([pictures.literal(graph.name, 70), *notes]))
     return ax
 
@@ -95,7 +95,7 @@ class _Circle:
         self._arrow(curve[np.linspace(0, len(curve) - 1, 4, dtype=int)], probability, INK)
         self._number(curve[len(curve) * 2 // 5], probability, INK)
 
-    def nodes(self, labels: list[str], value: Floats) -> None:
+    def nodes(self, labels: list[str], value: Floats, loops: Floats) -> None:
         from matplotlib import colormaps
         from matplotlib.cm import ScalarMappable
         from matplotlib.colors import ListedColormap, Normalize
@@ -106,22 +106,23 @@ class _Circle:
         colours = ListedColormap(colormaps["YlOrRd"](np.linspace(0, 0.6, 256)))
         scale = ScalarMappable(Normalize(low, high if high > low else low + 1), colours)
         inside = max(map(len, labels)) <= 3
-        for at, label, fill in zip(self.place, labels, scale.to_rgba(value), strict=True):
+        fills = scale.to_rgba(value)
+        for at, label, fill, loop in zip(self.place, labels, fills, loops, strict=True):
             self.ax.add_patch(Circle((at.real, at.imag), self.radius, fc=fill, ec=INK, zorder=3))
             if inside:
                 self._text(at, pictures.literal(label), size=min(12, 150 * self.radius))
             else:
-                self._caption(at, pictures.literal(label, 20))
+                self._caption(at, pictures.literal(label, 20), loop > 0)
         self.ax.add_patch(Circle((0, 0), EXIT_RADIUS, color=INK, zorder=3))
         self._text(0j, "exit", color="white", size=8)
-        reach = 1 + 2.9 * self.radius + (0 if inside else 0.55)
+        reach = 1 + 2.9 * self.radius + (0 if inside else 0.4)
         self.ax.set(xlim=(-reach, reach), ylim=(-reach, reach))
         if high > low:
             self.ax.figure.colorbar(scale, ax=self.ax, label="value", shrink=0.5)
 
-    def _caption(self, at: complex, label: str) -> None:
+    def _caption(self, at: complex, label: str, looped: bool) -> None:
         """A label outside its node: level where there is room, and along the radius otherwise."""
-        beyond, right = at * (1 + 2.9 * self.radius), at.real > -1e-9
+        beyond, right = at * (1 + (3.2 if looped else 1.6) * self.radius), at.real > -1e-9
         align = "left" if right else "right"
         if len(self.place) <= 12:
             self._text(beyond, label, size=8, ha="center" if abs(at.real) < 0.1 else align)

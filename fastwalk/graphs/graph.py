@@ -6,7 +6,7 @@ import hashlib
 import json
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -96,16 +96,16 @@ class Graph:
         *,
         weight: str | None = "weight",
         length: str = "length",
-        exit_probability: float | None = None,
+        exit: float | Literal["link"] | None = None,
         name: str = "graph",
     ) -> Self:
         """A graph from a networkx graph, in which a node "*" is the exit.
 
         `weight` and `length` name attributes of the edges. The weights are probabilities, unless
-        `exit_probability` is given: then each node exits with that, and shares the rest among its
-        edges in proportion to their weights (1 where there is none).
+        `exit` is given: then a node's edges share in proportion to their weights (1 where there is
+        none). The exit takes that probability or, with "link", is one more edge of weight 1.
         """
-        names, table = networkx_edges(network, weight, length, exit_probability)
+        names, table = networkx_edges(network, weight, length, exit)
         return cls(names, *table, name)
 
     @property

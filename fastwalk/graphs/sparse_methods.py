@@ -1,7 +1,7 @@
 """Ways to solve (I − P) x = b for a large, sparse P whose rows sum to at most 1."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,7 @@ from fastwalk.arrays import Floats
 
 Solve: TypeAlias = Callable[[Floats], Floats]
 
+LEAST_FILL = "MMD_AT_PLUS_A"
 NARROW = 2_000  # the widest band in which sparse LU's fill stays affordable
 
 
@@ -57,13 +58,18 @@ def gauss_seidel(moves: sparse.csr_array) -> Solve:
     return lambda rhs: up(down(rhs[order]))[position]
 
 
-def factorise(system: sparse.sparray, order: str = "MMD_AT_PLUS_A") -> Solve:
+def factorise(system: sparse.sparray, order: str = LEAST_FILL) -> Solve:
     """Sparse LU of an M-matrix, which needs no pivoting."""
-    from scipy.sparse.linalg import splu
-
-    factors = splu(system.tocsc(), order, diag_pivot_thresh=0, options={"SymmetricMode": True})
-    solve: Solve = factors.solve
+    solve: Solve = _lu(system, order).solve
     return solve
+
+
+def is_m_matrix(system: sparse.sparray) -> bool:
+    """Whether a matrix with nothing positive off its diagonal has only positive pivots."""
+    try:
+        return bool((_lu(system).U.diagonal() > 0).all())
+    except RuntimeError:  # a pivot of 0
+        return False
 
 
 def is_narrow(matrix: sparse.csr_array) -> bool:
@@ -75,6 +81,12 @@ def is_narrow(matrix: sparse.csr_array) -> bool:
     position = np.argsort(reverse_cuthill_mckee(matrix))
     edges = matrix.tocoo()
     return bool(abs(position[edges.row] - position[edges.col]).max(initial=0) <= NARROW)
+
+
+def _lu(system: sparse.sparray, order: str = LEAST_FILL) -> Any:
+    from scipy.sparse.linalg import splu
+
+    return splu(system.tocsc(), order, diag_pivot_thresh=0, options={"SymmetricMode": True})
 
 
 def _dot(one: Floats, other: Floats) -> np.float64:

@@ -2,7 +2,8 @@
 
 General eigensolvers can be far off here, since a chain with a drift is far from symmetric. We use
 the Collatz–Wielandt bounds instead: for any positive x, the radius of an irreducible matrix lies
-between the least and the greatest (Mx)_i / x_i. So each answer comes with its proof.
+between the least and the greatest (Mx)_i / x_i. Where those don't close we bisect, since s is
+above the radius just if sI − M has only positive pivots. So each answer comes with its proof.
 """
 
 import math
@@ -14,11 +15,12 @@ from fastwalk.arrays import Floats, Ints
 from fastwalk.graphs.assumption import components
 from fastwalk.graphs.graph import Graph, per_graph
 from fastwalk.graphs.solver import SMALL
-from fastwalk.graphs.sparse_methods import factorise, is_narrow
+from fastwalk.graphs.sparse_methods import factorise, is_m_matrix, is_narrow
 
 TOLERANCE = 1e-10
 WORK = 6e8  # edge visits that the search may spend, which is some seconds' worth
 FACTOR_COST = 100  # of a sparse LU, in passes over the edges
+NODA_STEPS = 12  # it converges quadratically or, if the eigenvector underflows, never
 TINY = 1e-280
 
 
@@ -42,13 +44,20 @@ def spectral_radius(graph: Graph) -> float:
             x = matrix @ x / high + x / 8
         x = _rescale(x, component)
 
-    if is_narrow(matrix):
-        for _ in range(passes // FACTOR_COST):  # Noda's iteration: inverse, shifted by the bound
-            shifted = sparse.eye_array(graph.nodes) * (high + TOLERANCE / 100) - matrix
-            x = _rescale(factorise(shifted)(x), component)
-            low, high = _bounds(matrix, x, component)
-            if high - low <= TOLERANCE:
-                return min(high, 1.0)
+    if not is_narrow(matrix):
+        return math.nan
+    identity = sparse.eye_array(graph.nodes)
+    for step in range(passes // FACTOR_COST):
+        if step < NODA_STEPS:  # Noda's iteration: inverse, and shifted by the upper bound
+            x = _rescale(factorise(identity * (high + TOLERANCE / 100) - matrix)(x), component)
+            lower, upper = _bounds(matrix, x, component)
+            low, high = max(low, lower), min(high, upper)
+        elif is_m_matrix(identity * (middle := (low + high) / 2) - matrix):
+            high = middle
+        else:
+            low = middle
+        if high - low <= TOLERANCE:
+            return min(high, 1.0)
     return math.nan
 
 

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.linalg import eigvalsh_tridiagonal
 from scipy.sparse.linalg import eigs, spsolve
 
 from fastwalk.errors import FastwalkError
@@ -226,6 +227,19 @@ def test_the_spectral_radius_of_large_graphs(monkeypatch):
     assert analysis.spectral_radius(load_graph("ring:nodes=5000")) == pytest.approx(endless, 1e-9)
     monkeypatch.setattr(spectrum, "WORK", 1)
     assert np.isnan(analysis.spectral_radius(load_graph("random:nodes=3000")))
+
+
+def test_the_spectral_radius_where_the_eigenvector_underflows():
+    rng = np.random.default_rng(0)
+    side, loops = rng.random(1_499) * 0.05, rng.random(1_500) * 0.9
+    graph = Graph.from_matrix(sparse.diags_array([side, loops, side], offsets=[-1, 0, 1]))
+    radius = eigvalsh_tridiagonal(loops, side).max()
+    assert analysis.spectral_radius(graph) == pytest.approx(radius, abs=2e-10)
+
+
+def test_the_spectral_radius_under_a_strong_drift():
+    radius = 2 * np.sqrt(0.9 * 0.1) * np.cos(np.pi / 3_001)
+    assert analysis.spectral_radius(drunkard(3_000, 0.9, 0.1)) == pytest.approx(radius, abs=2e-10)
 
 
 def test_dense_analysis_is_refused_past_its_limit():

@@ -219,10 +219,12 @@ def test_from_networkx_with_probabilities():
 def test_from_networkx_with_an_exit_probability():
     network = nx.Graph([(0, 1, {"weight": 3}), (1, 2), (2, 2)])
     network.add_node("alone")
-    graph = Graph.from_networkx(network, exit_probability=0.2)
+    graph = Graph.from_networkx(network, exit=0.2)
     expected = [[0, 0.8, 0, 0], [0.6, 0, 0.2, 0], [0, 0.4, 0.4, 0], [0, 0, 0, 0]]
     assert graph.matrix.toarray() == pytest.approx(np.array(expected))
-    unweighted = Graph.from_networkx(network, weight=None, exit_probability=0.2)
+    linked = Graph.from_networkx(network, exit="link")
+    assert linked.exit_probability == pytest.approx([1 / 4, 1 / 5, 1 / 3, 1])
+    unweighted = Graph.from_networkx(network, weight=None, exit=0.2)
     assert unweighted.matrix[1, 0] == pytest.approx(0.4)
-    with pytest.raises(FastwalkError, match=r"\(1, 2\) has no 'weight'.*exit_probability"):
+    with pytest.raises(FastwalkError, match=r"\(1, 2\) has no 'weight'.*exit='link'"):
         Graph.from_networkx(network)
