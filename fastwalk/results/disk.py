@@ -4,13 +4,14 @@ A file is built whole under another name and renamed into place. After that only
 write touch it: rows at their fixed addresses and, once those are synced, their `done` flags.
 """
 
+import errno
 import io
 import os
 import shutil
 import sys
 import uuid
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -49,11 +50,11 @@ class RowWriter:
 
 
 def write_at(file: io.FileIO, offset: int, data: memoryview) -> None:
-    """Every write to a results file goes through here."""
+    """The one way in which a published file is written."""
     file.seek(offset)
     rest = data.cast("B")
     while rest:
-        rest = rest[io.FileIO.write(file, rest) :]
+        rest = rest[file.write(rest) :]
 
 
 def publish(
@@ -62,17 +63,18 @@ def publish(
     """Replace `path` by a file for `contents` that holds the finished seeds of `earlier`."""
     draft = draft_of(path)
     try:
-        with ExitStack() as stack:
-            old = stack.enter_context(earlier.arrays()) if earlier else None
-            offsets = _lay_out(draft, contents, graphs, old, _lineage(earlier, contents))
-            writer = RowWriter(draft, contents, offsets)
-            stack.callback(writer.close)
-            if sys.platform == "linux":  # claim the room now, so that a run can't run out of it
-                os.posix_fallocate(writer.file.fileno(), 0, draft.stat().st_size)
-            if earlier:
-                _copy_finished(old, earlier.contents, writer)
-                shutil.copymode(path, draft)
-            writer.sync()
+        _claim(draft, room_for(contents, graphs, earlier))
+        with earlier.arrays() if earlier else nullcontext() as old:
+            with h5py.File(draft, "r+", locking=False) as file:
+                layout.lay_out(file, contents, graphs, old)
+                file.attrs["lineage"] = _lineage(earlier, contents)
+                offsets = layout.read_offsets(file, contents)
+            assert offsets is not None
+            with closing(RowWriter(draft, contents, offsets)) as writer:
+                if earlier:
+                    _copy_finished(old, earlier.contents, writer)
+                    shutil.copymode(path, draft)
+                writer.sync()
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -88,45 +90,35 @@ def draft_of(path: Path) -> Path:
     return path.with_name(f".{path.name}.draft")
 
 
-class _Draft(io.FileIO):
-    """Keeps a failed write from the HDF5 library, which can crash after one."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        view = memoryview(data)
-        try:
-            write_at(self, self.tell(), view)
-        except OSError as error:
-            self.failure = self.failure or error
-        return view.nbytes
-
-    def truncate(self, size: int | None = None) -> int:
-        try:
-            return super().truncate(size)
-        except OSError as error:
-            self.failure = self.failure or error
-            return 0
+def room_for(
+    contents: Contents, graphs: Mapping[str, StoredGraph], earlier: FileSource | None
+) -> int:
+    """A little over the size of the file that `publish` makes."""
+    size = layout.size_bound(contents, graphs)
+    if earlier:
+        with earlier.arrays() as file:
+            size += file.id.get_filesize() - sum(
+                file[name].id.get_storage_size() for name in earlier.contents.datasets()
+            )
+    return size
 
 
-def _lay_out(
-    path: Path,
-    contents: Contents,
-    graphs: Mapping[str, StoredGraph],
-    earlier: h5py.File | None,
-    lineage: str,
-) -> dict[str, int]:
-    with _Draft(path, "w+") as draft:
-        try:
-            with h5py.File(draft, "w") as file:
-                layout.lay_out(file, contents, graphs, earlier)
-                file.attrs["lineage"] = lineage
-                offsets = layout.read_offsets(file, contents)
-        finally:
-            if draft.failure:
-                raise draft.failure
-    assert offsets is not None
-    return offsets
+def _claim(path: Path, size: int) -> None:
+    """Make an empty HDF5 file that already owns its room on the disk.
+
+    So the disk can't fill up under a run, or under the HDF5 library, which may then crash.
+    The library gives back what it didn't use.
+    """
+    empty = io.BytesIO()
+    h5py.File(empty, "w").close()
+    with path.open("wb", buffering=0) as file:
+        write_at(file, 0, empty.getbuffer())
+        if sys.platform == "linux":
+            try:
+                os.posix_fallocate(file.fileno(), 0, size)
+            except OSError as error:
+                if error.errno not in (errno.EOPNOTSUPP, errno.EINVAL):  # some file systems can't
+                    raise
 
 
 def _lineage(earlier: FileSource | None, contents: Contents) -> str:

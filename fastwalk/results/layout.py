@@ -136,10 +136,16 @@ def lay_out(
         file[name].attrs["coordinates"] = "epoch graph policy adversary"
 
 
-def graph_bytes(stored: StoredGraph) -> int:
-    """A little over the room that a graph takes in a file."""
-    graph = stored.graph
-    return 8192 + 20 * graph.edges + 64 * graph.nodes + sum(map(len, graph.labels))
+def size_bound(contents: Contents, graphs: Mapping[str, StoredGraph]) -> int:
+    """A size that a file of `contents` and `graphs` stays under."""
+    size = 65_536 + contents.nbytes + 4 * contents.seeds + 2 * len(json.dumps(contents.provenance))
+    for entry in contents.entries:
+        texts = json.dumps([getattr(entry, name) for name in (*_TEXTS, *_JSON)], default=dict)
+        size += 2048 + 12 * contents.checkpoints + 2 * len(texts)
+    for graph, _ in graphs.values():
+        labels = len("".join(graph.labels).encode(errors="replace"))
+        size += 16_384 + 20 * graph.edges + 64 * graph.nodes + 2 * labels
+    return size
 
 
 def _foreign(path: Path) -> FastwalkError:

@@ -176,20 +176,25 @@ def setting(outcome: Outcome, name: str) -> Parameter | None:
     return outcome.parameters.get(name)
 
 
-def described(outcome: Outcome, *, without: Sequence[str] = ()) -> dict[str, str]:
-    """Its parts and horizon as text, leaving out the named ones and the named parameters.
+def described(
+    outcome: Outcome, *, without: Sequence[str] = (), showing: Sequence[str] = ()
+) -> dict[str, str]:
+    """Its parts and horizon as text, `without` some settings and `showing` others at any value.
 
-    Experiments that differ only in those get equal descriptions.
+    Experiments that differ only in what is left out get equal descriptions.
     """
     words = {}
     for part in PARTS:
-        if part not in without:
-            name, given = split(str(setting(outcome, part)))
-            kept = [f"{k}={value}" for k, value in given.items() if f"{part}.{k}" not in without]
-            words[part] = f"{name}:{','.join(kept)}" if kept else name
-    if "epochs" not in without:
-        words["epochs"] = f"T = {outcome.epochs:,}"
-    return words
+        name, given = split(str(setting(outcome, part)))
+        for owner, _, key in (parameter.partition(".") for parameter in showing):
+            if owner == part and (value := setting(outcome, f"{part}.{key}")) is not None:
+                given.setdefault(
+                    key, f"{value:g}" if isinstance(value, float) else specs.spell(value)
+                )
+        kept = [f"{key}={text}" for key, text in given.items() if f"{part}.{key}" not in without]
+        words[part] = f"{name}:{','.join(kept)}" if kept else name
+    words["epochs"] = f"T = {outcome.epochs:,}"
+    return {name: text for name, text in words.items() if name not in without}
 
 
 def split(description: str) -> tuple[str, dict[str, str]]:

@@ -125,13 +125,15 @@ class Results:
         | curves | regret against the epoch | band, overlay |
         | distribution | a histogram of final regret | |
         | tail | the share of seeds above each final regret | |
-        | parameter | final regret against a swept parameter | x, band |
+        | parameter | final regret against a swept parameter | x, band, overlay |
         | heatmap | mean final regret against two | x, y |
         | plays | the share of epochs in which each node was played | |
 
-        All take `quantity`, `log` ("x", "y", "xy" or "none") and `ax`: an Axes, or one for each
-        panel. `band` is "sd", "quantiles" (5% to 95%), "interval" (95%, of the mean) or "none".
-        `overlay(ax, outcome, colour)` is called after each curve is drawn.
+        All take `quantity` and `ax`: an Axes, or one for each panel. All but the heat map take
+        `log`: "x", "y", "xy" or "none".
+        `band` is "sd", "quantiles" (5% to 95%), "interval" (95%, of the mean) or "none".
+        `overlay(ax, outcome, colour)` is called after each curve is drawn; for "parameter" it
+        gets the list of the line's outcomes.
         """
         from fastwalk.results import plots
 

@@ -86,7 +86,9 @@ class FileStore:
                     "Choose another file, or start this one afresh with --overwrite."
                 ) from error
         self.memory_bytes = 0
-        self.disk_bytes = 0 if self._offsets else self._size()
+        self.disk_bytes = (
+            0 if self._offsets else disk.room_for(self.contents, graphs, self._earlier)
+        )
 
     def missing(self, experiment: int, seeds: int) -> list[range]:
         """Those of the first `seeds` seeds that the experiment still lacks."""
@@ -150,14 +152,6 @@ class FileStore:
                 self._earlier, self._finished = earlier, finished
                 if self.contents is held:
                     self._offsets = layout.read_offsets(file, held)
-
-    def _size(self) -> int:
-        contents = self.contents
-        described = len(contents.entries) * (2048 + 8 * contents.checkpoints) + 4 * contents.seeds
-        size = contents.nbytes + described + sum(map(layout.graph_bytes, self._graphs.values()))
-        if self._earlier:
-            size += self._path.stat().st_size - self._earlier.contents.nbytes
-        return size + 16_384
 
     def _commit(self) -> None:
         if self._writer and self._unsynced:

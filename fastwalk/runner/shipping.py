@@ -5,12 +5,11 @@ The rest is a small parcel of bytes, which holds any plug-in as source.
 """
 
 import functools
-import warnings
 from typing import TYPE_CHECKING, TypeAlias
 
 import cloudpickle
 
-from fastwalk.errors import FastwalkError, FastwalkWarning
+from fastwalk.errors import FastwalkError
 from fastwalk.experiment import Experiment
 from fastwalk.graphs.graph import Graph
 from fastwalk.runner.tasks import Order, Rows, simulate
@@ -53,8 +52,7 @@ def simulate_packed(
 def _unpack(stage: Stage, parcel: bytes) -> Experiment:
     (policy, adversary, epochs, playable), fingerprint = cloudpickle.loads(parcel)
     graph, visits = (stage, None) if isinstance(stage, Graph) else (stage.graph, stage)
-    with warnings.catch_warnings(action="ignore", category=FastwalkWarning):  # said at home
-        experiment = Experiment(graph, policy, adversary, epochs, playable, visits)
+    experiment = Experiment(graph, policy, adversary, epochs, playable, visits)
     if experiment.fingerprint != fingerprint:
         raise FastwalkError(
             f"a worker would compute other numbers for {experiment.policy_name} on "

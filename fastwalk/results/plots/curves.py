@@ -51,12 +51,12 @@ def curves(
             shown = outcome.epoch > 0
             line = _along_epochs(outcome, quantity, band)[:, shown]
             _draw(ax, outcome.epoch[shown], line, series, log)
-        dress(ax, "epoch", title, log)
+            if overlay:
+                overlay(ax, outcome, series.colour)
         ax.margins(x=0)
-        if overlay:
-            for series in in_panel:
-                overlay(ax, series.outcomes[0], series.colour)
-            dress(ax, "epoch", title, "")
+        dress(ax, "epoch", title, log)
+        if "x" not in log:
+            ax.set_xlim(left=0)
     return panels[0].ax
 
 
@@ -72,9 +72,12 @@ def parameter(
     name, title = subject.axis(x), f"final {_title(quantity, band)}"
     values = values_of(subject.outcomes, name)
     numeric = is_numeric(values)
+    points = {outcome: _at_horizon(outcome, quantity, band) for outcome in subject.outcomes}
     if log is None:
-        log = "none" if not (numeric and spans_decades(values)) else "x"
-        log = "xy" if (log, name) == ("x", "epochs") else log
+        middles = [middle for middle, _, _ in points.values()]
+        wide = numeric and spans_decades(values)
+        tall = spans_decades(middles) or (wide and name == "epochs" and min(middles) > 0)
+        log = "x" * wide + "y" * tall or "none"
     log = log_axes(log) if numeric else log_axes(log).replace("x", "")
 
     by = ("adversary",) if name == "graph" else ("graph", "adversary")
@@ -82,11 +85,11 @@ def parameter(
     for ax, in_panel in panels:
         for series in in_panel:
             if not (outcomes := along(series.outcomes, name)):  # a level to compare the others with
-                level = _at_horizon(series.outcomes[0], quantity, band)[0]
+                level = points[series.outcomes[0]][0]
                 ax.axhline(level, color=series.colour, linestyle="--", label=series.label)
                 continue
             places = [setting(outcome, name) for outcome in outcomes]
-            line = np.array([_at_horizon(outcome, quantity, band) for outcome in outcomes]).T
+            line = np.array([points[outcome] for outcome in outcomes]).T
             if numeric:
                 _draw(ax, places, line, series, log, marker="o", markersize=4)
             else:

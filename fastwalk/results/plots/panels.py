@@ -12,11 +12,12 @@ from matplotlib.colors import to_hex
 
 from fastwalk import pictures
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.results.outcome import Outcome, described
+from fastwalk.results.outcome import Outcome, described, setting, split
 from fastwalk.results.selection import alike, full_name, values_of
 
 MAX_PANELS = 48
 MAX_SERIES = 40
+_TITLE_WIDTH = 44  # characters
 _LEGEND_INSIDE = 6  # more entries than this would hide the data
 
 TITLES = {"regret": "regret", "realised": "realised regret", "reward": "reward"}
@@ -61,19 +62,18 @@ def arrange(
     The experiments of one series differ only in `across`, which the caller puts on an axis.
     A label has one colour in every panel.
     """
-    groups: dict[str, dict[str, list[Outcome]]] = defaultdict(dict)
+    groups: dict[tuple[str, ...], dict[str, list[Outcome]]] = defaultdict(dict)
     horizons = len(values_of(subject.outcomes, "epochs")) > 1
-    by_horizon = horizons and "epochs" in by
+    # Beside "ucb:scale=0.1", plain "ucb" reads better as "ucb:scale=1".
+    shown = [name for name in subject.swept if len(_defaults(subject.outcomes, name)) == 1]
     for outcomes in alike(subject.outcomes, but=across):
-        words = described(outcomes[0], without=across)
+        words = described(outcomes[0], without=across, showing=shown)
         if not horizons and "epochs" not in by:
             words.pop("epochs", None)
         if words.get("adversary") == "none":
             del words["adversary"]
-        title = [words.pop(part) for part in by if part in words]
-        groups[("\n" if by_horizon else ", ").join(_lines(title))][", ".join(words.values())] = (
-            outcomes
-        )
+        title = tuple(words.pop(part) for part in by if part in words)
+        groups[title].setdefault(", ".join(words.values()), outcomes)
 
     labels = list(dict.fromkeys(label for series in groups.values() for label in series))
     widest = max(map(len, groups.values()))
@@ -85,8 +85,9 @@ def arrange(
     colours = dict(zip(labels, _palette(len(labels)), strict=True))
     panels = []
     axes = _axes(subject.ax, len(groups), legend_beside=widest > _LEGEND_INSIDE)
-    for ax, (title_text, series) in zip(axes, groups.items(), strict=True):
-        ax.set_title("\n".join(pictures.literal(line, 60) for line in title_text.split("\n")))
+    for ax, (title, series) in zip(axes, groups.items(), strict=True):
+        parts = [pictures.literal(part, _TITLE_WIDTH + 12) for part in title]
+        ax.set_title((", " if len(", ".join(parts)) <= _TITLE_WIDTH else "\n").join(parts))
         drawn = [
             Series(pictures.literal(label, 60), colours[label], outcomes)
             for label, outcomes in series.items()
@@ -106,6 +107,12 @@ def dress(ax: Axes, x: str, y: str, log: str) -> None:
         if isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
             formatter.set_useMathText(True)
             formatter.set_powerlimits((-3, 5))
+        elif axis.get_scale() == "log":
+            low, high = axis.get_view_interval()
+            if high < 100 * low and 1e-3 < low < 1e5:  # too short for powers of ten alone
+                axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+                axis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
+                axis.set_minor_formatter(ticker.NullFormatter())
     entries = len(ax.get_legend_handles_labels()[1])
     if entries > _LEGEND_INSIDE:
         columns = math.ceil(entries / 20)
@@ -133,8 +140,10 @@ def spans_decades(values: Sequence[Any]) -> bool:
     return bool(min(values) > 0 and max(values) >= 16 * min(values))
 
 
-def _lines(title: list[str]) -> list[str]:
-    return [", ".join(title[:-1]), title[-1]] if len(title) > 1 else title
+def _defaults(outcomes: Sequence[Outcome], name: str) -> list[Any]:
+    """The values that a parameter has where it wasn't set."""
+    part, _, key = name.partition(".")
+    return values_of((o for o in outcomes if key not in split(str(setting(o, part)))[1]), name)
 
 
 def _palette(count: int) -> list[str]:

@@ -1,0 +1,134 @@
+"""Real Dask workers, in processes of their own on loopback."""
+
+import multiprocessing
+import socket
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import pytest
+
+from fastwalk.errors import FastwalkError, FastwalkWarning
+from fastwalk.experiment import Experiment
+from fastwalk.results import load
+from fastwalk.runner import pools, run, shipping
+from fastwalk.runner.tasks import Grain, Order
+from tests.runs.common import PLUG_IN, assert_same, cli, finished, wait_until
+from tests.runs.test_running import on_ring
+
+distributed = pytest.importorskip("distributed")
+
+SMALL = {"epochs": 200, "seeds": 50, "checkpoints": 8, "record": ["plays", "realised"]}
+
+
+def start_scheduler():
+    return distributed.LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        protocol="tcp",
+        silence_logs=50,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A client, and the processes of two workers that start in an empty folder."""
+    with start_scheduler() as local, distributed.Client(local, set_as_default=False) as client:
+        command = [
+            *(sys.executable, "-m", "distributed.cli.dask_worker", local.scheduler_address),
+            *("--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"),
+            *("--dashboard-address", "127.0.0.1:0"),
+        ]
+        folder = tmp_path_factory.mktemp("workers")
+        workers = [subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) for _ in "ab"]
+        try:
+            client.wait_for_workers(2, timeout=120)
+            yield client, workers
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+
+
+def test_an_address_a_client_and_its_executor_match_threads(cluster, out):
+    client, _ = cluster
+    truth = run("ring", **SMALL)
+    words = "-T 200 -n 50 --checkpoints 8 --record plays --record realised".split()  # noqa: SIM905
+    result = cli("run", "ring", *words, "-o", out, "--scheduler", client.scheduler.address)
+    assert result.exit_code == 0, result.output
+    assert_same(load(out), truth)
+    assert_same(run("ring", executor=client, **SMALL), truth)
+    assert_same(run("ring", executor=client.get_executor(), **SMALL), truth)
+
+
+def test_a_graph_is_sent_once_for_all_its_tasks(cluster, monkeypatch):
+    client, _ = cluster
+    sent, submit = [], client.submit
+
+    def spy(function, *arguments, **options):
+        sent.append(sum(len(part) for part in arguments if isinstance(part, bytes)))
+        return submit(function, *arguments, **options)
+
+    monkeypatch.setattr(client, "submit", spy)
+    run("ring:nodes=150", executor=client, **SMALL)
+    assert len(sent) > 2 and sum(size > 5000 for size in sent) == 1
+
+
+def test_a_killed_worker_changes_no_number(cluster, out, monkeypatch):
+    client, workers = cluster
+    options = {"epochs": 5000, "seeds": 10_240, "checkpoints": 8}
+    monkeypatch.setattr(pools, "REMOTE", Grain(0, 1))
+    monkeypatch.setattr("fastwalk.results.store.SYNC_BYTES", 1)
+    with ThreadPoolExecutor(1) as aside:
+        running = aside.submit(run, "ring", "ucb", executor=client, out=out, **options)
+        wait_until(lambda: running.done() or finished(out))
+        workers[0].kill()
+        assert finished(out) < 10_240
+        assert_same(running.result(), run("ring", "ucb", **options))
+
+
+def test_workers_need_neither_the_graph_file_nor_the_plug_in(cluster, tmp_path, site, monkeypatch):
+    client, _ = cluster
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text(PLUG_IN)
+    there = run("site.csv", "mine.py:Fixed:node=2", executor=client, **SMALL)
+    assert (there[0].rows("plays") == [0, 0, 200]).all()
+    with pytest.raises(FastwalkError, match="Fixed"):
+        run("ring", "mine.py:Fixed:node=99", executor=client, **SMALL)
+
+
+def test_a_worker_with_other_numerics_is_refused(monkeypatch):
+    experiment = on_ring()
+    parcel = shipping.pack(experiment)
+    monkeypatch.setattr(Experiment, "fingerprint", "another")
+    with pytest.raises(FastwalkError, match="Install the same fastwalk"):
+        order = Order(0, 5, (), "cpu", False)
+        shipping.simulate_parcel(experiment.graph, parcel, range(2), 2, order)
+
+
+def test_a_pool_of_processes_matches_threads():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
+        assert_same(run("ring", executor=executor, **SMALL), run("ring", **SMALL))
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(out, monkeypatch):
+    monkeypatch.setattr("fastwalk.runner.cluster.CONNECT_SECONDS", 0.3)
+    with socket.socket() as closed:  # bound but not listening, so nobody else can take the port
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        result = cli("run", "ring", "-o", out, "--scheduler", address)
+    assert result.exit_code == 1
+    assert f"can't reach a Dask scheduler at {address}" in result.stderr
+    assert not out.exists()
+
+
+def test_a_cluster_without_workers_is_said_and_a_lost_scheduler_ends_the_run(out, monkeypatch):
+    monkeypatch.setattr("fastwalk.runner.cluster.CONNECT_SECONDS", 1)
+    with ThreadPoolExecutor(1) as aside, pytest.warns(FastwalkWarning, match="no worker"):
+        with start_scheduler() as local:
+            running = aside.submit(run, "ring", scheduler=local.scheduler_address, out=out, **SMALL)
+            wait_until(lambda: running.done() or len(local.scheduler.tasks) > 1)
+        with pytest.raises(FastwalkError, match="lost the Dask scheduler"):
+            running.result(timeout=60)
