@@ -42,6 +42,7 @@ def tally(
     target: Ints,
     count: Floats,
     length: Floats,
+    variance: Floats | float = 0.0,
     *,
     labels: Sequence[str],
     entries: Floats,
@@ -55,8 +56,9 @@ def tally(
     link, keys = pd.factorize(source.astype(np.int64) * width + target)
     total = sum_by(link, count, len(keys))
     mean = sum_by(link, count * length, len(keys)) / total
-    variance = sum_by(link, count * (length - mean[link]) ** 2, len(keys)) / total
-    return Flows(labels, keys // width, keys % width, total, mean, variance, entries, name, report)
+    squares = sum_by(link, count * (variance + (length - mean[link]) ** 2), len(keys))
+    source, target = np.divmod(keys, width)
+    return Flows(labels, source, target, total, mean, squares / total, entries, name, report)
 
 
 def sum_by(group: Ints, weight: Floats, groups: int) -> Floats:

@@ -48,7 +48,9 @@ def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[st
         table = sheet.table([str(n + 1) for n in range(width)], start, separator, titles=start)
     columns = range(1 if header and not header[0] else 0, width)
     numbers = table.numbers(*columns, decimal=decimal).reshape(len(columns), -1)
-    return [header[column] for column in columns] if header else None, np.array(numbers.T, order="C")
+    return [header[column] for column in columns] if header else None, np.array(
+        numbers.T, order="C"
+    )
 
 
 def _is_data(row: list[str]) -> bool:

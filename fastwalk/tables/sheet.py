@@ -47,13 +47,17 @@ class Sheet:
 
     name: str
     data: bytes  # UTF-8
+    separators: tuple[str, ...] = SEPARATORS  # those to try, in order
 
     @classmethod
-    def read(cls, path: FilePath) -> Self:
+    def read(cls, path: FilePath, separator: str | None = None) -> Self:
+        """A file, in which the user may have said what `separator` to try first."""
         text = read_text(path)
         if not text or text.isspace():
             raise FastwalkError(f"{path} is empty.")
-        return cls(str(path), text.encode())
+        first = [separator] if separator and len(separator.encode()) == 1 else []
+        tried = (mark for mark in (*first, *SEPARATORS) if mark not in '>"\n\r')
+        return cls(str(path), text.encode(), tuple(dict.fromkeys(tried)))
 
     @functools.cached_property
     def head(self) -> list[str]:
@@ -67,7 +71,7 @@ class Sheet:
     def rewritten(self, line: pl.Expr) -> "Sheet":
         out = io.BytesIO()
         self.lines().select(line).sink_csv(out, include_header=False, quote_style="never")
-        return Sheet(self.name, out.getvalue())
+        return Sheet(self.name, out.getvalue(), self.separators)
 
     def without_comments(self) -> "Sheet":
         """With each line that starts with # or % left empty."""
@@ -78,7 +82,7 @@ class Sheet:
     def find(self, is_header: Callable[[list[str], Rows], bool]) -> tuple[int, str] | None:
         """The index and separator of the first line whose cells, given the rows below, pass."""
         found = []
-        for separator in SEPARATORS:
+        for separator in self.separators:
             rows = self._rows(separator)
             below = list(rows.values())
             for position, line in enumerate(list(rows)[:_TITLE_LINES]):
@@ -92,7 +96,7 @@ class Sheet:
 
         The separator is the first to cut most lines into the same number of cells.
         """
-        for separator in SEPARATORS:
+        for separator in self.separators:
             rows = self._rows(separator)
             widths = Counter(len(row) for row in rows.values() if len(row) > 1)
             last = next(reversed(rows.values()), [])

@@ -40,6 +40,7 @@ class Times(NamedTuple):
     per_second: float
     form: str  # how they were read, for a report
     guessed: bool = False  # nothing showed the unit, so only their order is sure
+    could_be_days: bool = False  # as a spreadsheet counts them, from 1900
 
 
 def read_times(
@@ -62,9 +63,9 @@ def read_times(
         raise table.bad_cell(bad.index, column, cells[bad.index], bad) from None
 
 
-def _since(ticks: pl.Series, per_second: float, form: str, guessed: bool = False) -> Times:
+def _since(ticks: pl.Series, per_second: float, form: str) -> Times:
     earliest = ticks.min() or 0
-    return Times(np.asarray((ticks - earliest).cast(pl.Float64)), per_second, form, guessed)
+    return Times(np.asarray((ticks - earliest).cast(pl.Float64)), per_second, form)
 
 
 def _days(table: Table, clock: int) -> pl.Series | str:
@@ -78,7 +79,7 @@ def _from_numbers(numbers: pl.Series, unit: str | None, name: str) -> Times:
         word = key(named[1] or named[2])
         unit = unit or {"seconds": "s", "millis": "ms", "micros": "us"}.get(word, word)
     if unit:
-        return _since(numbers, PER_SECOND[unit], unit)
+        return _since(numbers, PER_SECOND[unit], f"in {unit}")
     low, high = (float(str(end or 0)) for end in (numbers.min(), numbers.max()))
     spelling = _DIGITS.get(len(f"{low:.0f}"))
     if spelling and numbers.dtype.is_integer() and f"{low:.0f}".startswith(("199", "20")):
@@ -87,13 +88,9 @@ def _from_numbers(numbers: pl.Series, unit: str | None, name: str) -> Times:
             return _since(moments, 1e6, "dates")
     for unit, per_second in PER_SECOND.items():
         if 6e8 <= low / per_second <= high / per_second < 4e9:  # the years 1989 to 2096
-            return _since(numbers, per_second, f"{unit} since 1970")
-    if 32_000 < low <= high < 73_000 and high - low < 4000 and numbers.dtype.is_float():
-        raise BadCell(
-            numbers.is_not_null(),
-            "could be seconds or a spreadsheet's days. Set the time unit to s or days.",
-        )
-    return _since(numbers, 1, "s", guessed=True)
+            return _since(numbers, per_second, f"in {unit} since 1970")
+    days = 32_000 < low <= high < 73_000 and high - low < 4000
+    return _since(numbers, 1, "in s")._replace(guessed=True, could_be_days=days)
 
 
 def _dates(cells: pl.Series, order: str | None) -> pl.Series:

@@ -51,7 +51,9 @@ def read_named(sheet: Sheet, options: Options) -> Links | None:
     if length is None:
         for column in others:
             if key(table.columns[column]).startswith(("len", "lne", "reward")):
-                warn(f"{sheet.name}: {table.columns[column]!r} isn't named length, so it is unused.")
+                warn(
+                    f"{sheet.name}: {table.columns[column]!r} isn't named length, so it is unused."
+                )
     if weights == "none":
         table, weight = sheet.without_comments().under_header(*place), None
     elif options.weights is None and key(table.columns[weight or 0]) == "weight":
@@ -106,7 +108,9 @@ def read_bare(sheet: Sheet, options: Options) -> Links:
         warn(f"{sheet.name}: skipped what stands above line {start + 1}, which isn't an edge.")
     elif len(lines) > 2 and not {*rows[start][:2]} & {c for n in lines[1:] for c in rows[n]}:
         if not numbered:
-            warn(f"{sheet.name}: line {start + 1} was read as an edge. If it isn't, put # before it.")
+            warn(
+                f"{sheet.name}: line {start + 1} was read as an edge. If it isn't, put # before it."
+            )
     weights = options.weights or "none"
     if weights != "none" and width < 3:
         raise FastwalkError(f"{sheet.name} has no third column to take as {weights}.")

@@ -1,0 +1,90 @@
+"""The options that say how to read a log, shared by `fit`, `rank` and `replay`."""
+
+import functools
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastwalk.cli.options import FILE, Count
+from fastwalk.cli.output import print_text
+from fastwalk.errors import FastwalkError
+
+
+def _choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "layout": {
+        "type": _choice("paths", "events", "clickstream"),
+        "help": "A visit a row, a page view a row, or Wikipedia's counts of clicks.",
+    },
+    "separator": {
+        "metavar": "TEXT",
+        "help": "What stands between pages in a path, or between the columns of events.",
+    },
+    "decimal": {"type": _choice("point", "comma"), "help": "The mark in numbers like 1,234."},
+    "path": {"metavar": "COLUMN", "help": "The column of paths."},
+    "count": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "How often each path was taken, or none. Repeat it to add columns up.",
+    },
+    "session": {"metavar": "COLUMN", "help": "The column that says whose event it is."},
+    "time": {"metavar": "COLUMN", "help": "The column that puts events in order."},
+    "time_unit": {
+        "type": _choice("s", "ms", "us", "ns", "days"),
+        "help": "The unit of times that are numbers.",
+    },
+    "dates": {"type": _choice("day-first", "month-first"), "help": "How to read 01/02/2024."},
+    "page": {"metavar": "COLUMN", "help": "The column of pages viewed."},
+    "gap": {"metavar": "TIME", "help": "Begin a new visit after this long idle, such as 30m."},
+    "exit": {
+        "metavar": "LABEL",
+        "multiple": True,
+        "help": "A label that marks the end of a visit, and isn't a page. Repeatable.",
+    },
+    "reward": {
+        "type": _choice("views", "seconds"),
+        "help": "What a visit's length is measured in.  [default: views]",
+    },
+    "last_view": {
+        "metavar": "SECONDS|mean",
+        "help": "What a visit's last view earns under --reward seconds.  [default: 0]",
+    },
+    "max_length": {"type": Count(), "metavar": "N", "help": "Drop visits of more than N views."},
+}
+
+smooth_option = click.option(
+    "--smooth",
+    type=float,
+    default=0,
+    metavar="VIEWS",
+    help="Give each page this many more views, which exit at the whole site's rate.",
+)
+
+
+def log_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the argument `log`, and the log options as one keyword, `reading`."""
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        reading = {name: given.pop(name) for name in _OPTIONS}
+        command(reading=reading, **given)
+
+    for name, settings in reversed(_OPTIONS.items()):
+        gathered = click.option(f"--{name.replace('_', '-')}", **settings)(gathered)
+    return click.argument("log", type=FILE)(gathered)
+
+
+def print_report(report: Iterable[str]) -> None:
+    for sentence in report:
+        print_text(sentence, err=True)
+
+
+def protect(log: Path, out: Path | None) -> None:
+    """Not even --overwrite replaces the log with what is made from it."""
+    if out is not None and out.exists() and log.exists() and out.samefile(log):
+        raise FastwalkError(f"{out} is the log itself. Choose another name for the output.")

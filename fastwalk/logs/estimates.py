@@ -1,0 +1,48 @@
+"""Standard errors of a page's length: as the chain predicts it, and as its entries show it.
+
+The chain's comes from the delta method. Page i has n_i views, and each has a surprise
+l_ij + μ_j − μ_i. An error in page i's mean surprise reaches μ_v times the expected visits N_vi, so
+
+    var μ_v = Σ_i N_vi² s_i,    s_i = (σ² + the sum of page i's squared surprises) / n_i².
+
+σ² stands for one more view, as far off as a whole visit is long. Without it, a page seen once
+would have no surprise and so no error.
+"""
+
+import numpy as np
+
+from fastwalk.arrays import Floats, Ints
+from fastwalk.graphs import analysis
+from fastwalk.logs.flows import Flows, ratio, sum_by
+from fastwalk.logs.visits import Visits
+
+Z = 1.959964  # for 95% intervals
+_PROBES = 64  # past the dense limit; they give a standard error to within about 10%
+
+
+def predicted_se(flows: Flows) -> Floats:
+    graph, pages = flows.graph, len(flows.labels)
+    value = np.append(analysis.values(graph), 0)
+    surprise = flows.length + value[flows.target] - value[flows.source]
+    squares = sum_by(flows.source, flows.count * (surprise**2 + flows.variance), pages)
+    typical = np.average(value[:-1], weights=flows.views)
+    spread = np.sqrt(typical**2 + squares) / flows.views
+    if pages <= analysis.DENSE_LIMIT:
+        visits = analysis.expected_visits(graph)
+        return np.asarray(np.sqrt(np.einsum("vi,vi,i->v", visits, visits, spread**2)))
+    # With random signs on the pages' errors, a solution's mean square is the same sum.
+    rng, variance = np.random.default_rng(0), np.zeros(pages)
+    for _ in range(_PROBES):
+        variance += analysis.solve(graph, spread * rng.choice([-1, 1], pages)) ** 2
+    return np.sqrt(variance / _PROBES)
+
+
+def squares_by_entry(entry: Ints, weight: Floats, total: Floats, means: Floats) -> Floats:
+    """For each page, the sum of its entries' squared distances from their mean."""
+    return sum_by(entry, weight * (total - np.nan_to_num(means)[entry]) ** 2, len(means))
+
+
+def observed_se(visits: Visits) -> Floats:
+    """NaN where a page has fewer than two entries."""
+    squares = squares_by_entry(visits.entry, visits.weight, visits.total, visits.entry_means)
+    return np.sqrt(ratio(squares, visits.entries * (visits.entries - 1)))

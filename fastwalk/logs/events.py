@@ -1,0 +1,134 @@
+"""Event logs: a row for each page view, with its session and time, in any order."""
+
+import numpy as np
+import polars as pl
+
+from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.errors import FastwalkError
+from fastwalk.logs import columns
+from fastwalk.logs.options import LogOptions
+from fastwalk.logs.report import Report, several
+from fastwalk.logs.views import Views
+from fastwalk.tables.cells import is_date
+from fastwalk.tables.labels import encode
+from fastwalk.tables.table import Table
+from fastwalk.tables.times import Times, read_times
+
+# Taken as a session's id, these would join every unknown visitor into one visit.
+_NO_ID = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", r"\N", "(not set)"]
+
+
+def read(table: Table, options: LogOptions, report: Report) -> Views:
+    roles = {
+        "session": columns.need(table, "session", options.session),
+        "page": columns.need(table, "page", options.page),
+    }
+    if (time := _time_column(table, options, set(roles.values()))) is not None:
+        roles["time"] = time
+    if len(set(roles.values())) < len(roles):
+        raise FastwalkError(f"{table.name}: session, page and time must be different columns.")
+
+    session = _sessions(table.text(roles["session"]))
+    [page], labels = encode([table.text(roles["page"])])
+    named = ", ".join(f"{role} {table.columns[column]!r}" for role, column in roles.items())
+    report.note(f"Read {several(len(page), 'event')}: {named}.")
+    if time is None:
+        report.doubt("No column is plainly the time, so events stay in file order. See --time.")
+        times = Times(np.arange(len(page), dtype=float), 1, "")
+    else:
+        times = _times(table, time, options, report)
+
+    ticks = times.ticks
+    lacks = {"session": session < 0, "page": page < 0, "time": np.isnan(ticks)}
+    whole = np.ones(len(page), bool)
+    for role, lacking in lacks.items():
+        if dropped := np.count_nonzero(lacking & whole):
+            report.doubt(f"Dropped {several(dropped, 'event')} with no {role}.")
+            whole &= ~lacking
+    if not whole.all():
+        session, page, ticks = session[whole], page[whole], ticks[whole]
+    if not len(page):
+        return Views(labels, page, np.zeros(0, bool))
+
+    order, begins = _sort(session, ticks, report)
+    dwell = np.diff(ticks[order], append=np.nan)
+    dwell[:-1][begins[1:]] = np.nan
+    if ties := np.count_nonzero(dwell == 0):
+        report.note(f"Left {several(ties, 'event')} in file order, at the time of the one before.")
+    dwell /= times.per_second
+    if options.gap:
+        idle = dwell > options.gap
+        begins[1:] |= idle[:-1]
+        dwell[idle] = np.nan
+        report.note(
+            f"Began {several(idle.sum(), 'new visit')} after more than {options.gap:g} idle seconds."
+        )
+    return Views(labels, page[order], begins, None, dwell if options.reward == "seconds" else None)
+
+
+def _time_column(table: Table, options: LogOptions, taken: set[int]) -> int | None:
+    if (column := columns.find(table, "time", options.time)) is not None:
+        return column
+    dated = [
+        column
+        for column in range(len(table.columns))
+        if column not in taken and any(map(is_date, table.sampled(column)[:1]))
+    ]
+    if len(dated) == 1:
+        return dated[0]
+    timed = options.gap or options.reward == "seconds" or options.time_unit
+    return columns.need(table, "time", None) if timed or dated else None
+
+
+def _times(table: Table, column: int, options: LogOptions, report: Report) -> Times:
+    durations = bool(options.gap) or options.reward == "seconds"
+    unit = options.time_unit
+    times = read_times(table, column, unit=unit, dates=options.dates, decimal=options.decimal)
+    if not times.guessed:
+        report.note(f"Times are {times.form}.")
+    elif durations:
+        if times.could_be_days:
+            raise FastwalkError(
+                f"{table.name}: the times in {table.columns[column]!r} could be seconds or a "
+                "spreadsheet's days. Add --time-unit s or --time-unit days."
+            )
+        report.doubt(f"Took {table.columns[column]!r} as seconds. If it isn't, set --time-unit.")
+    return times
+
+
+def _sessions(ids: pl.Series) -> Ints:
+    """Number the sessions as they first appear, with -1 for none.
+
+    Comparing 64-bit hashes is several times quicker than comparing text. Among ten million
+    sessions, the chance that any two share a hash is 3 in a million.
+    """
+    import pandas as pd
+
+    session: Ints = pd.factorize(ids.hash().to_numpy())[0].astype(np.int32)
+    session[ids.is_in(_NO_ID).fill_null(True).to_numpy()] = -1
+    return session
+
+
+def _sort(session: Ints, ticks: Floats, report: Report) -> tuple[Ints, Flags]:
+    """The order by session, time and then file order, and where each session begins in it."""
+    order = _by_session(session, np.arange(len(session), dtype=np.uint32))
+    grouped = session[order]
+    begins = np.append(True, grouped[1:] != grouped[:-1])
+    backward = (np.diff(ticks[order]) < 0) & ~begins[1:]
+    if backward.any():
+        by_time = pl.DataFrame({"time": ticks}).select(pl.arg_sort_by("time", maintain_order=True))
+        order = _by_session(session, by_time.to_series().to_numpy())
+    shuffled = np.count_nonzero(np.bincount(grouped[1:][backward]))
+    if shuffled:
+        report.note(f"Sorted {shuffled:,} of {several(begins.sum(), 'session')} into time order.")
+    return order, begins
+
+
+def _by_session(session: Ints, rows: Ints) -> Ints:
+    """`rows`, sorted stably by session. Packed into one word, they take NumPy's vector sort."""
+    packed = session[rows].astype(np.int64)
+    packed <<= 32
+    packed |= np.arange(len(rows), dtype=np.uint32)
+    packed.sort()
+    packed &= 2**32 - 1
+    return rows[packed]

@@ -1,0 +1,123 @@
+"""Paths: each visit written out as its pages, with a separator between them."""
+
+import numpy as np
+import polars as pl
+
+from fastwalk.arrays import Floats
+from fastwalk.errors import FastwalkError
+from fastwalk.logs import columns
+from fastwalk.logs.options import LogOptions
+from fastwalk.logs.report import Report, several
+from fastwalk.logs.views import Views
+from fastwalk.tables.cells import is_number, key
+from fastwalk.tables.labels import encode
+from fastwalk.tables.table import Table
+
+ARROWS = (" > ", "->", "→", ">")
+# Each of these turns up inside pages' names more often than those before it.
+_SEPARATORS = (*ARROWS, "\t", ";", "|", ",", " ")
+_RARE = 0.05
+_MOST_VISITS = 1e15  # counts stay whole numbers in floating point
+
+
+def read_table(table: Table, options: LogOptions, report: Report) -> Views:
+    """A table with a column of paths, and perhaps of how often each was taken."""
+    column = columns.need(table, "path", options.path)
+    counts = _count_columns(table, column, options)
+    paths = table.values(column)
+    counted = " + ".join(repr(table.columns[count]) for count in counts)
+    report.note(
+        f"Read {several(len(paths), 'path')} from {table.columns[column]!r}, "
+        + (f"counted by {counted}." if counts else "each counted once.")
+    )
+    weight = sum((_counts(table, count, options) for count in counts), np.zeros(len(paths)))
+    if isinstance(paths.dtype, pl.List | pl.Array):
+        pages = paths.cast(pl.List(pl.String))
+    else:
+        paths = table.text(column)
+        given = None if options.separator == table.separator else options.separator
+        pages = split(paths, given or separator_of(paths, table.name), report)
+    return flatten(pages, weight if counts else None, report)
+
+
+def _count_columns(table: Table, path: int, options: LogOptions) -> list[int]:
+    keys = [key(name) for name in table.columns]
+    if options.count == ("none",) and "none" not in keys:
+        return []
+    if options.count:
+        return list(dict.fromkeys(table.named(name) for name in options.count))
+    if (count := columns.find(table, "count")) is not None:
+        return [count]
+    if set(columns.CONVERSIONS) <= set(keys):
+        return [keys.index(name) for name in columns.CONVERSIONS]
+    numeric = [
+        repr(name)
+        for column, name in enumerate(table.columns)
+        if column != path
+        and keys[column] not in columns.IDS | columns.keys("time")
+        and any(map(is_number, table.sampled(column)[:5]))
+    ]
+    if numeric:
+        raise FastwalkError(
+            f"{table.name}: {' or '.join(numeric)} may say how often each path was taken. Name "
+            "each such column with --count COLUMN, or count every row once with --count none."
+        )
+    return []
+
+
+def _counts(table: Table, column: int, options: LogOptions) -> Floats:
+    counts = table.numbers(column, decimal=options.decimal, whole=True)
+    if (bad := (counts < 0) | (counts > _MOST_VISITS)).any():
+        row = int(bad.argmax())
+        raise table.error(row, f"a count must be from 0 to {_MOST_VISITS:g}, not {counts[row]:g}.")
+    return counts
+
+
+def separator_of(paths: pl.Series, name: str) -> str:
+    """What stands between pages: the first of the usual separators that the paths hold."""
+    found = {}
+    for separator in _SEPARATORS:
+        if holding := int(paths.str.contains(separator, literal=True).sum()):
+            found[separator] = holding
+    if not found:
+        return " "
+    first, most = next(iter(found)), max(found, key=found.__getitem__)
+    # Spaces are expected inside names, at least when arrows stand between them.
+    if found[first] < _RARE * found[most] and (first, most) != (" > ", " "):
+        raise FastwalkError(
+            f"{name}: {first!r} is in {several(found[first], 'path')} and {most!r} is in "
+            f"{found[most]:,}. Say which stands between pages with --separator."
+        )
+    return first
+
+
+def split(paths: pl.Series, separator: str, report: Report) -> pl.Series:
+    """Each path as a list of pages, some of which may be empty or padded."""
+    report.note(f"Split paths at {separator!r}.")
+    if separator == " ":
+        return paths.str.replace_all("\t", " ", literal=True).str.split(" ")
+    if separator == " > ":  # an arrow at either end has lost its outer space
+        paths = paths.str.strip_suffix(" >").str.strip_prefix("> ")
+    pages = paths.str.strip_suffix(separator).str.split(separator)
+    if separator == " > " and paths.str.contains("[^ ]> | >[^ =]|[^ ]>[^ ]").any():
+        report.doubt("Some pages have '>' in their names. To split there too, add --separator '>'.")
+    return pages
+
+
+def flatten(pages: pl.Series, weight: Floats | None, report: Report) -> Views:
+    """The views in a list of pages for each path."""
+    sizes = pages.list.len().fill_null(0).to_numpy()
+    names = pages.filter(sizes > 0).explode().str.strip_chars()
+    [page], labels = encode([names])
+    path = np.repeat(np.arange(len(pages), dtype=np.int32), sizes)
+    kept = page >= 0
+    if "" in labels:
+        kept &= page != labels.index("")
+    if empty := len(pages) - np.count_nonzero(np.bincount(path[kept])):
+        report.doubt(f"Dropped {several(empty, 'path')} with no pages.")
+    if weight is not None and not weight.all():
+        report.note(f"Dropped {several(np.sum(weight == 0), 'path')} with a count of 0.")
+        kept &= weight[path] > 0
+    page, path = page[kept], path[kept]
+    begins = np.diff(path, prepend=-1) != 0
+    return Views(labels, page, begins, None if weight is None else weight[path])

@@ -1,0 +1,29 @@
+"""What a reader tells its user: what it read, reordered and dropped."""
+
+from fastwalk.errors import warn
+
+
+def several(number: float, noun: str) -> str:
+    """`1 visit`, `2,000 visits`."""
+    if number == 1:
+        return f"1 {noun}"
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{number:,.0f} {plural}" if number == round(number) else f"{number:,.2f} {plural}"
+
+
+class Report:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.lines: list[str] = []
+
+    def note(self, sentence: str) -> None:
+        self.lines.append(sentence)
+
+    def doubt(self, sentence: str) -> None:
+        """Something that the user didn't ask for and that may change the answer."""
+        self.note(sentence)
+        warn(f"{self.name}: {sentence}")
+
+    def skipped(self, number: int, noun: str, why: str = "") -> None:
+        if number:
+            self.note(f"Skipped {several(number, noun)}{' ' if why else ''}{why}.")

@@ -1,0 +1,103 @@
+"""From page views in order to `Visits`: exits, long visits, and what each view earns."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.errors import FastwalkError, unknown
+from fastwalk.logs.options import LogOptions
+from fastwalk.logs.report import Report, several
+from fastwalk.logs.visits import ENOUGH, Visits
+from fastwalk.tables.labels import node_order, numbering
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Views:
+    """A log's views, visit after visit. Each array has an entry per view."""
+
+    labels: Sequence[str]
+    page: Ints
+    begins: Flags  # whether a visit begins here
+    weight: Floats | None = None  # of the view's visit, if not 1
+    dwell: Floats | None = None  # seconds until the visit's next event, or NaN after its last
+
+    def keep(self, kept: Flags) -> "Views":
+        weight, dwell = (None if each is None else each[kept] for each in (self.weight, self.dwell))
+        return Views(self.labels, self.page[kept], self.begins[kept], weight, dwell)
+
+    def count(self, among: Flags) -> float:
+        return float(among.sum() if self.weight is None else self.weight[among].sum())
+
+
+def exit_codes(labels: Sequence[str], options: LogOptions, name: str) -> list[int]:
+    for label in options.exit:
+        if label not in labels:
+            raise FastwalkError(f"{name}, --exit: {unknown('page', label, labels)}")
+    return [labels.index(label) for label in options.exit]
+
+
+def assemble(views: Views, options: LogOptions, report: Report) -> Visits:
+    if options.exit and len(views.page):
+        views = _end_at_exits(views, options, report)
+    if options.max_length and len(views.page):
+        views = _drop_long(views, options.max_length, report)
+    if not len(views.page):
+        raise FastwalkError(" ".join([f"{report.name} has no visits.", *report.lines]))
+    order = node_order(views.page, views.labels)
+    start = np.append(np.flatnonzero(views.begins), len(views.page))
+    weight = np.ones(len(start) - 1) if views.weight is None else views.weight[start[:-1]]
+    length = np.ones(len(views.page))
+    if views.dwell is not None:
+        length = _seconds(views.dwell, options.last_view, report)
+    total = weight @ np.diff(start)
+    report.note(
+        f"Kept {several(weight.sum(), 'visit')}, with {several(total, 'view')} of "
+        f"{several(len(order), 'page')}: {total / weight.sum():,.2f} views a visit."
+    )
+    return Visits(
+        [views.labels[code] for code in order.tolist()],
+        start,
+        numbering(order, len(views.labels))[views.page],
+        length,
+        weight,
+        Path(report.name).name,
+        tuple(report.lines),
+        ENOUGH if options.min_visits is None else options.min_visits,
+    )
+
+
+def _end_at_exits(views: Views, options: LogOptions, report: Report) -> Views:
+    exits = np.isin(views.page, exit_codes(views.labels, options, report.name))
+    resumed = np.append(False, exits[:-1]) & ~views.begins & ~exits
+    report.note(f"Took {several(views.count(exits), 'view')} as the exit.")
+    if empty := views.count(exits & views.begins):
+        report.note(f"Dropped {several(empty, 'exit')} with no page before.")
+    if resumed.any():
+        report.note(f"Began {several(views.count(resumed), 'new visit')} after an exit.")
+    return dataclasses.replace(views, begins=views.begins | resumed).keep(~exits)
+
+
+def _drop_long(views: Views, most: int, report: Report) -> Views:
+    sizes = np.diff(np.flatnonzero(views.begins), append=len(views.page))
+    long = np.repeat(sizes > most, sizes)
+    dropped = views.count(long & views.begins)
+    report.note(f"Dropped {several(dropped, 'visit')} of more than {several(most, 'view')}.")
+    return views.keep(~long)
+
+
+def _seconds(dwell: Floats, last_view: str | float | None, report: Report) -> Floats:
+    last = np.isnan(dwell)
+    if last.all() or not dwell[~last].any():
+        report.doubt("No time passes between the views of any visit.")
+    if last_view == "mean":
+        earned = 0.0 if last.all() else float(dwell[~last].mean())
+    else:
+        earned = float(last_view or 0)
+    report.note(
+        f"A visit's last view has no dwell time. Those {several(last.sum(), 'view')} "
+        f"({last.mean():.0%}) earn {earned:.4g} seconds each, which --last-view sets."
+    )
+    return np.where(last, earned, dwell)
