@@ -1,5 +1,7 @@
 """The options of the commands that run experiments, and what those do with them."""
 
+import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,6 +11,7 @@ import click
 from fastwalk.cli.options import FILE, Count, format_option
 from fastwalk.cli.output import print_text
 from fastwalk.cli.summary import print_summary
+from fastwalk.errors import FastwalkError
 
 if TYPE_CHECKING:
     from fastwalk.graphs.graph import Graph
@@ -16,6 +19,8 @@ if TYPE_CHECKING:
     from fastwalk.results import Results
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_TABLE_ROWS = 100  # a run that wrote more experiments to a file shows only so many
 
 _EXPERIMENT = (
     click.option(
@@ -114,7 +119,15 @@ def run_and_report(
         labels = dict.fromkeys([*playable, *read_labels(playable_file)])
         return run(graph, playable=labels, **options)
 
+    if isinstance(graph, str):
+        spare(Path(graph), options["out"])
     report(start, **options)
+
+
+def spare(source: Path, out: Path | None) -> None:
+    """Not even --overwrite replaces a command's input with its results."""
+    if out is not None and os.path.realpath(out) == os.path.realpath(source) and out.exists():
+        raise FastwalkError(f"{out} is the input itself. Choose another name for the results.")
 
 
 def report(start: Callable[..., "Results"], *, quiet: bool, format_: str, **options: Any) -> None:
@@ -127,5 +140,13 @@ def report(start: Callable[..., "Results"], *, quiet: bool, format_: str, **opti
             again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
             advice = f"Any finished seeds are in {out}. {again} to go on from there."
         print_text(f"Interrupted. {advice}", err=True)
+        pools = sys.modules.get("fastwalk.runner.pools")
+        if pools and pools.stragglers(0.3):  # Python's own exit would wait for the compiler
+            os._exit(130)
         raise click.exceptions.Exit(130) from None
-    print_summary(results, format_)
+    if format_ == "table" and results.path and len(results) > _TABLE_ROWS:
+        print_summary(results[:_TABLE_ROWS], format_)
+        more = len(results) - _TABLE_ROWS
+        print_text(f"… and {more:,} more. For all of them: fastwalk summary {results.path}")
+    else:
+        print_summary(results, format_)

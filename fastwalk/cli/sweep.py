@@ -8,7 +8,7 @@ import click
 
 from fastwalk.cli.options import FILE
 from fastwalk.cli.output import print_rows, print_text
-from fastwalk.cli.run_options import execution_options, report
+from fastwalk.cli.run_options import execution_options, report, spare
 
 
 @click.command("sweep")
@@ -27,6 +27,7 @@ def command(spec: Path, dry_run: bool, **options: Any) -> None:
     else:
         from fastwalk.sweeps import sweep
 
+        spare(spec, options["out"])
         report(functools.partial(sweep, spec), **options)
 
 

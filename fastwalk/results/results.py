@@ -3,13 +3,14 @@
 import copy
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from fastwalk.errors import FastwalkError
 from fastwalk.results import selection
 from fastwalk.results.outcome import Outcome
-from fastwalk.results.sources import FileSource, Source
+from fastwalk.results.sources import FileSource, MemorySource, Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +44,15 @@ class Results:
     def __iter__(self) -> Iterator[Outcome]:
         return iter(self._outcomes)
 
-    def __getitem__(self, position: int) -> Outcome:
+    @overload
+    def __getitem__(self, position: int) -> Outcome: ...
+
+    @overload
+    def __getitem__(self, position: slice) -> Self: ...
+
+    def __getitem__(self, position: int | slice) -> Outcome | Self:
+        if isinstance(position, slice):
+            return self._only(self._outcomes[position])
         return self._outcomes[position]
 
     def __repr__(self) -> str:
@@ -58,13 +67,10 @@ class Results:
         narrower. A list stands for any of its values. Where two parts have a parameter of one
         name, say which: `select({"policy.scale": 0.1})`.
         """
-        chosen = copy.copy(self)
+        chosen = self._outcomes
         for key, wanted in {**(where or {}), **more}.items():
-            name = selection.full_name(self._outcomes, key)
-            chosen._outcomes = selection.matching(chosen._outcomes, name, wanted)
-            if not chosen._outcomes:
-                raise FastwalkError(f"an empty list for {key} selects nothing.")
-        return chosen
+            chosen = selection.matching(chosen, selection.full_name(self._outcomes, key), wanted)
+        return self._only(chosen)
 
     def summary(self, quantity: str = "regret", *, confidence: float = 0.95) -> "pd.DataFrame":
         """A row for each experiment, on its final regret (or "reward", or "realised").
@@ -73,7 +79,10 @@ class Results:
         """
         from fastwalk.results import summaries
 
-        return _frame([summaries.summary(o, self.swept, quantity, confidence) for o in self])
+        with self._held_open() as outcomes:
+            return _frame(
+                [summaries.summary(o, self.swept, quantity, confidence) for o in outcomes]
+            )
 
     def differences(
         self, baseline: str | None = None, *, quantity: str = "regret", confidence: float = 0.95
@@ -85,9 +94,10 @@ class Results:
         """
         from fastwalk.results import summaries
 
-        return _frame(
-            summaries.differences(self._outcomes, baseline, self.swept, quantity, confidence)
-        )
+        with self._held_open() as outcomes:
+            return _frame(
+                summaries.differences(outcomes, baseline, self.swept, quantity, confidence)
+            )
 
     def exponents(
         self,
@@ -106,9 +116,10 @@ class Results:
         from fastwalk.results import summaries
 
         name = selection.full_name(self._outcomes, against)
-        return _frame(
-            summaries.exponents(self._outcomes, name, since, self.swept, quantity, confidence)
-        )
+        with self._held_open() as outcomes:
+            return _frame(
+                summaries.exponents(outcomes, name, since, self.swept, quantity, confidence)
+            )
 
     def to_xarray(self) -> "xr.Dataset":
         """Every seed's results, with swept parameters as coordinates. Unfinished seeds are NaN."""
@@ -138,6 +149,20 @@ class Results:
         from fastwalk.results import plots
 
         return plots.draw(self._outcomes, self.swept, kind, options)
+
+    def _only(self, outcomes: list[Outcome]) -> Self:
+        if not outcomes:
+            raise FastwalkError("that selects nothing.")
+        chosen = copy.copy(self)
+        chosen._outcomes = outcomes
+        return chosen
+
+    @contextmanager
+    def _held_open(self) -> Iterator[list[Outcome]]:
+        """The outcomes, sharing one opening of the file, which costs more than a small read."""
+        with self._source.arrays() as arrays:
+            held = MemorySource(self._source.contents, arrays, {})
+            yield [Outcome(held, self._indices[outcome]) for outcome in self]
 
 
 def load(path: str | os.PathLike[str]) -> Results:

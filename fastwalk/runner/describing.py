@@ -4,11 +4,13 @@ import contextlib
 import datetime
 import hashlib
 import math
+import os
 import platform
 import shlex
 import sys
 from collections.abc import Sequence
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -91,12 +93,15 @@ def _entry(experiment: Experiment, checkpoints: int, device: str) -> Entry:
 
 
 def _ingredients(experiment: Experiment, playable: str) -> dict[str, str]:
-    """Each of these must stay the same throughout a file, even from one experiment to another."""
+    """Each of these must stay the same throughout a file, even from one experiment to another.
+
+    Files keep these names, so they can't be reworded.
+    """
     name = experiment.graph_name
     family = FAMILIES.get(split(name)[0])
     horizon = f" at T = {experiment.epochs:,}" if family and family.uses_horizon else ""
     digests = {
-        "the engine's version of its numerics": str(NUMERICS),
+        "the version of the engine's numerics": str(NUMERICS),
         f"the graph {name}{horizon}": (experiment.visits or experiment.graph).digest,
         f"the set of playable nodes of {name}": playable,
     }
@@ -123,8 +128,8 @@ def _digest(data: bytes) -> str:
 def _provenance() -> dict[str, Any]:
     return {
         "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "command": shlex.join(sys.argv),
-        "machine": f"{platform.system()} {platform.release()} {platform.machine()}",
+        "command": shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]),
+        "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
         "versions": {"python": platform.python_version()}
         | {name: metadata.version(name) for name in _LIBRARIES},
     }

@@ -26,6 +26,7 @@ def dispatch(
         progress.finished(task)
         del flight[future]
 
+    progress.begin()
     try:
         waiting = next(tasks, None)
         while waiting or flight:

@@ -64,7 +64,7 @@ def _time(works: Sequence[Work], order: Order, workers: int) -> dict[Experiment,
         experiment = work.experiment
         seen = ratios.setdefault((type(experiment.policy), type(experiment.adversary)), [])
         if not seen and not order.checked:
-            experiment.compile(order.device)
+            pools.aside(experiment.compile, order.device)
         if not seen or spent < _ALL_TRIALS_SECONDS:
             began = time.perf_counter()
             seconds[experiment] = work.seeds * _seed_seconds(work, order, workers)

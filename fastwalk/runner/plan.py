@@ -94,4 +94,4 @@ class Plan:
             for e in (work.experiment for work in self.works)
         }
         for experiment in () if self.order.checked else kinds.values():
-            experiment.compile(self.order.device)
+            pools.aside(experiment.compile, self.order.device)

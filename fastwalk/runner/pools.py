@@ -4,8 +4,9 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -20,6 +21,8 @@ from fastwalk.runner.tasks import Grain, Order, Rows, Task, simulate
 LOCAL = Grain(seconds=0.2, bytes=8 << 20)
 REMOTE = Grain(seconds=2.0, bytes=16 << 20)
 GPU = Grain(seconds=math.inf, bytes=1 << 30)
+
+_THREAD_NAME = "fastwalk"
 
 
 class Pool(Protocol):
@@ -98,7 +101,7 @@ def open_pool(execution: Execution) -> Iterator[Pool]:
             yield cluster
     elif executor is None:
         workers = workers if execution.device == "cpu" else 1
-        with ThreadPoolExecutor(workers, "fastwalk") as own:
+        with _own_threads(workers) as own:
             yield Threads(own, workers)
     elif isinstance(executor, Executor):
         kind = Threads if isinstance(executor, ThreadPoolExecutor) else Processes
@@ -108,6 +111,37 @@ def open_pool(execution: Execution) -> Iterator[Pool]:
             "an executor is a concurrent.futures.Executor or a Dask Client, "
             f"not {type(executor).__name__}."
         )
+
+
+def aside(function: Callable[..., object], *arguments: object) -> None:
+    """Call a function on another thread, and wait for it in a way that Ctrl-C can end.
+
+    On the main thread Numba's compiler would swallow the interruption, or fail oddly on it.
+    """
+    with _own_threads(1) as thread:
+        future = thread.submit(function, *arguments)
+        while not wait([future], timeout=0.1).done:
+            pass
+        future.result()
+
+
+def stragglers(seconds: float) -> bool:
+    """Whether, after waiting this long, a thread of an interrupted run is still busy."""
+    deadline = time.monotonic() + seconds
+    ours = [thread for thread in threading.enumerate() if thread.name.startswith(_THREAD_NAME)]
+    for thread in ours:
+        thread.join(max(0, deadline - time.monotonic()))
+    return any(thread.is_alive() for thread in ours)
+
+
+@contextmanager
+def _own_threads(count: int) -> Iterator[Executor]:
+    """Nobody waits for these after an interruption: one may be deep in a compilation."""
+    executor = ThreadPoolExecutor(count, _THREAD_NAME)
+    try:
+        yield executor
+    finally:
+        executor.shutdown(wait=False)
 
 
 def grain(pool: Pool, device: str) -> Grain:

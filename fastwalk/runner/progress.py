@@ -33,8 +33,12 @@ class Progress:
                 transient=True,
                 redirect_stdout=False,
             )
-            self._line = self._bar.add_task("starting", total=self._total)
+            self._line = self._bar.add_task("compiling", total=self._total)
             self._bar.start()
+
+    def begin(self) -> None:
+        """Start the clock, now that compiling is over."""
+        self._began = self._said_at = time.monotonic()
 
     def finished(self, task: Task) -> None:
         self._epochs += task.epochs

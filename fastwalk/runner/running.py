@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from fastwalk import specs
 from fastwalk.adversaries import Adversary, load_adversary
+from fastwalk.errors import FastwalkError
 from fastwalk.experiment import Experiment, default_policies
 from fastwalk.graphs.graph import Graph
 from fastwalk.graphs.load import load_graph
-from fastwalk.logs.visits import Visits
+from fastwalk.logs.visits import ENOUGH, Visits
 from fastwalk.policies import Policy, load_policy
 from fastwalk.results import Results
 from fastwalk.results.store import sole_writer
@@ -64,8 +65,7 @@ def run(
     else:
         visits, graph = None, load_graph(graph, epochs=epochs)
     opponent = adversary_for(graph, adversary)
-    if playable is not None:
-        playable = (playable,) if isinstance(playable, str) else tuple(map(str, playable))
+    playable = playable_for(visits, playable)
     experiments = [
         Experiment(graph, policy, opponent, epochs, playable, visits)
         for policy in chosen or map(load_policy, default_policies(opponent))
@@ -109,16 +109,16 @@ def execute(experiments: Sequence[Experiment], sampling: Sampling, execution: Ex
         if execution.path:
             stack.enter_context(sole_writer(execution.path))
         plan = Plan(experiments, sampling, execution)
-        with pools.open_pool(execution) as pool:
-            plan.check(pool)
-            if pool.local:
-                plan.compile()
-            plan.store.create()
-            cut = tasks.cut(
-                plan.works, plan.order, pool.workers(), pools.grain(pool, execution.device)
-            )
-            with closing(plan.store), closing(Progress(plan.works, execution.progress)) as progress:
-                dispatch(cut, plan.order, pool, plan.store, progress)
+        pool = stack.enter_context(pools.open_pool(execution))
+        plan.check(pool)
+        progress = stack.enter_context(closing(Progress(plan.works, execution.progress)))
+        if pool.local:
+            plan.compile()
+        plan.store.create()
+        with closing(plan.store):
+            grain = pools.grain(pool, execution.device)
+            cut = tasks.cut(plan.works, plan.order, pool.workers(), grain)
+            dispatch(cut, plan.order, pool, plan.store, progress)
         return Results(plan.store.source(), plan.places)
 
 
@@ -128,3 +128,16 @@ def adversary_for(graph: Graph, asked: "str | Adversary[Any] | None") -> "Advers
     if spec is None or (isinstance(spec, str) and spec.strip().lower() == "none"):
         return None
     return load_adversary(spec)
+
+
+def playable_for(visits: Visits | None, asked: Iterable[str] | None) -> tuple[str, ...] | None:
+    """The labels asked for, or else the pages with as many entries as a log was read to need."""
+    if asked is not None:
+        return (asked,) if isinstance(asked, str) else tuple(map(str, asked))
+    if visits is None or visits.min_entries == ENOUGH:
+        return None
+    if not visits.playable:
+        raise FastwalkError(
+            f"no page of {visits.name} has {visits.min_entries:,} entries. Lower min_visits."
+        )
+    return visits.playable

@@ -19,6 +19,7 @@ from fastwalk.tables import read_text
 
 _SAMPLING = ("seeds", "seed", "checkpoints", "record")
 _PLAYABLE = ("playable", "playable_file")  # lists of labels, and so never axes
+_LOG_LISTS = ("count", "exit")  # options that take a list: only a list of lists is an axis
 KEYS = ("graphs", "logs", "adversaries", "policies", "epochs", *_SAMPLING, *_PLAYABLE)
 
 _MAX_FILE_BYTES = 64 << 20
@@ -97,6 +98,9 @@ def _choices(table: Mapping[str, Any], axis: str, playable: dict[str, Any]) -> l
         if naming not in fields:
             example = 'path = "..."' if axis == "logs" else 'name = "..."'
             raise FastwalkError(f"{key} doesn't say what it is. Add {example}.")
+        for name in _LOG_LISTS if axis == "logs" else ():
+            if _is_list(fields.get(name)) and not any(map(_is_list, fields[name])):
+                fields[name] = [fields[name]]
         values = {name: _axis(value, f"{key}.{name}") for name, value in fields.items()}
         if len(choices) + math.prod(map(len, values.values())) > MAX_EXPERIMENTS:
             raise FastwalkError(

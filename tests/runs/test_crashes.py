@@ -143,6 +143,7 @@ def test_the_room_claimed_beforehand_is_enough_and_the_rest_is_given_back(out, m
     claimed, claim = [], disk._claim
     monkeypatch.setattr(disk, "_claim", lambda *given: (claimed.append(given[1]), claim(*given)))
     monkeypatch.setattr("fastwalk.runner.running.dispatch", lambda *_: None)
+    monkeypatch.setattr(Experiment, "compile", lambda *_: None)
     policies = [f"ucb:scale={scale}" for scale in range(1, 60)]
     run(graph, policies, seeds=1, checkpoints=1, record=["plays", "covers"], out=out)
     assert claimed[0] / 3 < out.stat().st_size < claimed[0]
@@ -159,29 +160,29 @@ def test_too_little_disk_is_refused_before_any_work(out, monkeypatch):
 @posix
 def test_readers_a_second_writer_and_kill_9(out, tmp_path):
     spec = tmp_path / "sweep.toml"
-    spec.write_text('graphs = ["ring"]\nseeds = 10240\nepochs = 10_000\ncheckpoints = 10\n')
+    text = 'graphs = "ring"\npolicies = "ucb"\nepochs = 10_000\ncheckpoints = 4\nseeds = '
+    spec.write_text(text + "500_000")
     process = spawn("sweep", spec, "-o", out, "--threads", 1)
     try:
         wait_until(lambda: finished(out))
-        process.send_signal(signal.SIGSTOP)  # so that it is mid-run however slow the readers are
-        with xr.open_dataset(out) as dataset, h5py.File(out) as held:
-            seen = int(dataset["done"].sum())
-            assert sum(row["seeds"] for row in cli_json("summary", out)) == seen
+        process.send_signal(signal.SIGSTOP)  # so that the readers can agree on a count
+        os.waitpid(process.pid, os.WUNTRACED)
+        with xr.open_dataset(out) as dataset, h5py.File(out):
+            seen, live = int(dataset["done"].sum()), load(out)
+            assert cli_json("summary", out)[0]["seeds"] == seen
             second = cli("sweep", spec, "-o", out, "--overwrite")
             assert second.exit_code == 1 and "another run is writing" in second.stderr
-            regret, live = held["regret"], load(out)
-            stale = regret[-1, -1]
             process.send_signal(signal.SIGCONT)
-            wait_until(lambda: live.summary()["seeds"].sum() > seen)
+            wait_until(lambda: len(final := live[0].final()) > seen and final.all())
     finally:
         process.kill()
         process.communicate()
-    assert not stale.any()
 
-    truth = run("ring", seeds=10240, epochs=10_000, checkpoints=10)
-    assert_true_so_far(out, truth)
+    seeds = np.flatnonzero(live[0].done())[-1] + 300
+    spec.write_text(text + str(seeds))
     assert cli("sweep", spec, "-o", out).exit_code == 0
-    assert_same(load(out), truth)
+    unbroken = run("ring", "ucb", epochs=10_000, checkpoints=4, seeds=seeds)
+    np.testing.assert_array_equal(live[0].rows(), unbroken[0].rows())
 
 
 @posix
@@ -202,6 +203,21 @@ def test_ctrl_c_ends_a_long_block_and_keeps_what_is_finished(out, tmp_path):
     assert process.returncode == 130
     assert "Interrupted" in errors and "Traceback" not in errors
     assert list(load(out).summary()["seeds"]) == [64, 0]
+
+
+@posix
+def test_ctrl_c_does_not_wait_for_the_compiler():
+    script = (
+        "import signal, time, fastwalk.experiment as e; from fastwalk.cli import main\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "def compile(*_):\n"
+        "    try: signal.pthread_kill(MAIN, signal.SIGINT); time.sleep(600)\n"
+        "    except KeyboardInterrupt: time.sleep(600)  # as LLVM's callbacks swallow it\n"
+        "import threading; MAIN = threading.get_ident(); e.Experiment.compile = compile\n"
+        "main(['run', 'ring'])"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert (ended.returncode, ended.stderr[:11]) == (130, b"Interrupted")
 
 
 def test_an_interruption_keeps_seeds_that_were_not_yet_synced(out, small_tasks, monkeypatch):

@@ -128,7 +128,7 @@ def test_an_experiment_that_never_started_binds_nothing(out, site, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Experiment, "simulate", lambda *_, **__: 1 / 0)
         run(site, "greedy", out=out, **SMALL)
-    site.write_text(GRAPH + "c,d,0.5\n")
+    site.write_text(GRAPH + "c,d,0.5\nd,a,0.5\n")
     assert_same(run(site, "greedy", out=out, **SMALL), run(site, "greedy", **SMALL))
     assert list(load(out).summary()["seeds"]) == [10, 10]
 

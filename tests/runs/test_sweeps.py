@@ -99,6 +99,15 @@ def test_a_logs_options_are_axes(tmp_path, write):
         sweep(write(logs.replace("gap", "gaps")))
 
 
+def test_a_logs_columns(tmp_path, write):
+    (tmp_path / "paths.csv").write_text("journey,won,lost\na > b,20,15\nb,1,39\n")
+    spec = 'logs = [{ name = "paths.csv", path = "journey", count = ["won", "lost"] }]'
+    (greedy, _), _ = read_sweep(write(spec))
+    assert list(greedy.visits.entries) == [35, 40]
+    (greedy, _), _ = read_sweep(write(spec.replace(" }", ", min_visits = 36 }")))
+    assert greedy.playable == ("b",)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -204,6 +213,21 @@ def test_run_and_summary_print_the_same(out, tmp_path):
     assert rows[0]["mean"] == truth[0].final().mean()
     table = csv.DictReader(io.StringIO(cli("summary", out, "--format", "csv").stdout))
     assert [float(row["sd"]) for row in table] == [row["sd"] for row in rows]
+
+
+def test_an_input_is_never_overwritten(site, write):
+    for command, path in ("run", site), ("sweep", write('graphs = "ring"')):
+        before = path.read_text()
+        assert "input itself" in cli(command, path, "-o", path, "--overwrite").stderr
+        assert path.read_text() == before
+
+
+def test_a_long_table_is_cut_short_only_where_a_file_has_the_rest(out, monkeypatch):
+    monkeypatch.setattr("fastwalk.cli.run_options._TABLE_ROWS", 1)
+    words = "run", "ring", "-T", 20, "-n", 2
+    assert "ucb" in cli(*words).stdout and len(cli_json(*words, "-o", out)) == 2
+    cut = cli(*words, "-o", out).stdout
+    assert "ucb" not in cut and "and 1 more" in cut
 
 
 def test_summarys_other_tables(swept):
