@@ -31,6 +31,13 @@ TOP = 20
 )
 @smooth_option
 @click.option(
+    "--sort",
+    type=click.Choice(["predicted", "observed"], case_sensitive=False),
+    default="predicted",
+    show_default=True,
+    help="The length to order the pages by.",
+)
+@click.option(
     "--top",
     type=Count(),
     metavar="N",
@@ -44,6 +51,7 @@ def command(
     reading: dict[str, Any],
     min_visits: int,
     smooth: float,
+    sort: str,
     top: int | None,
     format_: str,
     plot: Path | None,
@@ -60,7 +68,7 @@ def command(
     protect(log, plot)
     if plot and pictures.check_path(plot).exists() and not overwrite:
         raise FastwalkError(f"{plot} exists. Choose another name, or replace it with --overwrite.")
-    ranking = rank(log, min_visits=min_visits, smooth=smooth, **reading)
+    ranking = rank(log, min_visits=min_visits, smooth=smooth, sort=sort, **reading)
     print_report(ranking.report)
     rows = ranking.pages[:top].to_dict("records")
     if format_ == "json":

@@ -61,7 +61,7 @@ def read(table: Table, options: LogOptions, report: Report) -> Views:
         begins[1:] |= idle[:-1]
         dwell[idle] = np.nan
         report.note(
-            f"Began {several(idle.sum(), 'new visit')} after more than {options.gap:g} idle seconds."
+            f"Began {several(idle.sum(), 'new visit')} at gaps of over {options.gap:g} seconds."
         )
     return Views(labels, page[order], begins, None, dwell if options.reward == "seconds" else None)
 

@@ -30,7 +30,7 @@ class Flows:
 
     @functools.cached_property
     def graph(self) -> Graph:
-        """The chain of plain frequencies. Values are linear in lengths, so means keep them exact."""
+        """The chain of plain frequencies. Values are linear in lengths, so means lose nothing."""
         probability = self.count / self.views[self.source]
         return Graph.from_edges(
             self.source, self.target, probability, self.length, labels=self.labels, name=self.name

@@ -17,11 +17,12 @@ from fastwalk.logs.views import Views
 from fastwalk.tables.cells import is_clock, is_date, is_integer, is_number, key
 from fastwalk.tables.sheet import LINE, Sheet
 
-_NOT_A_VISIT = r"^(?:[#%](?:\s|$)|```|sep=.$)"
+_NOT_A_VISIT = r"^(?:[#%](?:\s|$)|sep=.$)"
 
 
 def read(sheet: Sheet, options: LogOptions, report: Report) -> Views:
-    lines = sheet.lines().with_row_index("number", 1).with_columns(LINE.str.strip_chars()).collect()
+    line = paths.plain_spaces(LINE).str.strip_chars()
+    lines = sheet.lines().with_row_index("number", 1).with_columns(line).collect()
     lines = lines.filter(LINE.str.contains(r"[^\s,;]"))
     spmf = bool(lines["line"].tail(5).str.contains(r"(^|\s)-1\s+-2$").any())
     comments = lines["line"].str.contains("^[#%@]" if spmf else _NOT_A_VISIT)
@@ -139,7 +140,7 @@ def _refuse_title(lines: pl.DataFrame, pages: pl.Series, separator: str, name: s
     above, below = (
         [page for row in part for page in row] for part in (rows[: end or 1], rows[end or 1 :])
     )
-    first = lines["line"][0]
+    first = lines["line"][0].rstrip(",;")
     worded = " " in first and (separator == " " or separator not in first)
     numbered = all(map(is_integer, below)) and not all(map(is_integer, above))
     steps = all(re.fullmatch(r"(step|page|touch|click)\d+", key(page)) for page in above)

@@ -16,7 +16,6 @@ from fastwalk.tables.table import Table
 ARROWS = (" > ", "->", "→", ">")
 # Each of these turns up inside pages' names more often than those before it.
 _SEPARATORS = (*ARROWS, "\t", ";", "|", ",", " ")
-_RARE = 0.05
 _MOST_VISITS = 1e15  # counts stay whole numbers in floating point
 
 
@@ -34,7 +33,7 @@ def read_table(table: Table, options: LogOptions, report: Report) -> Views:
     if isinstance(paths.dtype, pl.List | pl.Array):
         pages = paths.cast(pl.List(pl.String))
     else:
-        paths = table.text(column)
+        paths = pl.select(plain_spaces(pl.lit(table.text(column)))).to_series()
         given = None if options.separator == table.separator else options.separator
         pages = split(paths, given or separator_of(paths, table.name), report)
     return flatten(pages, weight if counts else None, report)
@@ -73,6 +72,11 @@ def _counts(table: Table, column: int, options: LogOptions) -> Floats:
     return counts
 
 
+def plain_spaces(paths: pl.Expr) -> pl.Expr:
+    """Text copied from a web page has no-break spaces around its arrows."""
+    return paths.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
+
+
 def separator_of(paths: pl.Series, name: str) -> str:
     """What stands between pages: the first of the usual separators that the paths hold."""
     found = {}
@@ -81,13 +85,16 @@ def separator_of(paths: pl.Series, name: str) -> str:
             found[separator] = holding
     if not found:
         return " "
-    first, most = next(iter(found)), max(found, key=found.__getitem__)
-    # Spaces are expected inside names, at least when arrows stand between them.
-    if found[first] < _RARE * found[most] and (first, most) != (" > ", " "):
-        raise FastwalkError(
-            f"{name}: {first!r} is in {several(found[first], 'path')} and {most!r} is in "
-            f"{found[most]:,}. Say which stands between pages with --separator."
-        )
+    first = next(iter(found))
+    for other, holding in found.items():
+        # A separator that is much rarer than a later one may just be part of some page's name.
+        # Arrows seldom are, and spaces often.
+        least = (0.05 if first == " > " else 0.5) * (0.1 if other == " " else 1)
+        if found[first] < least * holding:
+            raise FastwalkError(
+                f"{name}: {first!r} is in {several(found[first], 'path')} and {other!r} is in "
+                f"{holding:,}. Say which stands between pages with --separator."
+            )
     return first
 
 

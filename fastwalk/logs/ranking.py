@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastwalk import specs
+from fastwalk.errors import unknown
 from fastwalk.graphs import analysis
 from fastwalk.logs import verdict
 from fastwalk.logs.estimates import Z, observed_se, predicted_se
@@ -18,6 +19,8 @@ from fastwalk.logs.visits import ENOUGH, Visits
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+SORTS = ("predicted", "observed")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -52,29 +55,41 @@ class Ranking:
         return draw(self.pages, specs.count(top, "top"), self.name, self.unit, self.trust, ax)
 
 
-def rank(log: Any, *, min_visits: int = ENOUGH, smooth: float = 0, **options: Any) -> Ranking:
+def rank(
+    log: Any,
+    *,
+    min_visits: int = ENOUGH,
+    smooth: float = 0,
+    sort: str = "predicted",
+    **options: Any,
+) -> Ranking:
     """Rank a log's pages as entries, and test how far that can be trusted.
 
     `log` is a file, a DataFrame or `Visits`, and `options` are those of `read_log`.
 
     min_visits: pages with fewer views stay in the chain, but aren't listed.
     smooth: as for `fit`.
+    sort: "predicted", or "observed", which puts pages with under `min_visits` entries last.
     """
     import pandas as pd
 
     least, smooth = specs.count(min_visits, "min_visits", least=0), check_smooth(smooth)
+    if sort not in SORTS:
+        raise unknown("sort", str(sort), SORTS)
     read = read_any(log, options)
     visits, flows = (read, read.flows) if isinstance(read, Visits) else (None, read)
     chain = smoothed(flows, smooth)
     value = analysis.values(chain.graph)
     listed = np.flatnonzero(flows.views >= least)
-    listed = listed[np.argsort(-value[listed], kind="stable")]
 
-    unknown = np.full(len(value), np.nan)
-    margin = Z * predicted_se(chain) if len(listed) else unknown
-    observed = unknown if visits is None else visits.entry_means
-    observed_margin = unknown if visits is None else _student(flows.entries) * observed_se(visits)
-    whole = np.int64 if (flows.count % 1 == 0).all() else np.float64
+    blank = np.full(len(value), np.nan)
+    margin = Z * predicted_se(chain) if len(listed) else blank
+    observed = blank if visits is None else visits.entry_means
+    observed_margin = blank if visits is None else _student(flows.entries) * observed_se(visits)
+    listed = listed[np.argsort(-value[listed], kind="stable")]
+    if sort == "observed":
+        listed = listed[np.lexsort((-observed[listed], flows.entries[listed] < least))]
+    whole = (flows.count % 1 == 0).all() and flows.views.max() < 2**62
     columns = {
         "predicted": value,
         "low": np.maximum(value - margin, 0),
@@ -82,8 +97,8 @@ def rank(log: Any, *, min_visits: int = ENOUGH, smooth: float = 0, **options: An
         "observed": observed,
         "observed_low": np.maximum(observed - observed_margin, 0),
         "observed_high": observed + observed_margin,
-        "views": flows.views.astype(whole if flows.views.max() < 2**62 else np.float64),
-        "entries": flows.entries.astype(whole if flows.views.max() < 2**62 else np.float64),
+        "views": flows.views.astype(np.int64 if whole else float),
+        "entries": flows.entries.astype(np.int64 if whole else float),
     }
     pages = pd.DataFrame(
         {

@@ -20,11 +20,12 @@ _SLIGHT = 0.05  # a share of the chain's R² that isn't worth a warning, however
 def judge(
     pages: "pd.DataFrame", test: HeldOut | None, flows: Flows, unit: str, *, has_visits: bool
 ) -> tuple[str, list[str]]:
-    """Which column to go by, and why. `pages` are in order of predicted length."""
+    """Which column to go by, and why."""
     if not len(pages) or flows.views.max() < ENOUGH:
+        most = flows.views.max()
         return "too little data", [
-            f"Too little data to rank: the most viewed page has {several(flows.views.max(), 'view')}"
-            + (f", and a mean needs about {ENOUGH}." if flows.views.max() < ENOUGH else ".")
+            f"Too little data to rank: the most viewed page has {several(most, 'view')}"
+            + (f", and a mean needs about {ENOUGH}." if most < ENOUGH else ".")
         ]
     value = analysis.values(flows.graph)
     if np.ptp(value) <= 1e-9 * value.max() and (test is None or not _helps(test)[1]):
@@ -67,8 +68,9 @@ def _trust(test: HeldOut) -> tuple[str, str]:
     behind = test.average_r2 - test.chain_r2
     if average and behind > max(_CLEAR * test.difference_se, _SLIGHT * test.chain_r2):
         return "observed", (
-            "Go by observed length, not predicted: where visitors go next depends on more than "
-            "the page they are on, so the chain misleads."
+            "Go by observed length (--sort observed), not predicted: the chain forecasts new "
+            "visits clearly worse than each page's own average. That happens when the next click "
+            "depends on more than the present page."
         )
     if chain or average:
         return "predicted", (
@@ -115,9 +117,14 @@ def _leader(pages: "pd.DataFrame", column: str, unit: str) -> list[str]:
         sentence += f", but it can't be told apart from {', '.join(map(repr, rivals[:3]))}{more}"
     elif len(rest):
         sentence += ", clearly ahead of the rest"
+    sentences = [sentence + "."]
     if best["entries"] < ENOUGH:
-        return [
-            sentence + ".",
-            f"Only {several(best['entries'], 'visit')} began there, so try it as an entry first.",
-        ]
-    return [sentence + "."]
+        few = f"Only {several(best['entries'], 'visit')}" if best["entries"] else "No visit"
+        sentences.append(f"{few} began there, so try it as an entry before relying on it.")
+    safest = known.loc[known[low].idxmax()]
+    if safest["page"] != best["page"]:
+        sentences.append(
+            f"The safest choice is {safest['page']!r}, whose interval starts highest, "
+            f"at {safest[low]:,.2f}."
+        )
+    return sentences

@@ -11,7 +11,7 @@ from fastwalk.errors import FastwalkError, unknown
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import Report, several
 from fastwalk.logs.visits import ENOUGH, Visits
-from fastwalk.tables.labels import node_order, numbering
+from fastwalk.tables.labels import node_order, numbering, warn_of_lookalikes
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -57,8 +57,10 @@ def assemble(views: Views, options: LogOptions, report: Report) -> Visits:
         f"Kept {several(weight.sum(), 'visit')}, with {several(total, 'view')} of "
         f"{several(len(order), 'page')}: {total / weight.sum():,.2f} views a visit."
     )
+    labels = [views.labels[code] for code in order.tolist()]
+    warn_of_lookalikes(labels, report.name)
     return Visits(
-        [views.labels[code] for code in order.tolist()],
+        labels,
         start,
         numbering(order, len(views.labels))[views.page],
         length,

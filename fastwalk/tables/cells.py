@@ -1,19 +1,24 @@
 """What a single cell looks like. These judge a file's form; whole columns go through Polars."""
 
 import re
+import unicodedata
 
 
 def key(name: str) -> str:
     """A column's name without its case, spaces and punctuation: `Session ID` is `session_id`."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", _plain(name).casefold())
 
 
 def is_number(cell: str) -> bool:
-    return re.fullmatch(r"[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?%?", cell) is not None
+    return re.fullmatch(r"[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?%?", _plain(cell)) is not None
+
+
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell)
 
 
 def is_integer(cell: str) -> bool:
-    return re.fullmatch(r"[-+]?[0-9]{1,4000}", cell) is not None
+    return re.fullmatch(r"[-+]?[0-9]+", cell) is not None
 
 
 def is_date(cell: str) -> bool:

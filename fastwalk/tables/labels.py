@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 
 from fastwalk.arrays import Ints
-from fastwalk.tables.cells import is_integer
+from fastwalk.errors import warn
+
+_LABEL = pl.col("label")
 
 
 def encode(columns: Iterable[pl.Series]) -> tuple[list[Ints], list[str]]:
@@ -17,7 +19,13 @@ def encode(columns: Iterable[pl.Series]) -> tuple[list[Ints], list[str]]:
     categories = pl.Categories.random()
     coded = [column.cast(pl.Categorical(categories)) for column in columns]
     codes = [column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy() for column in coded]
-    return list(codes), categories.to_series().to_list()
+    labels = categories.to_series()
+    composed = labels.str.normalize("NFC")
+    if composed.equals(labels) or not (twice := composed.is_duplicated()).any():
+        return list(codes), labels.to_list()
+    # Unicode has two spellings of é. Where a file mixes them, they are one label.
+    merged, kept = encode([composed.zip_with(twice, labels)])
+    return [np.append(merged[0], np.int32(-1))[each] for each in codes], kept
 
 
 def node_order(codes: Ints, labels: Sequence[str]) -> Ints:
@@ -25,9 +33,11 @@ def node_order(codes: Ints, labels: Sequence[str]) -> Ints:
     first = np.full(len(labels), len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     order = np.argsort(first, kind="stable")[: np.count_nonzero(first < len(codes))]
-    if all(is_integer(labels[code]) for code in order):
-        return np.array(sorted(order.tolist(), key=lambda code: int(labels[code])), np.int64)
-    return order
+    numbers = pl.Series("label", list(labels), pl.String)[order].cast(pl.Int128, strict=False)
+    if numbers.has_nulls():
+        return order
+    by_value = numbers.to_frame().with_row_index().sort("label", maintain_order=True)
+    return order[by_value["index"].to_numpy()]
 
 
 def numbering(order: Ints, codes: int) -> Ints:
@@ -35,3 +45,19 @@ def numbering(order: Ints, codes: int) -> Ints:
     number = np.full(codes, len(order), np.int32)
     number[order] = np.arange(len(order))
     return number
+
+
+def warn_of_lookalikes(labels: Sequence[str], name: str) -> None:
+    """`Home` and `home` stay two nodes, but may well be a slip."""
+    alike = (
+        pl.DataFrame({"label": list(labels)}, {"label": pl.String})
+        .filter(_LABEL.str.contains(r"\D.|.\D"))
+        .with_columns(look=_LABEL.str.normalize("NFKC").str.to_lowercase().str.strip_suffix("."))
+        .filter(pl.col("look").is_duplicated())
+    )
+    if len(alike):
+        one, other, *_ = alike.filter(pl.col("look") == alike["look"][0])["label"]
+        warn(
+            f"{name}: {one!r} and {other!r} look alike, but count as different. "
+            "If they are one, spell them the same."
+        )

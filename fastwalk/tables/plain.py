@@ -1,11 +1,15 @@
 """The two simplest files: a table of numbers, and a list of labels."""
 
+import re
+
 import numpy as np
 
 from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError
 from fastwalk.tables.cells import is_integer, is_number
 from fastwalk.tables.text import FilePath, read_text
+
+_SPOILT = re.compile(r"(?i)nan|n/?a|null|-?inf(inity)?|#\S+[!?]|#n/a")
 
 
 def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[str] | None, Floats]:
@@ -19,7 +23,7 @@ def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[st
     check_decimal(decimal)
     sheet = Sheet.read(path)
     separator, rows = sheet.grid()
-    numeric = [line for line, row in rows.items() if _is_data(row)]
+    numeric = _data_lines(rows)
     if not numeric:
         raise FastwalkError(f"{path} has no row of numbers.")
     start, width = numeric[0], max(len(rows[line]) for line in numeric)
@@ -53,9 +57,22 @@ def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[st
     )
 
 
-def _is_data(row: list[str]) -> bool:
-    """A row with a spoilt cell is still data, and must be reported, not taken for a header."""
-    return bool(row[0]) and (is_number(row[0]) or row[0].lower() in ("nan", "inf", "-inf"))
+def _data_lines(rows: dict[int, list[str]]) -> list[int]:
+    """A row with a spoilt cell is still data: it must be reported, not taken for a header."""
+    lines = [
+        line
+        for line, row in rows.items()
+        if any(is_number(cell) or _SPOILT.fullmatch(cell) for cell in row)
+        and not row[0].startswith("# ")
+    ]
+    if len(lines) < 2:
+        return lines
+    # Columns named by number: 0, 1, 2 above fractions, or beside a DataFrame's index.
+    first, below = rows[lines[0]], [rows[line] for line in lines[1:]]
+    counted = any(first == [str(n + base) for n in range(len(first))] for base in (0, 1))
+    fractions = not all(is_integer(cell) for row in below for cell in row)
+    indexed = not first[0] and all(row[0] == str(n) for n, row in enumerate(below))
+    return lines[1:] if indexed or (counted and fractions and len(first) > 2) else lines
 
 
 def read_labels(path: FilePath) -> list[str]:

@@ -53,6 +53,8 @@ class Sheet:
     def read(cls, path: FilePath, separator: str | None = None) -> Self:
         """A file, in which the user may have said what `separator` to try first."""
         text = read_text(path)
+        if text.startswith("```"):  # pasted with its Markdown fence
+            text = re.sub(r"(?m)^```.*", "", text)
         if not text or text.isspace():
             raise FastwalkError(f"{path} is empty.")
         first = [separator] if separator and len(separator.encode()) == 1 else []
@@ -102,7 +104,9 @@ class Sheet:
             last = next(reversed(rows.values()), [])
             if widths and (2 * widths.total() > len(rows) or len(last) > 1):
                 return separator, rows
-        return "\t", self._rows("\t")
+        # One column, perhaps with the empty ones that a spreadsheet adds.
+        mark = next((mark for mark in ",;" if self.data.rstrip().endswith(mark.encode())), "\t")
+        return mark, self._rows(mark)
 
     def _rows(self, separator: str) -> dict[int, list[str]]:
         rows = ((index, split(line, separator)) for index, line in enumerate(self.head))

@@ -102,6 +102,6 @@ def _trimmed(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
         return values.fill_nan(None)
     if values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
-        text = pl.col("cell").cast(pl.String).str.strip_chars()
-        return values.to_frame("cell").select(pl.when(text != "").then(text)).to_series()
+        text = values.cast(pl.String).str.strip_chars()
+        return text.replace("", None) if (text == "").any() else text
     return values

@@ -6,7 +6,7 @@ from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.graphs.files.links import EXIT, Links, Options, unescape
 from fastwalk.tables.cells import is_integer, is_number, key
-from fastwalk.tables.labels import encode, node_order, numbering
+from fastwalk.tables.labels import encode, node_order, numbering, warn_of_lookalikes
 from fastwalk.tables.sheet import Rows, Sheet
 from fastwalk.tables.table import Table
 
@@ -20,6 +20,7 @@ _TARGET = _keys("target", "to", "dst", "dest", "destination") | {"channelto", "n
 _PROBABILITY = {"probability", "probabilities", "prob", "p", "transitionprobability"}
 _COUNT = {"count", "counts", "n", "weight", "frequency", "freq", "clicks"}
 _LENGTH = {"length", "lengths", "len"}
+_TELLING = {"source", "target", "probability", "count", "length"}  # of a header that lacks a column
 _HEADER = "source,target,probability,length"
 
 
@@ -88,14 +89,19 @@ def read_bare(sheet: Sheet, options: Options) -> Links:
     lines = list(rows)
     typical = rows[lines[len(lines) // 2]] if lines else []
     width = len(typical)
-    if width < 2 or (width > 2 and not all(map(is_number, rows[lines[-1]][2:3]))):
-        raise FastwalkError(f"{sheet.name} isn't a graph file: it has no header like {_HEADER}.")
+    header = lines and {key(cell) for cell in rows[lines[0]]} & _TELLING
+    named = header and not any(header & set(rows[line]) for line in lines[1:])
+    worded = width > 2 and options.weights != "none" and not all(map(is_number, typical[2:3]))
+    if width < 2 or named or worded:
+        raise FastwalkError(
+            f"{sheet.name} isn't a graph file: it has no header with a source and a target, like "
+            f"{_HEADER}. If it is a click log, make a graph of it with `fastwalk fit`."
+        )
     if width > 2 and options.weights is None:
         raise FastwalkError(
             f"{sheet.name} has no header like {_HEADER}: line {lines[0] + 1} is "
             f"{sheet.head[lines[0]][:60]!r}. Add one, or say what the third column holds with "
-            "the option weights=probability, weights=count or weights=none. "
-            "If it is a click log, make a graph of it with `fastwalk fit`."
+            "the option weights=probability, weights=count or weights=none."
         )
     numbered = all(all(map(is_integer, rows[line][:2])) for line in lines[len(lines) // 2 :])
 
@@ -106,11 +112,8 @@ def read_bare(sheet: Sheet, options: Options) -> Links:
     start = next((line for line in lines if not is_title(rows[line])), lines[0])
     if start > lines[0]:
         warn(f"{sheet.name}: skipped what stands above line {start + 1}, which isn't an edge.")
-    elif len(lines) > 2 and not {*rows[start][:2]} & {c for n in lines[1:] for c in rows[n]}:
-        if not numbered:
-            warn(
-                f"{sheet.name}: line {start + 1} was read as an edge. If it isn't, put # before it."
-            )
+    elif not numbered and not {*rows[start]} & {cell for n in lines[1:] for cell in rows[n]}:
+        warn(f"{sheet.name}: line {start + 1} was read as an edge. If it isn't, put # before it.")
     weights = options.weights or "none"
     if weights != "none" and width < 3:
         raise FastwalkError(f"{sheet.name} has no third column to take as {weights}.")
@@ -156,7 +159,9 @@ def _ends(table: Table, source: int, target: int) -> tuple[list[str], Ints, Ints
     mentions = np.column_stack(ends).ravel()
     order = node_order(mentions[mentions != exit], labels)
     number = numbering(order, len(labels))
-    return [unescape(labels[code]) for code in order.tolist()], number[ends[0]], number[ends[1]]
+    nodes = [unescape(labels[code]) for code in order.tolist()]
+    warn_of_lookalikes(nodes, table.name)
+    return nodes, number[ends[0]], number[ends[1]]
 
 
 def _amounts(

@@ -1,5 +1,6 @@
 """A dense transition matrix: a row for each state left, a column for each state reached."""
 
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -19,10 +20,14 @@ def read(sheet: Sheet, options: Options) -> Links | None:
     return _labelled(sheet, options) or _unlabelled(sheet, options)
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def _is_header(cells: list[str], below: Rows) -> bool:
     """The rows below hold numbers, and start with different names, most of them from this one."""
-    names = [row[0] for row in below]
-    known = set(cells)
+    names = [_folded(row[0]) for row in below]
+    known = set(map(_folded, cells))
     if not below or 2 * sum(name in known for name in names) <= len(names):
         return False
     if 2 * len(set(names)) <= len(names) or len(cells) < 2:
@@ -46,15 +51,20 @@ def _labelled(sheet: Sheet, options: Options) -> Links | None:
     _check_size(sheet, len(columns) - 1)
     table = sheet.table(columns, line + 1, separator, titles=line)
     reached, left = columns[1:], table.text(0).fill_null("").to_list()
+    rows, spelling = set(left), {_folded(name): name for name in left}
+    if not rows <= set(reached):  # the header may be in another letter case
+        reached = [name if name in rows else spelling.get(_folded(name), name) for name in reached]
     for names, what in (reached, "column"), (left, "row"):
         name, times = Counter(names).most_common(1)[0]
         if times > 1 or "" in names:
             problem = f"two {what}s named {name!r}" if times > 1 else f"a {what} with no name"
             raise FastwalkError(f"{sheet.name}: the matrix has {problem}.")
-    for row, name in enumerate(left):
-        if name not in reached and set(reached) - set(left) - {EXIT}:
-            lonely = min(set(reached) - set(left) - {EXIT})
-            raise table.error(row, f"the row {name!r} has no column, and {lonely!r} has no row.")
+    # A state may lack a row or a column, but one of each is rather a name misspelt.
+    if (no_column := rows - set(reached)) and (no_row := set(reached) - rows - {EXIT}):
+        raise table.error(
+            left.index(min(no_column)),
+            f"the row {min(no_column)!r} has no column, and {min(no_row)!r} has no row.",
+        )
     states = list(dict.fromkeys([*left, *reached]))
     order = node_order(np.flatnonzero([state != EXIT for state in states]), states)
     number = dict(zip(states, numbering(order, len(states)).tolist(), strict=True))
@@ -91,13 +101,13 @@ def _unlabelled(sheet: Sheet, options: Options) -> Links | None:
             return None
     _check_size(sheet, states)
     table = sheet.table([str(n + 1) for n in range(states)], start, separator, titles=start)
-    matrix = _cells(table, range(states), options)
-    if len(matrix) != states:
+    if (height := len(table.values(0))) != states:
         raise FastwalkError(
-            f"{sheet.name} has no header, and isn't a square matrix: it has {len(matrix):,} rows "
+            f"{sheet.name} has no header, and isn't a square matrix: it has {height:,} rows "
             f"of {states:,} numbers. Name the columns source, target and probability if it "
             "lists edges."
         )
+    matrix = _cells(table, range(states), options)
     source, target = np.nonzero(matrix)
     weight = np.ones(len(source)) if options.weights == "none" else matrix[source, target]
     labels = [str(state) for state in range(states)]
@@ -124,7 +134,10 @@ def _cells(table: Table, columns: range, options: Options) -> Floats:
         raise table.error(
             int(sums.argmax()),
             f"this row sums to {sums.max():.10g}, so these aren't probabilities. "
-            + ("Its columns sum to 1: transpose the matrix." if by_column else "")
-            + ("" if by_column else "If they are counts, add the option weights=count."),
+            + (
+                "Transpose the matrix."
+                if by_column
+                else "For counts, add the option weights=count."
+            ),
         )
     return matrix

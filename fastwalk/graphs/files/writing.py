@@ -27,7 +27,7 @@ def check_output(path: FilePath, overwrite: bool) -> Path:
 
 
 def write_graph(graph: Graph, path: FilePath, *, overwrite: bool = False) -> None:
-    """Write `graph` as CSV, gzipped if the name ends in .gz. The file appears whole or not at all."""
+    """Write `graph` as CSV, gzipped if the name ends in .gz. It appears whole or not at all."""
     import polars as pl
 
     from fastwalk.tables.labels import node_order
