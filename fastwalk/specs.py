@@ -48,11 +48,9 @@ class Spec:
 
     def describe(self) -> str:
         """The text that builds this again: the name, and each parameter not at its default."""
-        changed = [
-            f"{field.name}={spell(getattr(self, field.name))}"
-            for field in dataclasses.fields(self)
-            if spell(getattr(self, field.name)) != spell(field.default)
-        ]
+        defaults = {field.name: spell(field.default) for field in dataclasses.fields(self)}
+        spelt = {key: spell(value) for key, value in self.parameters.items()}
+        changed = [f"{key}={value}" for key, value in spelt.items() if value != defaults[key]]
         return f"{self.name}:{','.join(changed)}" if changed else self.name
 
 

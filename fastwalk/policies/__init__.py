@@ -4,12 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from fastwalk.policies.ada_ix import AdaIx
 from fastwalk.policies.base import Policy
+from fastwalk.policies.detect_commit import DetectCommit
+from fastwalk.policies.edge_hedge import EdgeHedge
 from fastwalk.policies.exp3 import Exp3
 from fastwalk.policies.exp_weights import ExpWeights
 from fastwalk.policies.greedy import Greedy
+from fastwalk.policies.guarded_ucb import GuardedUcb
+from fastwalk.policies.model_thompson import ModelThompson
+from fastwalk.policies.model_ucb import ModelUcb
+from fastwalk.policies.thompson import Thompson
 from fastwalk.policies.ucb import Ucb
 from fastwalk.policies.ucb1 import Ucb1
+from fastwalk.policies.ucb_v import UcbV
 from fastwalk.policies.uniform import Uniform
 from fastwalk.strategies.load import load
 
@@ -18,6 +26,8 @@ __all__ = ["POLICIES", "Policy", "load_policy"]
 _BUILT_IN: list[type[Policy[Any]]] = [
     *(Greedy, Ucb, ExpWeights),
     *(Uniform, Ucb1, Exp3),
+    *(UcbV, Thompson, ModelUcb, ModelThompson, GuardedUcb),
+    *(AdaIx, EdgeHedge, DetectCommit),
 ]
 POLICIES = {policy.name: policy for policy in _BUILT_IN}
 

@@ -73,13 +73,13 @@ class Strategy(Spec):
         """Changes with a plug-in's code, and with the constants and helpers that it uses."""
         if not cls.is_plugin():
             return f"{cls.__module__}.{cls.__qualname__}"
-        return digest(*_meaning(cls, set()))
+        return digest(*meaning(cls))
 
     @property
     def fingerprint(self) -> str:
         """Of all that decides how this strategy plays."""
         identity = self.code_digest() if self.is_plugin() else self.name
-        return digest(identity, *_meaning(self.parameters, set()))
+        return digest(identity, *meaning(self.parameters))
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """A plug-in travels as its source, so that workers need no copy of its file."""
@@ -117,10 +117,11 @@ def _is_users(thing: Any) -> bool:
     return str(thing.__module__).split(".")[0] not in libraries
 
 
-def _meaning(thing: Any, seen: set[int]) -> Iterator[object]:
+def meaning(thing: Any, seen: set[int] | None = None) -> Iterator[object]:
     """What `thing` computes, as plain values: blind to comments, layout and its place in memory."""
     thing = getattr(thing, "py_func", getattr(thing, "fget", getattr(thing, "__func__", thing)))
     parts: list[Any] = []
+    seen = set() if seen is None else seen
     if isinstance(thing, type | types.FunctionType):
         if id(thing) in seen or not _is_users(thing):
             yield thing.__name__
@@ -143,4 +144,4 @@ def _meaning(thing: Any, seen: set[int]) -> Iterator[object]:
     elif thing is None or isinstance(thing, int | float | str | bytes | np.generic):
         yield thing
     for part in parts:
-        yield from _meaning(part, seen)
+        yield from meaning(part, seen)
