@@ -1,1 +1,62 @@
-"""A JIT-compiled Monte Carlo simulator for Random Walk Bandits."""
+"""A JIT-compiled Monte Carlo simulator for Random Walk Bandits.
+
+The names here are the public interface, and stay as they are from release to release. Each is
+imported on first use, so that `fastwalk --help` loads no Numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastwalk import rng as rng
+    from fastwalk.adversaries.base import Adversary as Adversary
+    from fastwalk.adversaries.base import Arena as Arena
+    from fastwalk.adversaries.base import Channels as Channels
+    from fastwalk.errors import FastwalkError as FastwalkError
+    from fastwalk.errors import FastwalkWarning as FastwalkWarning
+    from fastwalk.graphs.files import read_graph as read_graph
+    from fastwalk.graphs.files import write_graph as write_graph
+    from fastwalk.graphs.graph import Graph as Graph
+    from fastwalk.graphs.inspection import Inspection as Inspection
+    from fastwalk.graphs.inspection import inspect as inspect
+    from fastwalk.logs import Ranking as Ranking
+    from fastwalk.logs import Visits as Visits
+    from fastwalk.logs import fit as fit
+    from fastwalk.logs import rank as rank
+    from fastwalk.logs import read_log as read_log
+    from fastwalk.policies.base import Policy as Policy
+    from fastwalk.policies.problem import Problem as Problem
+    from fastwalk.results import Results as Results
+    from fastwalk.results import load as load
+    from fastwalk.runner import run as run
+    from fastwalk.sweeps import estimate_sweep as estimate_sweep
+    from fastwalk.sweeps import sweep as sweep
+
+_PUBLIC = {
+    "adversaries.base": ("Adversary", "Arena", "Channels"),
+    "errors": ("FastwalkError", "FastwalkWarning"),
+    "graphs.files": ("read_graph", "write_graph"),
+    "graphs.graph": ("Graph",),
+    "graphs.inspection": ("Inspection", "inspect"),
+    "logs": ("Ranking", "Visits", "fit", "rank", "read_log"),
+    "policies.base": ("Policy",),
+    "policies.problem": ("Problem",),
+    "results": ("Results", "load"),
+    "runner": ("run",),
+    "sweeps": ("estimate_sweep", "sweep"),
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+
+__all__ = sorted([*_HOMES, "rng"])
+
+
+def __getattr__(name: str) -> Any:
+    if name == "rng":
+        return importlib.import_module(f"{__name__}.rng")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
