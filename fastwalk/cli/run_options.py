@@ -140,8 +140,8 @@ def report(start: Callable[..., "Results"], *, quiet: bool, format_: str, **opti
             again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
             advice = f"Any finished seeds are in {out}. {again} to go on from there."
         print_text(f"Interrupted. {advice}", err=True)
-        pools = sys.modules.get("fastwalk.runner.pools")
-        if pools and pools.stragglers(0.3):  # Python's own exit would wait for the compiler
+        threads = sys.modules.get("fastwalk.runner.threads")  # unless it came during imports
+        if threads and threads.stragglers(0.3):  # Python's own exit would wait for the compiler
             os._exit(130)
         raise click.exceptions.Exit(130) from None
     if format_ == "table" and results.path and len(results) > _TABLE_ROWS:

@@ -59,8 +59,11 @@ def write_at(file: io.FileIO, offset: int, data: memoryview) -> None:
 
 def publish(
     path: Path, contents: Contents, graphs: Mapping[str, StoredGraph], earlier: FileSource | None
-) -> None:
-    """Replace `path` by a file for `contents` that holds the finished seeds of `earlier`."""
+) -> dict[str, int]:
+    """Replace `path` by a file for `contents` that holds the finished seeds of `earlier`.
+
+    Returns the addresses of its arrays.
+    """
     draft = draft_of(path)
     try:
         _claim(draft, room_for(contents, graphs, earlier))
@@ -84,6 +87,7 @@ def publish(
             os.fsync(folder)
         finally:
             os.close(folder)
+    return offsets
 
 
 def draft_of(path: Path) -> Path:

@@ -4,6 +4,7 @@ Making a store changes nothing. It tells what is `missing` and what room it need
 then makes that room, and `write` fills it.
 """
 
+import os
 import shutil
 import time
 from collections.abc import Iterator, Mapping
@@ -99,6 +100,8 @@ class FileStore:
         return [gap for gap in (*gaps, range(first, seeds)) if gap]
 
     def check_room(self) -> None:
+        if self._path.exists() and not os.access(self._path, os.W_OK):
+            raise FastwalkError(f"{self._name} is read-only. Choose another file.")
         draft = disk.draft_of(self._path)  # left by a crash, and about to be reused
         free = shutil.disk_usage(self._path.parent).free
         if self.disk_bytes > free + (draft.stat().st_size if draft.exists() else 0):
@@ -110,16 +113,14 @@ class FileStore:
             )
 
     def create(self) -> None:
-        if self._offsets is None:
-            with self._explained():
-                disk.publish(self._path, self.contents, self._graphs, self._earlier)
-            with layout.opened(self._path) as file:
-                self._offsets = layout.read_offsets(file, self.contents)
+        with self._explained():
+            if self._offsets is None:
+                self._offsets = disk.publish(self._path, self.contents, self._graphs, self._earlier)
+            self._writer = disk.RowWriter(self._path, self.contents, self._offsets)
 
     def write(self, experiment: int, seeds: range, rows: Mapping[str, np.ndarray]) -> None:
-        assert self._offsets is not None
+        assert self._writer
         with self._explained():
-            self._writer = self._writer or disk.RowWriter(self._path, self.contents, self._offsets)
             for quantity in self.contents.quantities:
                 self._writer.write_rows(quantity, experiment, seeds.start, rows[quantity])
         self._unsynced.append((experiment, seeds))

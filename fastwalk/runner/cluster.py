@@ -1,5 +1,7 @@
 """Running tasks on a Dask cluster, whose workers need fastwalk but none of the user's files."""
 
+import asyncio
+import logging
 import time
 import warnings
 from collections.abc import Iterator
@@ -8,12 +10,14 @@ from contextlib import contextmanager
 from typing import Any
 
 import cloudpickle
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, Security, rpc
 from distributed.cfexecutor import ClientExecutor
+from distributed.utils import silence_logging_cmgr
 
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.runner import shipping
 from fastwalk.runner.tasks import Order, Rows, Task
+from fastwalk.runner.threads import aside
 
 CONNECT_SECONDS = 5
 _RECOUNT_SECONDS = 2.0
@@ -93,16 +97,28 @@ def open_cluster(address: str | None, given: Any) -> Iterator[Cluster]:
         ) from error
     finally:
         if address is not None:
-            client.close()
+            with silence_logging_cmgr(logging.CRITICAL):  # it logs a traceback if reconnecting
+                client.close()
 
 
 def _connect(address: str) -> Any:
     if not address.strip():  # Dask would start a cluster of its own
         raise FastwalkError("the scheduler's address is empty. Write it as tcp://HOST:8786.")
     try:
+        aside(asyncio.run, _knock(address))  # a notebook's main thread already runs a loop
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
+        cause = f"no answer in {CONNECT_SECONDS} s" if isinstance(error, OSError) else error
         raise FastwalkError(
-            f"can't reach a Dask scheduler at {address}: {str(error).rstrip('.')}. "
+            f"can't reach a Dask scheduler at {address}: {cause}. "
             "Start one with `dask scheduler`, and give the address that it prints."
         ) from error
+
+
+async def _knock(address: str) -> None:
+    """A Client would wait for ever on a port that listens but is no scheduler's."""
+    security = Security().get_connection_args("client")
+    async with asyncio.timeout(CONNECT_SECONDS), rpc(address, connection_args=security) as there:
+        kind = (await there.identity())["type"]
+    if kind != "Scheduler":
+        raise ValueError(f"that is a {kind}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.experiment import Experiment
-from fastwalk.runner import pools, tasks
+from fastwalk.runner import pools, tasks, threads
 from fastwalk.runner.plan import Plan
 from fastwalk.runner.settings import Execution, Sampling
 from fastwalk.runner.tasks import Order, Work
@@ -43,7 +43,7 @@ def estimate(
         except FastwalkError as error:
             warn(str(error))
         # Threads beyond the cores add nothing.
-        parallel = min(workers, pools.cores()) if pool.local else workers
+        parallel = min(workers, threads.cores()) if pool.local else workers
     seconds = _time(plan.works, plan.order, workers)
     seeds = {work.experiment: work.seeds for work in plan.works}
     rows = [
@@ -64,7 +64,7 @@ def _time(works: Sequence[Work], order: Order, workers: int) -> dict[Experiment,
         experiment = work.experiment
         seen = ratios.setdefault((type(experiment.policy), type(experiment.adversary)), [])
         if not seen and not order.checked:
-            pools.aside(experiment.compile, order.device)
+            threads.aside(experiment.compile, order.device)
         if not seen or spent < _ALL_TRIALS_SECONDS:
             began = time.perf_counter()
             seconds[experiment] = work.seeds * _seed_seconds(work, order, workers)

@@ -8,7 +8,7 @@ from fastwalk.errors import FastwalkError, warn
 from fastwalk.experiment import Experiment
 from fastwalk.results.contents import spell_bytes
 from fastwalk.results.store import FileStore, MemoryStore, Store
-from fastwalk.runner import pools, tasks
+from fastwalk.runner import pools, tasks, threads
 from fastwalk.runner.describing import describe
 from fastwalk.runner.dispatch import FLIGHT_BYTES
 from fastwalk.runner.progress import spell_seconds
@@ -94,4 +94,4 @@ class Plan:
             for e in (work.experiment for work in self.works)
         }
         for experiment in () if self.order.checked else kinds.values():
-            pools.aside(experiment.compile, self.order.device)
+            threads.aside(experiment.compile, self.order.device)

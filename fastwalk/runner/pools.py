@@ -1,12 +1,9 @@
 """Where tasks run: threads of this process, or an executor that the caller brings."""
 
 import math
-import os
-import sys
 import threading
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -16,13 +13,12 @@ from fastwalk.errors import FastwalkError
 from fastwalk.runner import shipping
 from fastwalk.runner.settings import Execution
 from fastwalk.runner.tasks import Grain, Order, Rows, Task, simulate
+from fastwalk.runner.threads import cores, own_threads
 
 # A task for another process costs milliseconds to send. One for a GPU must fill the card.
 LOCAL = Grain(seconds=0.2, bytes=8 << 20)
 REMOTE = Grain(seconds=2.0, bytes=16 << 20)
-GPU = Grain(seconds=math.inf, bytes=1 << 30)
-
-_THREAD_NAME = "fastwalk"
+GPU = Grain(seconds=math.inf, bytes=256 << 20)
 
 
 class Pool(Protocol):
@@ -101,7 +97,7 @@ def open_pool(execution: Execution) -> Iterator[Pool]:
             yield cluster
     elif executor is None:
         workers = workers if execution.device == "cpu" else 1
-        with _own_threads(workers) as own:
+        with own_threads(workers) as own:
             yield Threads(own, workers)
     elif isinstance(executor, Executor):
         kind = Threads if isinstance(executor, ThreadPoolExecutor) else Processes
@@ -113,48 +109,10 @@ def open_pool(execution: Execution) -> Iterator[Pool]:
         )
 
 
-def aside(function: Callable[..., object], *arguments: object) -> None:
-    """Call a function on another thread, and wait for it in a way that Ctrl-C can end.
-
-    On the main thread Numba's compiler would swallow the interruption, or fail oddly on it.
-    """
-    with _own_threads(1) as thread:
-        future = thread.submit(function, *arguments)
-        while not wait([future], timeout=0.1).done:
-            pass
-        future.result()
-
-
-def stragglers(seconds: float) -> bool:
-    """Whether, after waiting this long, a thread of an interrupted run is still busy."""
-    deadline = time.monotonic() + seconds
-    ours = [thread for thread in threading.enumerate() if thread.name.startswith(_THREAD_NAME)]
-    for thread in ours:
-        thread.join(max(0, deadline - time.monotonic()))
-    return any(thread.is_alive() for thread in ours)
-
-
-@contextmanager
-def _own_threads(count: int) -> Iterator[Executor]:
-    """Nobody waits for these after an interruption: one may be deep in a compilation."""
-    executor = ThreadPoolExecutor(count, _THREAD_NAME)
-    try:
-        yield executor
-    finally:
-        executor.shutdown(wait=False)
-
-
 def grain(pool: Pool, device: str) -> Grain:
     if device != "cpu":
         return GPU
     return LOCAL if pool.local else REMOTE
-
-
-def cores() -> int:
-    """The cores that this process may use."""
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _is_dask(executor: object) -> bool:

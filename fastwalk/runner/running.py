@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from fastwalk import specs
@@ -105,21 +105,24 @@ def run_experiments(
 
 
 def execute(experiments: Sequence[Experiment], sampling: Sampling, execution: Execution) -> Results:
-    with ExitStack() as stack:
-        if execution.path:
-            stack.enter_context(sole_writer(execution.path))
+    with sole_writer(execution.path) if execution.path else nullcontext():
         plan = Plan(experiments, sampling, execution)
-        pool = stack.enter_context(pools.open_pool(execution))
-        plan.check(pool)
-        progress = stack.enter_context(closing(Progress(plan.works, execution.progress)))
+        if plan.works:
+            with pools.open_pool(execution) as pool:
+                _carry_out(plan, pool, execution.progress)
+        return Results(plan.store.source(), plan.places)
+
+
+def _carry_out(plan: Plan, pool: pools.Pool, shown: bool) -> None:
+    plan.check(pool)
+    with closing(Progress(plan.works, shown)) as progress, closing(plan.store):
         if pool.local:
             plan.compile()
         plan.store.create()
-        with closing(plan.store):
-            grain = pools.grain(pool, execution.device)
-            cut = tasks.cut(plan.works, plan.order, pool.workers(), grain)
-            dispatch(cut, plan.order, pool, plan.store, progress)
-        return Results(plan.store.source(), plan.places)
+        cut = tasks.cut(
+            plan.works, plan.order, pool.workers(), pools.grain(pool, plan.order.device)
+        )
+        dispatch(cut, plan.order, pool, plan.store, progress)
 
 
 def adversary_for(graph: Graph, asked: "str | Adversary[Any] | None") -> "Adversary[Any] | None":

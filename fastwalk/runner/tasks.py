@@ -11,6 +11,7 @@ from fastwalk.experiment import Experiment
 
 Rows = dict[str, np.ndarray]
 
+_MOST_SEEDS = 1 << 20  # more than fill any GPU
 _VECTOR = 8  # lanes come cheapest in multiples of this
 
 
@@ -93,7 +94,7 @@ def block_width(work: Work, order: Order, workers: int) -> int | None:
 
 def _task_size(work: Work, width: int, share: int, grain: Grain) -> int:
     """Seeds in a task, for an experiment whose cost is that of `share` workers' parts."""
-    blocks = max(1, int(grain.seconds / work.experiment.seed_seconds) // width)
+    blocks = max(1, int(min(grain.seconds / work.experiment.seed_seconds, _MOST_SEEDS)) // width)
     fitting = max(1, grain.bytes // work.seed_bytes)
     size = min(blocks * width, fitting // width * width or width)
     tasks = math.ceil(work.seeds / size)

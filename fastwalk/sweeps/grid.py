@@ -60,6 +60,8 @@ def read_table(path: Path) -> dict[str, Any]:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         advice = "Write key = value, with text in straight quotes and lists in [ ]."
+        if "\N{NO-BREAK SPACE}" in text:
+            advice = "It has no-break spaces, as pasted text often does: retype them."
         if "\\" in text:
             advice += " Write a Windows path with / or in 'single quotes'."
         raise FastwalkError(f"{path} isn't valid TOML: {error}. {advice}") from error

@@ -113,11 +113,14 @@ def test_a_pool_of_processes_matches_threads():
         assert_same(run("ring", executor=executor, **SMALL), run("ring", **SMALL))
 
 
-def test_an_unreachable_scheduler_is_a_clear_error(out, monkeypatch):
+@pytest.mark.parametrize("port", ["closed", "mute", "mistyped"])
+def test_an_unreachable_scheduler_is_a_clear_error(out, monkeypatch, port):
     monkeypatch.setattr("fastwalk.runner.cluster.CONNECT_SECONDS", 0.3)
-    with socket.socket() as closed:  # bound but not listening, so nobody else can take the port
-        closed.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        if port == "mute":
+            own.listen()
+        address = f"{'tpc' if port == 'mistyped' else 'tcp'}://127.0.0.1:{own.getsockname()[1]}"
         result = cli("run", "ring", "-o", out, "--scheduler", address)
     assert result.exit_code == 1
     assert f"can't reach a Dask scheduler at {address}" in result.stderr

@@ -108,6 +108,20 @@ def test_tasks_cover_each_seed_once_and_fill_the_workers(workers, seeds):
     assert max(task.nbytes for task in tasks) <= pools.LOCAL.bytes
 
 
+def test_tasks_for_a_gpu_are_large_and_leave_the_width_to_its_driver():
+    work = Work(on_ring(epochs=10**6), 0, [range(10**6)], 801)
+    tasks = list(cut([work], Order(0, 100, (), "cuda", False), 1, pools.GPU))
+    assert [task.width for task in tasks] == [None] * 3
+    assert sum(len(task.seeds) for task in tasks) == 10**6
+    assert max(task.nbytes for task in tasks) <= pools.GPU.bytes
+
+
+def test_a_checked_run_gives_the_same_numbers(plug_in):
+    options = {"epochs": 20, "seeds": 3, "record": ["reward"]}
+    policy = f"{plug_in}:Fixed:node=2"
+    assert_same(run("ring", policy, checked=True, **options), run("ring", policy, **options))
+
+
 def test_a_slow_store_holds_the_workers_back(monkeypatch):
     seeds, lock = {"made": 0, "stored": 0, "most": 0}, threading.Lock()
     simulate, write = Experiment.simulate, MemoryStore.write

@@ -116,6 +116,7 @@ def test_a_logs_columns(tmp_path, write):
         ("graphs = []", "graphs is an empty list"),
         ("graphs = [ring]", "isn't valid TOML"),
         ('graphs = ["C:\\Users\\site.csv"]', "Windows path"),
+        ('graphs =\xa0["ring"]', "no-break spaces"),
         ("graphs = [9]", "graphs[0] must be a name in quotes"),
         ('graphs = [["ring", "ring"], 1]', "graphs[1] must be a name in quotes"),
         ("graphs = [{ nodes = 9 }]", "graphs[0] doesn't say what it is"),

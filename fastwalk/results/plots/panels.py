@@ -101,6 +101,8 @@ def dress(ax: Axes, x: str, y: str, log: str) -> None:
     ax.set(xlabel=pictures.literal(x), ylabel=pictures.literal(y))
     if "x" in log:
         ax.set_xscale("log")
+    else:
+        ax.locator_params("x", nbins=6)
     if "y" in log:
         ax.set_yscale("log")
     for axis in (ax.xaxis, ax.yaxis):
@@ -109,8 +111,9 @@ def dress(ax: Axes, x: str, y: str, log: str) -> None:
             formatter.set_powerlimits((-3, 5))
         elif axis.get_scale() == "log":
             low, high = axis.get_view_interval()
-            if high < 100 * low and 1e-3 < low < 1e5:  # too short for powers of ten alone
-                axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            if low > 1e-3 and high < 3e4:  # plain numbers, where they are short
+                subs = (1, 2, 5) if high < 100 * low else (1,)
+                axis.set_major_locator(ticker.LogLocator(subs=subs))
                 axis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
                 axis.set_minor_formatter(ticker.NullFormatter())
     entries = len(ax.get_legend_handles_labels()[1])
