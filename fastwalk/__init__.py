@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from fastwalk.results import Results as Results
     from fastwalk.results import load as load
     from fastwalk.runner import run as run
+    from fastwalk.sampling import Sample as Sample
+    from fastwalk.sampling import sample as sample
     from fastwalk.sweeps import estimate_sweep as estimate_sweep
     from fastwalk.sweeps import sweep as sweep
 
@@ -43,6 +45,7 @@ _PUBLIC = {
     "policies.problem": ("Problem",),
     "results": ("Results", "load"),
     "runner": ("run",),
+    "sampling": ("Sample", "sample"),
     "sweeps": ("estimate_sweep", "sweep"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}

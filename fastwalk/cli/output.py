@@ -33,8 +33,8 @@ def print_rows(
         print_json([dict(zip(names, line, strict=True)) for line in cells])
     elif format_ == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(_spreadsheet_safe, names))
-        writer.writerows(map(_spreadsheet_safe, line) for line in cells)
+        writer.writerow(map(spreadsheet_safe, names))
+        writer.writerows(map(spreadsheet_safe, line) for line in cells)
     else:
         _print_table(names, list(cells), title)
 
@@ -79,7 +79,7 @@ def _plain(value: Any) -> Any:
     return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
 
 
-def _spreadsheet_safe(value: Any) -> Any:
+def spreadsheet_safe(value: Any) -> Any:
     """A spreadsheet runs a cell that starts like a formula, unless a quote comes first."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"
