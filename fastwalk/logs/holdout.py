@@ -82,7 +82,7 @@ def _chain(visits: Visits, weight: Floats, unseen: float, smooth: float) -> Floa
     views = np.repeat(kept, sizes)
     seen = np.bincount(visits.page[views], minlength=len(visits.labels)) > 0
     part = Visits(
-        [visits.labels[page] for page in np.flatnonzero(seen)],
+        [visits.labels[page] for page in np.flatnonzero(seen).tolist()],
         np.append(0, np.cumsum(sizes[kept])),
         (np.cumsum(seen, dtype=np.int32) - 1)[visits.page[views]],
         visits.length[views],

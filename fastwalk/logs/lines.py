@@ -55,7 +55,7 @@ def read(sheet: Sheet, options: LogOptions, report: Report) -> Views:
 
 
 def _quoted(lines: pl.DataFrame, separator: str, name: str) -> pl.Series:
-    rows = []
+    rows: list[list[str]] = []
     for number, line in lines.iter_rows():
         try:
             rows += csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
@@ -79,7 +79,8 @@ def _spmf(lines: pl.DataFrame, notes: pl.Series, report: Report) -> Views:
     report.note("Took -1 as the end of a step and -2 as the end of a visit, as SPMF does.")
     steps = lines["line"].str.replace_all(r"\s+-1\s+|\s*-2$", " ").str.strip_suffix("-2")
     views = paths.flatten(steps.str.split(" "), None, report)
-    names = dict(found.groups() for n in notes if (found := re.fullmatch(r"@ITEM=(.+?)=(.+)", n)))
+    items = (re.fullmatch(r"@ITEM=(.+?)=(.+)", note) for note in notes)
+    names = {item[1]: item[2] for item in items if item}
     labels = [names.get(label, label).strip() for label in views.labels]
     return dataclasses.replace(views, labels=labels) if len(set(labels)) == len(labels) else views
 
@@ -91,7 +92,7 @@ def _refuse_columns(lines: pl.DataFrame, separator: str, report: Report) -> None
     visits = lines["line"].filter(lines["line"].str.contains(separator, literal=True))
     for mark in ",;\t":
         cells = visits.str.strip_chars_end(mark).str.count_matches(mark, literal=True)
-        numbered = visits.str.contains(rf'{mark}[\s"]*[\d.,]+[\s"{mark}]*$|^"?\d+"?{mark}')
+        numbered = visits.str.contains(rf'{mark}[\s"]*\d[\d.,]*[\s"{mark}]*$|^"?\d+"?{mark}')
         if numbered.all() or (len(visits) > 4 and cells.n_unique() == 1 and cells[0]):
             raise FastwalkError(
                 f"{report.name} seems to have columns, split by {mark!r}, but none named path. "

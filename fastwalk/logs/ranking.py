@@ -102,7 +102,7 @@ def rank(
     }
     pages = pd.DataFrame(
         {
-            "page": pd.Series([flows.labels[page] for page in listed], dtype=str),
+            "page": pd.Series([flows.labels[page] for page in listed.tolist()], dtype=str),
             **{name: column[listed] for name, column in columns.items()},
         }
     )

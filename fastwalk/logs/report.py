@@ -1,11 +1,13 @@
 """What a reader tells its user: what it read, reordered and dropped."""
 
+from typing import SupportsFloat
+
 from fastwalk.errors import warn
 
 
-def several(number: float, noun: str) -> str:
+def several(amount: SupportsFloat, noun: str) -> str:
     """`1 visit`, `2,000 visits`."""
-    if number == 1:
+    if (number := float(amount)) == 1:
         return f"1 {noun}"
     plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
     return f"{number:,.0f} {plural}" if number == round(number) else f"{number:,.2f} {plural}"
@@ -24,6 +26,6 @@ class Report:
         self.note(sentence)
         warn(f"{self.name}: {sentence}")
 
-    def skipped(self, number: int, noun: str, why: str = "") -> None:
+    def skipped(self, number: SupportsFloat, noun: str, why: str = "") -> None:
         if number:
             self.note(f"Skipped {several(number, noun)}{' ' if why else ''}{why}.")

@@ -99,7 +99,7 @@ class Visits:
     def playable(self) -> tuple[str, ...]:
         """The pages that a replay plays unless it is told which."""
         enough = (self.entries >= self.min_entries) & (self.entries > 0)
-        return tuple(self.labels[page] for page in np.flatnonzero(enough))
+        return tuple(self.labels[page] for page in np.flatnonzero(enough).tolist())
 
     @functools.cached_property
     def flows(self) -> Flows:

@@ -37,7 +37,7 @@ def node_order(codes: Ints, labels: Sequence[str]) -> Ints:
     if numbers.has_nulls():
         return order
     by_value = numbers.to_frame().with_row_index().sort("label", maintain_order=True)
-    return order[by_value["index"].to_numpy()]
+    return np.asarray(order[by_value["index"].to_numpy()])
 
 
 def numbering(order: Ints, codes: int) -> Ints:

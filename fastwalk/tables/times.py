@@ -86,7 +86,8 @@ def _from_numbers(numbers: pl.Series, unit: str | None, name: str) -> Times:
         moments = _parse(numbers.cast(pl.String), spelling)
         if moments.null_count() == numbers.null_count():
             return _since(moments, 1e6, "dates")
-    for unit, per_second in PER_SECOND.items():
+    for unit in "s", "ms", "us", "ns":
+        per_second = PER_SECOND[unit]
         if 6e8 <= low / per_second <= high / per_second < 4e9:  # the years 1989 to 2096
             return _since(numbers, per_second, f"in {unit} since 1970")
     days = 32_000 < low <= high < 73_000 and high - low < 4000
@@ -95,6 +96,8 @@ def _from_numbers(numbers: pl.Series, unit: str | None, name: str) -> Times:
 
 def _dates(cells: pl.Series, order: str | None) -> pl.Series:
     """Microseconds since 1970. The day and month stand in the one order that fits every cell."""
+    if re.search(r":\d\d,\d", str(cells.drop_nulls().first())):  # as Python's logging writes it
+        cells = cells.str.replace(r"(:\d\d),(\d)", "$1.$2")
     orders = {"day-first": ("%d", "%m"), "month-first": ("%m", "%d")}
     if order or not cells.str.contains(r"^\d\d?[/-]\d").any():
         return _spelled(cells, orders[order or "day-first"])

@@ -7,7 +7,7 @@ from fastwalk.errors import FastwalkError, warn
 from fastwalk.graphs.files.links import EXIT, Links, Options, unescape
 from fastwalk.tables.cells import is_integer, is_number, key
 from fastwalk.tables.labels import encode, node_order, numbering, warn_of_lookalikes
-from fastwalk.tables.sheet import Rows, Sheet
+from fastwalk.tables.sheet import LINE, Rows, Sheet
 from fastwalk.tables.table import Table
 
 
@@ -39,7 +39,7 @@ def read_named(sheet: Sheet, options: Options) -> Links | None:
     ]
     if weight is None and options.weights in ("probability", "count") and len(others) == 1:
         weight = others[0]
-    weights = options.weights or ("probability" if count is None else "count")
+    weights: str = options.weights or ("probability" if count is None else "count")
     if weight is None and weights != "none":
         exits = EXIT in table.sampled(target)
         if options.weights or (others and not options.exit) or length is not None or exits:
@@ -56,7 +56,7 @@ def read_named(sheet: Sheet, options: Options) -> Links | None:
                     f"{sheet.name}: {table.columns[column]!r} isn't named length, so it is unused."
                 )
     if weights == "none":
-        table, weight = sheet.without_comments().under_header(*place), None
+        table, weight = _without_comments(sheet).under_header(*place), None
     elif options.weights is None and key(table.columns[weight or 0]) == "weight":
         weights = _weights_or_probabilities(table, source, weight or 0, options)
     return _links(table, source, target, weight, length, weights, options)
@@ -84,7 +84,7 @@ def _weights_or_probabilities(table: Table, source: int, weight: int, options: O
 
 def read_bare(sheet: Sheet, options: Options) -> Links:
     """Source, target, then a weight and a length if the options say what the weight is."""
-    sheet = sheet.without_comments()
+    sheet = _without_comments(sheet)
     separator, rows = sheet.grid()
     lines = list(rows)
     typical = rows[lines[len(lines) // 2]] if lines else []
@@ -121,6 +121,21 @@ def read_bare(sheet: Sheet, options: Options) -> Links:
     table = sheet.table(columns, start, separator, titles=start)
     weight = None if weights == "none" else 2
     return _links(table, 0, 1, weight, 3 if weight and width > 3 else None, weights, options)
+
+
+def _without_comments(sheet: Sheet) -> Sheet:
+    """Among the edges, `#python` is more likely a node than a comment."""
+    bare = sheet.without_comments()
+    if bare is not sheet:
+        begun = LINE.str.contains(r"^\s*[^#%\s]").cum_max()
+        lines = sheet.lines().with_row_index(offset=1)
+        odd = lines.filter(begun & LINE.str.contains(r'^[\s"]*[#%][^#%\s]')).collect()
+        if len(odd):
+            warn(
+                f"{sheet.name}: skipped line {odd['index'][0]}, {odd['line'][0][:40]!r}, and any "
+                "others that start with # or %. To keep them, add a header and a count column."
+            )
+    return bare
 
 
 def _links(

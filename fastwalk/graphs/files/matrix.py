@@ -35,7 +35,7 @@ def _is_header(cells: list[str], below: Rows) -> bool:
     if cells[0] and all(map(is_number, cells)):  # rather a row of data
         return False
     numeric = [is_number(cell) for row in below for cell in row[1:20] if cell]
-    return 2 * sum(numeric) > len(numeric) and (len(cells) > 2 or not cells[0])
+    return 2 * sum(numeric) > len(numeric) and (max(len(cells), len(below[0])) > 2 or not cells[0])
 
 
 def _labelled(sheet: Sheet, options: Options) -> Links | None:
@@ -110,7 +110,8 @@ def _unlabelled(sheet: Sheet, options: Options) -> Links | None:
     matrix = _cells(table, range(states), options)
     source, target = np.nonzero(matrix)
     weight = np.ones(len(source)) if options.weights == "none" else matrix[source, target]
-    labels = [str(state) for state in range(states)]
+    header = [unescape(name) for name in rows.get(start - 1, [])]
+    labels = header if len(header) == states else [str(state) for state in range(states)]
     return Links(labels, source, target, weight, options.weights or "probability", from_matrix=True)
 
 
