@@ -14,6 +14,7 @@ import numpy as np
 from fastwalk.adversaries.base import FIXED, Adversary, Arena, Channels
 from fastwalk.arrays import Floats, Ints, Words
 from fastwalk.errors import FastwalkError
+from fastwalk.graphs.edges import MAX_LENGTH
 from fastwalk.graphs.graph import Graph
 from fastwalk.strategies.base import digest, meaning
 from fastwalk.tables import read_numbers
@@ -44,10 +45,10 @@ class Schedule(Adversary[Rows]):
         rows = self._table[1]
         if rows.ndim != 2 or not rows.size:
             raise FastwalkError("a schedule needs a row for each epoch and a column for each edge.")
-        for row, column in np.argwhere(~np.isfinite(rows) | (rows < 0))[:1]:
+        for row, column in np.argwhere(~((rows >= 0) & (rows <= MAX_LENGTH)))[:1]:
             raise FastwalkError(
                 f"row {row + 1}, column {column + 1} of the schedule is {rows[row, column]}. "
-                "Lengths must be finite and not negative."
+                f"A length must be a number, not negative, and at most {MAX_LENGTH:g}."
             )
 
     @functools.cached_property

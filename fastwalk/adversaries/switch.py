@@ -11,6 +11,7 @@ import numpy as np
 
 from fastwalk.adversaries.base import Adversary, Arena, Channels
 from fastwalk.arrays import Floats, Words
+from fastwalk.errors import FastwalkError
 
 
 class Turns(NamedTuple):
@@ -36,6 +37,11 @@ class Switch(Adversary[Turns]):
 
     def channels(self, arena: Arena) -> Channels:
         first, second = arena.node(self.first), arena.node(self.second, len(arena.playable) // 2)
+        if first == second:
+            raise FastwalkError(
+                "switch needs two different nodes, and first and second are both "
+                f"{arena.graph.labels[first]!r}. Name them, as in switch:first=a,second=b."
+            )
         period, most, _ = self.start(arena, 0)
         rounds, rest = divmod(arena.epochs, 2 * period)
         share = (rounds * period + min(rest, period) if most > 1 else period) / arena.epochs
