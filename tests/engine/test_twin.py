@@ -13,15 +13,16 @@ from tests.engine.support import ROOT, experiment, irregular, logged, simulate, 
 
 EPOCHS, SEEDS = 160, 3
 
-# At their defaults these policies explore for longer than a test runs, so they are tried bolder too.
+# At their defaults these policies explore for longer than a test runs, so they go bolder too. But
+# not much bolder: exponential weights multiply a rounding error by about 1 + ηB in every epoch.
 BOLD = [
     ("ucb", {"scale": 0.03}),
     ("ucb", {"scale": 0.01, "rho": 0.99}),
     ("ucb1", {"scale": 0.3}),
-    ("exp-weights", {"eta": 0.05, "bound": 3}),
-    ("exp-weights", {"eta": 0.05, "bound": 3, "q": "printed"}),
+    ("exp-weights", {"eta": 0.02, "bound": 3}),
+    ("exp-weights", {"eta": 0.02, "bound": 3, "q": "printed"}),
     ("exp-weights", {"delta": 0.5}),
-    ("exp3", {"eta": 0.02, "bound": 3}),
+    ("exp3", {"eta": 0.01, "bound": 3}),
     ("guarded-ucb", {"share": "none"}),
     ("guarded-ucb", {"share": "all"}),
 ]
@@ -89,7 +90,7 @@ def test_ties_go_to_the_lowest_node(policy):
     ("policy", "near"),
     [
         (("ucb", {"scale": 0.03}), ("ucb", {"scale": 0.0315})),
-        (("exp-weights", {"eta": 0.05, "bound": 3}), ("exp-weights", {"eta": 0.051, "bound": 3})),
+        (("exp-weights", {"eta": 0.02, "bound": 3}), ("exp-weights", {"eta": 0.021, "bound": 3})),
         (("exp-weights", {}), ("exp-weights", {"q": "printed"})),
         (("guarded-ucb", {}), ("guarded-ucb", {"share": "all"})),
     ],
