@@ -11,7 +11,7 @@ from fastwalk.arrays import Ints
 Parameter: TypeAlias = int | float | str | bool
 
 # Curves have a float for each checkpoint, and counts an integer for each playable node.
-CURVES = ("regret", "reward", "realised")
+CURVES = {"regret": "regret", "reward": "reward", "realised": "realised regret"}  # and in words
 COUNTS = ("plays", "covers")
 
 # Rows are read and copied in pieces of about this size, however many seeds there are.

@@ -163,7 +163,7 @@ def _read_contents(file: h5py.File) -> Contents:
         entries=tuple(Entry(**dict(zip(columns, row, strict=True))) for row in rows),
         seeds=file["done"].shape[1],
         root_seed=int(file.attrs["root_seed"]),
-        record=tuple(name for name in (*COUNTS, *CURVES[1:]) if name in file),
+        record=tuple(name for name in (*COUNTS, *CURVES) if name != "regret" and name in file),
         provenance=tuple(json.loads(file.attrs["provenance"])),
     )
 

@@ -27,7 +27,7 @@ def band_at(collection, x):
 
 
 def legend(ax):
-    return [text.get_text() for text in ax.get_legend().get_texts()]
+    return [text.get_text() for text in (ax.get_legend() or ax.figure.legends[0]).get_texts()]
 
 
 def test_two_runs_into_one_file_give_the_papers_figure(out, tmp_path):
@@ -74,13 +74,30 @@ def test_distribution_and_tail():
     ]
 
 
+@pytest.mark.parametrize("kind", ["distribution", "tail"])
+@pytest.mark.parametrize(("least", "scale"), [(1, "log"), (0, "linear"), (500, "linear")])
+def test_a_wide_spread_gets_a_log_axis_unless_that_would_hide_a_seed(kind, least, scale):
+    results = made_up(("p", [9], np.array([[least], [700.0], [1000]]), {}))
+    assert results.plot(kind).get_xscale() == scale
+
+
+def test_a_long_legend_stands_once_and_clear_of_the_panels(swept):
+    figure = swept.plot().figure
+    figure.draw_without_rendering()
+    (shared,) = figure.legends
+    assert len(shared.get_texts()) == 8 and not any(ax.get_legend() for ax in figure.axes)
+    assert not any(shared.get_window_extent().overlaps(ax.bbox) for ax in figure.axes)
+    _, own = pyplot.subplots(2)
+    assert swept.plot(ax=own).get_legend() and not own[0].figure.legends
+
+
 def test_regret_against_a_parameter(swept):
     chosen = swept.select(nodes=5, epochs=1000)
     means = chosen.summary()["mean"]
     ax = chosen.plot("parameter")
     level, line = ax.lines
     assert (ax.get_xlabel(), ax.get_xscale(), legend(ax)) == (
-        "policy.scale",
+        "ucb scale",
         "log",
         ["greedy", "ucb"],
     )

@@ -18,6 +18,7 @@ from fastwalk.results.plots.panels import (
     arrange,
     choose,
     dress,
+    finish,
     log_axes,
     spans_decades,
     title_of,
@@ -33,6 +34,7 @@ _BANDS = {
     "interval": "mean, 95% interval",
     "none": "mean",
 }
+_AXIS_LETTERS = 38  # that fit across a panel
 
 
 def curves(
@@ -57,7 +59,7 @@ def curves(
         dress(ax, "epoch", title, log)
         if "x" not in log:
             ax.set_xlim(left=0)
-    return panels[0].ax
+    return finish(subject, panels)
 
 
 def parameter(
@@ -80,7 +82,9 @@ def parameter(
         log = "x" * wide + "y" * tall or "none"
     log = log_axes(log) if numeric else log_axes(log).replace("x", "")
 
-    by = ("adversary",) if name == "graph" else ("graph", "adversary")
+    by: tuple[str, ...] = ("adversary",) if name == "graph" else ("graph", "adversary")
+    if len(values_of(subject.outcomes, "epochs")) == 1:
+        by += ("epochs",)
     panels = arrange(subject, across=[name], by=by)
     for ax, in_panel in panels:
         for series in in_panel:
@@ -96,15 +100,22 @@ def parameter(
                 _draw_apart(ax, [values.index(place) for place in places], line, series)
             if overlay:
                 overlay(ax, outcomes, series.colour)
-        dress(ax, "horizon T" if name == "epochs" else name, title, log)
+        dress(ax, subject.axis_title(name), title, log)
         if not numeric:
             names = [pictures.literal(value, 30) for value in values]
             ax.set_xticks(range(len(values)), names, rotation=30, ha="right")
             ax.set_xlim(-0.5, len(values) - 0.5)
-        elif name != "epochs" and "x" in log and len(values) <= 8:
-            ax.set_xticks(values, [f"{value:g}" for value in values])
+        elif _have_room(values, "x" in log):
+            ax.set_xticks(values, [f"{value:,.10g}" for value in values])
             ax.xaxis.set_minor_locator(ticker.NullLocator())
-    return panels[0].ax
+    return finish(subject, panels)
+
+
+def _have_room(values: list[float], logarithmic: bool) -> bool:
+    """Whether an axis can have a tick at each value."""
+    places = np.sort(np.log(np.maximum(values, 1e-300)) if logarithmic else values)
+    letters = max(len(f"{value:,.10g}") for value in values) + 1
+    return bool((np.diff(places) * _AXIS_LETTERS >= letters * np.ptp(places)).all())
 
 
 def _title(quantity: str, band: str) -> str:

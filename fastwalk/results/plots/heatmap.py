@@ -10,9 +10,9 @@ from fastwalk import pictures
 from fastwalk.errors import FastwalkError
 from fastwalk.results.outcome import PARTS, setting
 from fastwalk.results.plots.panels import Subject, arrange, spans_decades, title_of
-from fastwalk.results.selection import along, values_of
+from fastwalk.results.selection import along, is_numeric, values_of
 
-_NUMBERED_CELLS = 64
+_NUMBERED = 6, 12  # the most columns and rows whose numbers fit in their cells
 _TICKS = 12
 
 
@@ -31,6 +31,7 @@ def heatmap(
     values = list(means.values())
     norm = (LogNorm if spans_decades(values) else Normalize)(min(values), max(values))
 
+    names = [pictures.literal(subject.axis_title(name)) for name in (across, up)]
     having = subject._replace(outcomes=[o for o in subject.outcomes if o in means])
     panels = arrange(having, across=[across, up], by=(*PARTS, "epochs"))
     for ax, (series,) in panels:
@@ -39,17 +40,17 @@ def heatmap(
             cell = rows.index(setting(outcome, up)), columns.index(setting(outcome, across))
             cells[cell] = means[outcome]
         image = ax.imshow(cells, norm=norm, origin="lower", aspect="auto", interpolation="none")
-        if cells.size <= _NUMBERED_CELLS:
+        if len(columns) <= _NUMBERED[0] and len(rows) <= _NUMBERED[1]:
             for (row, column), mean in np.ndenumerate(cells):
                 if not np.isnan(mean):
                     text = f"{mean:,.0f}" if 100 <= abs(mean) < 1e6 else f"{mean:.3g}"
                     ink = "white" if norm(mean) < 0.6 else "black"
-                    ax.text(column, row, text, ha="center", va="center", size="x-small", color=ink)
+                    ax.text(column, row, text, ha="center", va="center", size="small", color=ink)
         ax.set_xticks(*_ticks(columns))
         ax.set_yticks(*_ticks(rows))
         if sum(len(label.get_text()) + 2 for label in ax.get_xticklabels()) > 40:
             ax.tick_params("x", labelrotation=45)
-        ax.set(xlabel=_name(across), ylabel=_name(up))
+        ax.set(xlabel=names[0], ylabel=names[1])
         ax.grid(False)
     panels[0].ax.figure.colorbar(image, ax=[panel.ax for panel in panels], label=title)
     return panels[0].ax
@@ -57,9 +58,5 @@ def heatmap(
 
 def _ticks(values: list[Any]) -> tuple[range, list[str]]:
     places = range(0, len(values), -(-len(values) // _TICKS))
-    spelled = (f"{v:g}" if isinstance(v, float) else v for v in values[:: places.step])
+    spelled = (f"{v:,.10g}" if is_numeric([v]) else v for v in values[:: places.step])
     return places, [pictures.literal(value, 24) for value in spelled]
-
-
-def _name(setting: str) -> str:
-    return "horizon T" if setting == "epochs" else pictures.literal(setting)

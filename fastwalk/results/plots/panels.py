@@ -12,15 +12,15 @@ from matplotlib.colors import to_hex
 
 from fastwalk import pictures
 from fastwalk.errors import FastwalkError, unknown
+from fastwalk.results.contents import CURVES
 from fastwalk.results.outcome import Outcome, described, setting, split
 from fastwalk.results.selection import alike, full_name, values_of
 
 MAX_PANELS = 48
 MAX_SERIES = 40
 _TITLE_WIDTH = 44  # characters
-_LEGEND_INSIDE = 6  # more entries than this would hide the data
-
-TITLES = {"regret": "regret", "realised": "realised regret", "reward": "reward"}
+_LEGEND_INSIDE = 3  # more entries than this would hide the data
+_LEGEND_ROWS = 5  # for each inch of height
 
 
 class Subject(NamedTuple):
@@ -41,6 +41,15 @@ class Subject(NamedTuple):
                 f"there is no swept parameter to put on the {flag} axis. Sweep one, or name one."
             )
         return max(varied, key=counts.__getitem__)
+
+    def axis_title(self, name: str) -> str:
+        """A setting in words: "ucb scale" for "policy.scale", if only UCB has one."""
+        part, _, key = name.partition(".")
+        if not key:
+            return "horizon T" if name == "epochs" else name
+        having = (o for o in self.outcomes if setting(o, name) is not None)
+        owner, *others = {split(str(setting(o, part)))[0] for o in having}
+        return f"{part if others or len(owner) > 20 else owner} {key}"
 
 
 class Series(NamedTuple):
@@ -84,10 +93,9 @@ def arrange(
         )
     colours = dict(zip(labels, _palette(len(labels)), strict=True))
     panels = []
-    axes = _axes(subject.ax, len(groups), legend_beside=widest > _LEGEND_INSIDE)
+    axes = _axes(subject.ax, len(groups))
     for ax, (title, series) in zip(axes, groups.items(), strict=True):
-        parts = [pictures.literal(part, _TITLE_WIDTH + 12) for part in title]
-        ax.set_title((", " if len(", ".join(parts)) <= _TITLE_WIDTH else "\n").join(parts))
+        ax.set_title(_wrapped([pictures.literal(part, _TITLE_WIDTH + 12) for part in title]))
         drawn = [
             Series(pictures.literal(label, 60), colours[label], outcomes)
             for label, outcomes in series.items()
@@ -97,7 +105,7 @@ def arrange(
 
 
 def dress(ax: Axes, x: str, y: str, log: str) -> None:
-    """Name the axes, set their scales and add the legend."""
+    """Name the axes, and set their scales and ticks."""
     ax.set(xlabel=pictures.literal(x), ylabel=pictures.literal(y))
     if "x" in log:
         ax.set_xscale("log")
@@ -105,23 +113,46 @@ def dress(ax: Axes, x: str, y: str, log: str) -> None:
         ax.locator_params("x", nbins=6)
     if "y" in log:
         ax.set_yscale("log")
-    for axis in (ax.xaxis, ax.yaxis):
-        if isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
-            formatter.set_useMathText(True)
-            formatter.set_powerlimits((-3, 5))
-        elif axis.get_scale() == "log":
-            low, high = axis.get_view_interval()
-            if low > 1e-3 and high < 3e4:  # plain numbers, where they are short
+    # Ticks are plain numbers while those are short, and powers of ten beyond.
+    for axis, most in (ax.xaxis, 1.2e5), (ax.yaxis, 3e6):
+        low, high = axis.get_view_interval()
+        if axis.get_scale() == "log":
+            if low > 3e-4 and high < most:
                 subs = (1, 2, 5) if high < 100 * low else (1,)
                 axis.set_major_locator(ticker.LogLocator(subs=subs))
-                axis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
+                axis.set_major_formatter("{x:,.10g}")
                 axis.set_minor_formatter(ticker.NullFormatter())
-    entries = len(ax.get_legend_handles_labels()[1])
-    if entries > _LEGEND_INSIDE:
-        columns = math.ceil(entries / 20)
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="x-small", ncols=columns)
-    elif entries:
-        ax.legend(fontsize="small")
+        elif 1000 <= max(-low, high) < most:
+            axis.set_major_formatter("{x:,.10g}")
+        elif isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
+            formatter.set_useMathText(True)
+            formatter.set_powerlimits((-3, 4))
+
+
+def finish(subject: Subject, panels: Sequence[Panel]) -> Axes:
+    """Add the legends, and return the first panel. A long legend stands once, beside them all."""
+    found = [panel.ax.get_legend_handles_labels() for panel in panels]
+    if subject.ax is None and max(len(labels) for _, labels in found) > _LEGEND_INSIDE:
+        entries = {
+            label: handle
+            for handles, labels in found
+            for handle, label in zip(handles, labels, strict=True)
+        }
+        figure: Any = panels[0].ax.figure
+        width, height = figure.get_size_inches()
+        legend = figure.legend(
+            entries.values(),
+            entries.keys(),
+            loc="outside right center",
+            fontsize="small",
+            ncols=math.ceil(len(entries) / (_LEGEND_ROWS * height)),
+        )
+        figure.set_figwidth(width + legend.get_window_extent().width / figure.dpi)
+    else:
+        for panel, (handles, _) in zip(panels, found, strict=True):
+            if handles:
+                panel.ax.legend(fontsize="small")
+    return panels[0].ax
 
 
 def choose(what: str, value: str, known: Sequence[str]) -> str:
@@ -135,7 +166,7 @@ def log_axes(log: str) -> str:
 
 
 def title_of(quantity: str) -> str:
-    return TITLES[choose("quantity for this plot", quantity, list(TITLES))]
+    return CURVES[choose("quantity for this plot", quantity, list(CURVES))]
 
 
 def spans_decades(values: Sequence[Any]) -> bool:
@@ -149,13 +180,23 @@ def _defaults(outcomes: Sequence[Outcome], name: str) -> list[Any]:
     return values_of((o for o in outcomes if key not in split(str(setting(o, part)))[1]), name)
 
 
+def _wrapped(parts: Sequence[str]) -> str:
+    lines: list[str] = []
+    for part in parts:
+        if lines and len(lines[-1]) + len(part) + 2 <= _TITLE_WIDTH:
+            lines[-1] += f", {part}"
+        else:
+            lines.append(part)
+    return "\n".join(lines)
+
+
 def _palette(count: int) -> list[str]:
     if count <= len(pictures.COLOURS):
         return list(pictures.COLOURS[:count])
     return [to_hex(colour) for colour in colormaps["turbo"](np.linspace(0.05, 0.95, count))]
 
 
-def _axes(given: Any, count: int, legend_beside: bool) -> list[Axes]:
+def _axes(given: Any, count: int) -> list[Axes]:
     if given is not None:
         axes = list(np.ravel(given))
         if len(axes) != count:
@@ -164,5 +205,6 @@ def _axes(given: Any, count: int, legend_beside: bool) -> list[Axes]:
     columns = count if count <= 3 else 2 if count == 4 else min(math.ceil(count**0.5), 6)
     rows = math.ceil(count / columns)
     width, height = (5.6, 3.9) if count == 1 else (4.4, 3.4)
-    figure = pictures.figure(columns * (width + 2 * legend_beside), rows * height)
+    figure = pictures.figure(columns * width, rows * height)
+    figure.set_layout_engine("constrained", wspace=0.06, hspace=0.06)
     return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]

@@ -9,7 +9,16 @@ from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError
 from fastwalk.results.contents import COUNTS
 from fastwalk.results.outcome import Outcome
-from fastwalk.results.plots.panels import Subject, arrange, choose, dress, log_axes, title_of
+from fastwalk.results.plots.panels import (
+    Subject,
+    arrange,
+    choose,
+    dress,
+    finish,
+    log_axes,
+    spans_decades,
+    title_of,
+)
 
 _BY = ("graph", "adversary", "epochs")
 _BINS = 60
@@ -17,8 +26,9 @@ _TAIL_POINTS = 2000
 _BARS = 30  # on a larger graph, only the most played nodes
 
 
-def distribution(subject: Subject, *, quantity: str = "regret", log: str = "none") -> Axes:
-    title, log = f"final {title_of(quantity)}", log_axes(log)
+def distribution(subject: Subject, *, quantity: str = "regret", log: str | None = None) -> Axes:
+    title = f"final {title_of(quantity)}"
+    log = log_axes(log or ("x" if _is_wide(subject, quantity) else "none"))
     panels = arrange(subject, by=_BY)
     for ax, in_panel in panels:
         edges = _bins([series.outcomes[0] for series in in_panel], quantity, "x" in log)
@@ -28,11 +38,12 @@ def distribution(subject: Subject, *, quantity: str = "regret", log: str = "none
             ax.stairs(shares, edges, fill=True, color=series.colour, alpha=0.2)
             ax.stairs(shares, edges, color=series.colour, linewidth=1.2, label=series.label)
         dress(ax, title, "share of seeds", log)
-    return panels[0].ax
+    return finish(subject, panels)
 
 
-def tail(subject: Subject, *, quantity: str = "regret", log: str = "y") -> Axes:
-    title, log = f"final {title_of(quantity)} x", log_axes(log)
+def tail(subject: Subject, *, quantity: str = "regret", log: str | None = None) -> Axes:
+    title = f"final {title_of(quantity)} x"
+    log = log_axes(log or ("xy" if _is_wide(subject, quantity) else "y"))
     panels = arrange(subject, by=_BY)
     for ax, in_panel in panels:
         for series in in_panel:
@@ -45,7 +56,7 @@ def tail(subject: Subject, *, quantity: str = "regret", log: str = "y") -> Axes:
             values, shares = worst_first[ranks - 1], ranks / count
             ax.step(values, shares, where="post", color=series.colour, label=series.label)
         dress(ax, title, "share of seeds at x or above", log)
-    return panels[0].ax
+    return finish(subject, panels)
 
 
 def plays(subject: Subject, *, quantity: str = "plays", log: str = "none") -> Axes:
@@ -72,7 +83,13 @@ def plays(subject: Subject, *, quantity: str = "plays", log: str = "none") -> Ax
         ax.tick_params("x", labelsize="x-small" if len(shown) > 15 else None)
         ax.xaxis.set_minor_locator(ticker.NullLocator())
         ax.grid(False, axis="x")
-    return panels[0].ax
+    return finish(subject, panels)
+
+
+def _is_wide(subject: Subject, quantity: str) -> bool:
+    """Whether a logarithmic axis would show every seed, and show them better."""
+    finals = (outcome.final(quantity) for outcome in subject.outcomes)
+    return spans_decades([end for final in finals for end in (final.min(), final.max())])
 
 
 def _bins(outcomes: list[Outcome], quantity: str, logarithmic: bool) -> Floats:
