@@ -16,14 +16,14 @@ from typing import NamedTuple
 
 from benchmarks.figures import Figure
 
-_MILLION = {"graphs": "ring", "policies": "ucb", "epochs": 1_000, "seeds": 1_000_000}
+_UCB = {"graphs": "ring", "policies": "ucb"}
 _SWEEP = f"""
 seeds = 256
 epochs = 10_000
 graphs = [{{ name = "ring", best_loop = {[(100 + i) / 200 for i in range(40)]} }}]
 policies = ["greedy", {{ name = "ucb", scale = {[i / 25 for i in range(1, 25)]} }}]
 """
-_PARALLEL = {"graphs": "ring", "policies": "ucb", "epochs": 20_000, "seeds": 10_240}
+_PARALLEL = _UCB | {"epochs": 20_000, "seeds": 16_384}
 _SAMPLED = 7  # the engine alone is timed on one part in so many, before and after the command
 
 
@@ -41,7 +41,7 @@ def measure() -> list[Figure]:
 def _million(folder: Path) -> list[Figure]:
     from fastwalk.sweeps.building import read_sweep
 
-    (experiment,), _ = read_sweep(_MILLION)
+    (experiment, long), _ = read_sweep(_UCB | {"epochs": [1_000, 200_000]})
     experiment.compile()
 
     def engine() -> float:
@@ -54,10 +54,14 @@ def _million(folder: Path) -> list[Figure]:
     before = engine()
     run = _command(["run", "ring", "-p", "ucb", "-T", "1e3", "-n", "1e6", "--threads=1", "-o", out])
     alone = (before + engine()) / 2
+    began = time.perf_counter()  # with next to no cost of starting blocks and keeping checkpoints
+    long.simulate(range(256), root=0, checkpoints=100)
+    unbroken = (time.perf_counter() - began) * 1e9 / (256 * long.epochs)
     summary = _command(["summary", out])
     Path(out).unlink()
     return [
         Figure("million seeds: share of the engine's rate", alone / run.seconds, "×", at_least=0.7),
+        Figure("million seeds: share of its rate at T = 200,000", unbroken / run.seconds, "×"),
         Figure("million seeds: peak memory of run", run.megabytes, "MB", at_most=500),
         Figure("million seeds: peak memory of summary", summary.megabytes, "MB", at_most=500),
     ]
@@ -134,7 +138,8 @@ def _be_command(words: Sequence[str]) -> None:
     from fastwalk.cli import main
 
     main(words, standalone_mode=False)
-    loops = getattr(sys.modules.get("fastwalk.engine.cpu"), "_loops", {})
+    engine = sys.modules.get("fastwalk.engine.cpu")  # `summary` loads none
+    loops = engine._loops if engine else {}
     print(json.dumps([_peak_megabytes(), sum(len(loop.signatures) for loop in loops.values())]))
 
 

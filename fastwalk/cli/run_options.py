@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,7 +12,7 @@ import click
 from fastwalk.cli.options import FILE, Count, format_option
 from fastwalk.cli.output import print_text
 from fastwalk.cli.summary import print_summary
-from fastwalk.errors import FastwalkError
+from fastwalk.errors import FastwalkError, warn
 
 if TYPE_CHECKING:
     from fastwalk.graphs.graph import Graph
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _TABLE_ROWS = 100  # a run that wrote more experiments to a file shows only so many
+_OTHER_FORMATS = (".csv", ".tsv", ".json", ".txt", ".xlsx", ".png", ".svg", ".pdf")
 
 _EXPERIMENT = (
     click.option(
@@ -130,20 +132,29 @@ def spare(source: Path, out: Path | None) -> None:
         raise FastwalkError(f"{out} is the input itself. Choose another name for the results.")
 
 
-def report(start: Callable[..., "Results"], *, quiet: bool, format_: str, **options: Any) -> None:
-    """Call `start` with the remaining options, and print the summary of its results."""
+@contextmanager
+def interruptible(advice: str = "") -> Iterator[None]:
+    """End the command at once on Ctrl-C."""
     try:
-        results = start(progress=not quiet, **options)
+        yield
     except KeyboardInterrupt:
-        out, advice = options["out"], "Give -o FILE to keep the finished seeds of a run."
-        if out:
-            again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
-            advice = f"Any finished seeds are in {out}. {again} to go on from there."
-        print_text(f"Interrupted. {advice}", err=True)
+        print_text(f"Interrupted. {advice}".strip(), err=True)
         threads = sys.modules.get("fastwalk.runner.threads")  # unless it came during imports
         if threads and threads.stragglers(0.3):  # Python's own exit would wait for the compiler
             os._exit(130)
         raise click.exceptions.Exit(130) from None
+
+
+def report(start: Callable[..., "Results"], *, quiet: bool, format_: str, **options: Any) -> None:
+    """Call `start` with the remaining options, and print the summary of its results."""
+    out, advice = options["out"], "Give -o FILE to keep the finished seeds of a run."
+    if out:
+        again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
+        advice = f"Any finished seeds are in {out}. {again} to go on from there."
+        if out.suffix.lower() in _OTHER_FORMATS and not out.exists():
+            warn(f"{out} will be HDF5, despite its name. To print a table as CSV: --format csv")
+    with interruptible(advice):
+        results = start(progress=not quiet, **options)
     if format_ == "table" and results.path and len(results) > _TABLE_ROWS:
         print_summary(results[:_TABLE_ROWS], format_)
         more = len(results) - _TABLE_ROWS

@@ -8,8 +8,11 @@ import click
 
 from fastwalk.cli.options import FILE, format_option
 from fastwalk.cli.output import print_rows
+from fastwalk.cli.summary_table import print_table
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from fastwalk.results import Results
 
 where_option = click.option(
@@ -19,19 +22,18 @@ where_option = click.option(
     help="Keep only such experiments: policy=ucb, graph=ring, epochs=1e4, scale=0.1. "
     "Repeat a key to allow several values.",
 )
-quantity_option = click.option(
+
+
+@click.command("summary")
+@click.argument("file", type=FILE)
+@where_option
+@click.option(
     "--quantity",
     type=click.Choice(["regret", "realised", "reward"]),
     default="regret",
     show_default=True,
     help="Regret, or a curve that was recorded.",
 )
-
-
-@click.command("summary")
-@click.argument("file", type=FILE)
-@where_option
-@quantity_option
 @click.option("--differences", is_flag=True, help="Compare each pair of policies, seed by seed.")
 @click.option("--baseline", metavar="POLICY", help="Compare each policy with this one.")
 @click.option("--exponents", is_flag=True, help="Fit the a in mean regret ≈ c·T^a.")
@@ -42,7 +44,7 @@ quantity_option = click.option(
     type=float,
     default=0.95,
     show_default=True,
-    help="The level of the interval from low to high.",
+    help="The level of the intervals.",
 )
 @format_option
 def command(
@@ -63,9 +65,10 @@ def command(
         raise click.UsageError("ask for differences or for exponents, not both at once.")
     results = load_where(file, where)
     if differences:
-        _print(results.differences(baseline, **options), results, format_)
+        _print(results.differences(baseline, **options), results, format_, "Final", **options)
     elif exponents:
-        _print(results.exponents(against or "epochs", since=since, **options), results, format_)
+        frame = results.exponents(against or "epochs", since=since, **options)
+        _print(frame, results, format_, "Exponent of mean", **options)
     else:
         print_summary(results, format_, **options)
 
@@ -83,12 +86,25 @@ def load_where(file: Path, where: tuple[str, ...]) -> "Results":
 
 
 def print_summary(results: "Results", format_: str, **options: Any) -> None:
-    _print(results.summary(**options), results, format_)
+    _print(results.summary(**options), results, format_, "Final", **options)
 
 
-def _print(frame: Any, results: "Results", format_: str) -> None:
-    columns = list(frame.columns)
-    if format_ == "table":  # to save width, leave out what the names already say
-        idle = ["adversary"] if set(frame.get("adversary", ())) == {"none"} else []
-        columns = [name for name in columns if name not in (*results.swept, *idle)]
-    print_rows(frame.to_dict("records"), format_, columns=columns)
+def _print(
+    frame: "pd.DataFrame",
+    results: "Results",
+    format_: str,
+    subject: str,
+    quantity: str = "regret",
+    confidence: float = 0.95,
+) -> None:
+    from fastwalk.results.contents import CURVES
+
+    if format_ != "table":
+        print_rows(frame.to_dict("records"), format_)
+        return
+    subject += f" {CURVES[quantity]}"
+    if len(set(frame.get("baseline", ()))) > 1:
+        subject += " minus the baseline's"
+    # The names already say what was swept.
+    rows = frame.drop(columns=list(results.swept), errors="ignore").to_dict("records")
+    print_table(rows, subject, confidence)

@@ -8,7 +8,7 @@ import click
 
 from fastwalk.cli.options import FILE
 from fastwalk.cli.output import print_rows, print_text
-from fastwalk.cli.run_options import execution_options, report, spare
+from fastwalk.cli.run_options import execution_options, interruptible, report, spare
 
 
 @click.command("sweep")
@@ -21,7 +21,8 @@ def command(spec: Path, dry_run: bool, **options: Any) -> None:
     The same command again does only what is missing, and a sweep that has grown extends the file.
     """
     if dry_run:
-        _dry_run(spec, **options)
+        with interruptible():
+            _dry_run(spec, **options)
     elif options["out"] is None:
         raise click.UsageError("name the results file with -o FILE, or ask for a --dry-run.")
     else:

@@ -23,6 +23,8 @@ from fastwalk.results.contents import Contents, pieces, spans
 from fastwalk.results.layout import StoredGraph
 from fastwalk.results.sources import FileSource
 
+SYNC_BYTES = 32 << 20  # a sync can't be interrupted, so Ctrl-C may wait for this much
+
 
 class RowWriter:
     """Fills in the arrays of a file that is laid out."""
@@ -31,12 +33,18 @@ class RowWriter:
         self.contents = contents
         self.offsets = offsets
         self.file = path.open("r+b", buffering=0)
+        self._unsynced = 0
+
+    @property
+    def sync_due(self) -> bool:
+        return self._unsynced >= SYNC_BYTES
 
     def write_rows(self, quantity: str, experiment: int, first: int, rows: np.ndarray) -> None:
         table = self.contents.table(quantity, experiment)
         row = (table.experiment or 0) * self.contents.seeds + first
         offset = self.offsets[table.dataset] + row * table.row_bytes
         write_at(self.file, offset, np.ascontiguousarray(rows, table.dtype).data)
+        self._unsynced += len(rows) * table.row_bytes
 
     def mark_done(self, experiment: int, seeds: range) -> None:
         offset = self.offsets["done"] + experiment * self.contents.seeds + seeds.start
@@ -44,6 +52,7 @@ class RowWriter:
 
     def sync(self) -> None:
         os.fsync(self.file.fileno())
+        self._unsynced = 0
 
     def close(self) -> None:
         self.file.close()
@@ -142,4 +151,6 @@ def _copy_finished(arrays: Any, held: Contents, writer: RowWriter) -> None:
                 for piece in pieces(seeds, table.row_bytes):
                     rows = arrays[table.dataset][table.at(piece)]
                     writer.write_rows(quantity, experiment, piece.start, rows)
+                    if writer.sync_due:
+                        writer.sync()
             writer.mark_done(experiment, seeds)

@@ -22,9 +22,7 @@ from fastwalk.results.layout import StoredGraph
 from fastwalk.results.merging import merge
 from fastwalk.results.sources import FileSource, MemorySource, Source
 
-# Syncs are batched. A crash loses about this much finished work, and Ctrl-C waits for no more.
-SYNC_SECONDS = 0.5
-SYNC_BYTES = 32 << 20
+SYNC_SECONDS = 0.5  # syncs are batched: a crash loses about this much finished work
 
 
 class MemoryStore:
@@ -76,7 +74,6 @@ class FileStore:
         self._offsets: dict[str, int] | None = None
         self._writer: disk.RowWriter | None = None
         self._unsynced: list[tuple[int, range]] = []
-        self._unsynced_bytes = 0
         self._synced_at = time.monotonic()
         if not overwrite and self._path.exists() and self._path.stat().st_size:
             try:
@@ -84,7 +81,7 @@ class FileStore:
             except FastwalkError as error:
                 raise FastwalkError(
                     f"can't add to {path}: {str(error).replace(str(path), 'it', 1)} "
-                    "Choose another file, or start this one afresh with --overwrite."
+                    "Another file will do, or --overwrite starts this one afresh."
                 ) from error
         self.memory_bytes = 0
         self.disk_bytes = (
@@ -124,11 +121,12 @@ class FileStore:
             for quantity in self.contents.quantities:
                 self._writer.write_rows(quantity, experiment, seeds.start, rows[quantity])
         self._unsynced.append((experiment, seeds))
-        self._unsynced_bytes += len(seeds) * self.contents.seed_bytes(experiment)
         self.commit_if_due()
 
     def commit_if_due(self) -> None:
-        if self._unsynced_bytes >= SYNC_BYTES or time.monotonic() - self._synced_at >= SYNC_SECONDS:
+        if self._writer and (
+            self._writer.sync_due or time.monotonic() - self._synced_at >= SYNC_SECONDS
+        ):
             self._commit()
 
     def close(self) -> None:
@@ -165,7 +163,6 @@ class FileStore:
                 self._unsynced.clear()  # after a failed sync, the next may pass with rows lost
                 raise
             self._unsynced.clear()
-            self._unsynced_bytes = 0
             self._synced_at = time.monotonic()
 
     @contextmanager
@@ -185,13 +182,16 @@ Store: TypeAlias = MemoryStore | FileStore
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     """Keep other runs from writing `path`. The lock dies with its process, however that ends."""
-    lock = filelock.FileLock(f"{_writable(path)}.lock", timeout=0)
+    place = _writable(path)
+    lock = filelock.FileLock(place.with_name(f".{place.name}.lock"), timeout=0)
     try:
         lock.acquire()
     except filelock.Timeout:
         raise FastwalkError(
             f"another run is writing {path}. Wait for it to end, or choose another file."
         ) from None
+    except OSError as error:
+        raise FastwalkError(f"can't write {path}: {error.strerror or error}.") from error
     try:
         yield
     finally:

@@ -1,5 +1,5 @@
 """Running experiments: tasks on threads or a cluster, into memory or a resumable file."""
 
-from fastwalk.runner.running import run, run_experiments
+from fastwalk.runner.running import run
 
-__all__ = ["run", "run_experiments"]
+__all__ = ["run"]

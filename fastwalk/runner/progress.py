@@ -33,11 +33,16 @@ class Progress:
                 transient=True,
                 redirect_stdout=False,
             )
-            self._line = self._bar.add_task("compiling", total=self._total)
+            self._line = self._bar.add_task("", total=self._total)
             self._bar.start()
 
+    def say(self, words: str) -> None:
+        """Name a step that comes before the epochs."""
+        if self._bar:
+            self._bar.update(self._line, description=words, refresh=True)
+
     def begin(self) -> None:
-        """Start the clock, now that compiling is over."""
+        """Start the clock."""
         self._began = self._said_at = time.monotonic()
 
     def finished(self, task: Task) -> None:

@@ -1,4 +1,4 @@
-"""`run` and `run_experiments`."""
+"""`run`, and the steps that it shares with a sweep."""
 
 import os
 from collections.abc import Collection, Iterable, Sequence
@@ -51,7 +51,15 @@ def run(
 
     `graph` is a family such as "ring:nodes=33", a graph file, a `Graph` or `Visits`. Without an
     `adversary` the graph's own applies, if it has one; "none" turns that off. `playable` lists
-    the labels of the nodes that a policy may choose. The rest is as for `run_experiments`.
+    the labels of the nodes that a policy may choose.
+
+    Each policy gets `seeds` seeds from the root `seed`. Regret is kept at `checkpoints` epochs,
+    along with any `record`: "plays", "covers", "reward" or "realised". Results stay in memory
+    unless `out` names a file. A file that exists is resumed or extended, unless `overwrite` is set.
+
+    The work goes to `threads` threads (all cores by default), to the Dask `scheduler` at an
+    address, or to an `executor`: a `concurrent.futures.Executor` or a Dask `Client`. The numbers
+    are the same on each. `checked` runs plug-ins as plain Python, for debugging.
     """
     sampling = Sampling(seeds, seed, checkpoints, record)
     execution = Execution(out, overwrite, threads, scheduler, executor, device, checked, progress)
@@ -73,37 +81,6 @@ def run(
     return execute(experiments, sampling, execution)
 
 
-def run_experiments(
-    experiments: Sequence[Experiment],
-    *,
-    seeds: int = 1_000,
-    seed: int = 0,
-    checkpoints: int = 100,
-    record: Collection[str] = (),
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    executor: "Executor | Client | None" = None,
-    device: str = "cpu",
-    checked: bool = False,
-    progress: bool = True,
-) -> Results:
-    """Run `seeds` seeds of each experiment from the root `seed`, and return their results in order.
-
-    Regret is kept at `checkpoints` epochs, along with any `record`: "plays", "covers", "reward"
-    or "realised". Results stay in memory unless `out` names a file. A file that exists is resumed
-    or extended, unless `overwrite` is set.
-
-    The work goes to `threads` threads (all cores by default), to the Dask `scheduler` at an
-    address, or to an `executor`: a `concurrent.futures.Executor` or a Dask `Client`. The numbers
-    are the same on each. `checked` runs plug-ins as plain Python, for debugging.
-    """
-    sampling = Sampling(seeds, seed, checkpoints, record)
-    execution = Execution(out, overwrite, threads, scheduler, executor, device, checked, progress)
-    return execute(experiments, sampling, execution)
-
-
 def execute(experiments: Sequence[Experiment], sampling: Sampling, execution: Execution) -> Results:
     with sole_writer(execution.path) if execution.path else nullcontext():
         plan = Plan(experiments, sampling, execution)
@@ -117,7 +94,9 @@ def _carry_out(plan: Plan, pool: pools.Pool, shown: bool) -> None:
     plan.check(pool)
     with closing(Progress(plan.works, shown)) as progress, closing(plan.store):
         if pool.local:
+            progress.say("compiling")
             plan.compile()
+        progress.say("making room for the results")
         plan.store.create()
         cut = tasks.cut(
             plan.works, plan.order, pool.workers(), pools.grain(pool, plan.order.device)
@@ -128,9 +107,11 @@ def _carry_out(plan: Plan, pool: pools.Pool, shown: bool) -> None:
 def adversary_for(graph: Graph, asked: "str | Adversary[Any] | None") -> "Adversary[Any] | None":
     """The adversary asked for, or else the graph's own. "none" is none."""
     spec = graph.default_adversary if asked is None else asked
-    if spec is None or (isinstance(spec, str) and spec.strip().lower() == "none"):
-        return None
-    return load_adversary(spec)
+    return None if spec is None or is_none(spec) else load_adversary(spec)
+
+
+def is_none(spec: object) -> bool:
+    return isinstance(spec, str) and spec.strip().lower() == "none"
 
 
 def playable_for(visits: Visits | None, asked: Iterable[str] | None) -> tuple[str, ...] | None:

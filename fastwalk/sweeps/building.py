@@ -17,7 +17,7 @@ from fastwalk.graphs.load import load_graph
 from fastwalk.logs.visits import Visits
 from fastwalk.policies import load_policy
 from fastwalk.results.outcome import split
-from fastwalk.runner.running import adversary_for, playable_for
+from fastwalk.runner.running import adversary_for, is_none, playable_for
 from fastwalk.runner.settings import Sampling
 from fastwalk.sweeps.grid import Choice, Grid, at, read_grid, read_table
 
@@ -52,7 +52,7 @@ def _experiments(grid: Grid, base: Path) -> Iterator[Experiment]:
             policies.append((key, load_policy(spec, parameters=parameters, base=base)))
     for key, spec, parameters, _ in grid.adversaries:
         with at(key):
-            none = spec == "none" and not parameters
+            none = is_none(spec) and not parameters
             adversaries.append(
                 (key, None if none else load_adversary(spec, parameters=parameters, base=base))
             )

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -57,9 +58,11 @@ def read_table(path: Path) -> dict[str, Any]:
         raise FastwalkError(f"{path} is over {_MAX_FILE_BYTES >> 20} MB, so it isn't a sweep file.")
     text = read_text(path)
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text, parse_float=_number)
     except (ValueError, RecursionError) as error:
         advice = "Write key = value, with text in straight quotes and lists in [ ]."
+        if re.search(r"\d,0\d\d", text):
+            advice = "Write a number such as 10,000 as 10_000 or 1e4."
         if "\N{NO-BREAK SPACE}" in text:
             advice = "It has no-break spaces, as pasted text often does: retype them."
         if "\\" in text:
@@ -86,6 +89,11 @@ def read_grid(table: Mapping[str, Any]) -> Grid:
     sizes = len(graphs) + len(logs), len(adversaries) or 1, len(policies) or 1, len(horizons)
     check_count(math.prod(sizes), sampling.checkpoints)
     return Grid(graphs, logs, adversaries, policies, horizons, sampling)
+
+
+def _number(text: str) -> float | str:
+    """10.000 may mean ten thousand, so it stays text, which a count can tell from 10."""
+    return text if text.endswith(".000") else float(text)
 
 
 def _choices(table: Mapping[str, Any], axis: str, playable: dict[str, Any]) -> list[Choice]:

@@ -21,7 +21,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastwalk.policies import Policy
+from fastwalk import Policy
 
 
 @dataclass(frozen=True)

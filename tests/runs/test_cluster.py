@@ -11,9 +11,10 @@ import pytest
 from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.experiment import Experiment
 from fastwalk.results import load
+from fastwalk.results.store import FileStore
 from fastwalk.runner import pools, run, shipping
 from fastwalk.runner.tasks import Grain, Order
-from tests.runs.common import PLUG_IN, assert_same, cli, finished, wait_until
+from tests.runs.common import PLUG_IN, assert_same, cli, wait_until
 from tests.runs.test_running import on_ring
 
 distributed = pytest.importorskip("distributed")
@@ -78,15 +79,18 @@ def test_a_graph_is_sent_once_for_all_its_tasks(cluster, monkeypatch):
 
 def test_a_killed_worker_changes_no_number(cluster, out, monkeypatch):
     client, workers = cluster
-    options = {"epochs": 5000, "seeds": 10_240, "checkpoints": 8}
-    monkeypatch.setattr(pools, "REMOTE", Grain(0, 1))
-    monkeypatch.setattr("fastwalk.results.store.SYNC_BYTES", 1)
-    with ThreadPoolExecutor(1) as aside:
-        running = aside.submit(run, "ring", "ucb", executor=client, out=out, **options)
-        wait_until(lambda: running.done() or finished(out))
+    options = {"epochs": 2000, "seeds": 1000, "checkpoints": 8}
+    truth, write = run("ring", "ucb", **options), FileStore.write
+
+    def kill_and_write(*arguments):
         workers[0].kill()
-        assert finished(out) < 10_240
-        assert_same(running.result(), run("ring", "ucb", **options))
+        write(*arguments)
+
+    monkeypatch.setattr(Experiment, "block_width", lambda *_: 16)
+    monkeypatch.setattr(pools, "REMOTE", Grain(0, 1))
+    monkeypatch.setattr(FileStore, "write", kill_and_write)  # at the first of 63 tasks to land
+    assert_same(run("ring", "ucb", executor=client, out=out, **options), truth)
+    wait_until(lambda: len(client.nthreads()) == 1)
 
 
 def test_workers_need_neither_the_graph_file_nor_the_plug_in(cluster, tmp_path, site, monkeypatch):

@@ -24,6 +24,7 @@ from tests.runs.common import assert_same, cli, cli_json, finished, spawn, wait_
 
 SMALL = {"epochs": 50, "checkpoints": 5, "record": ["plays", "reward"], "threads": 1}
 POLICIES = ["greedy", "ucb"]
+EXAMPLE = Path(__file__).parents[2] / "examples" / "tuning.toml"
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
@@ -33,7 +34,7 @@ def small_tasks(monkeypatch):
     """Four seeds to a task, each synced on its own."""
     monkeypatch.setattr(Experiment, "block_width", lambda *_: 4)
     monkeypatch.setattr(pools, "LOCAL", Grain(0, 1))
-    monkeypatch.setattr(store, "SYNC_BYTES", 1)
+    monkeypatch.setattr(disk, "SYNC_BYTES", 1)
 
 
 def assert_true_so_far(path, truth):
@@ -206,7 +207,8 @@ def test_ctrl_c_ends_a_long_block_and_keeps_what_is_finished(out, tmp_path):
 
 
 @posix
-def test_ctrl_c_does_not_wait_for_the_compiler():
+@pytest.mark.parametrize("words", [["run", "ring"], ["sweep", str(EXAMPLE), "--dry-run"]])
+def test_ctrl_c_does_not_wait_for_the_compiler(words):
     script = (
         "import signal, time, fastwalk.experiment as e; from fastwalk.cli import main\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
@@ -214,7 +216,7 @@ def test_ctrl_c_does_not_wait_for_the_compiler():
         "    try: signal.pthread_kill(MAIN, signal.SIGINT); time.sleep(600)\n"
         "    except KeyboardInterrupt: time.sleep(600)  # as LLVM's callbacks swallow it\n"
         "import threading; MAIN = threading.get_ident(); e.Experiment.compile = compile\n"
-        "main(['run', 'ring'])"
+        f"main({words})"
     )
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert (ended.returncode, ended.stderr[:11]) == (130, b"Interrupted")
@@ -222,7 +224,7 @@ def test_ctrl_c_does_not_wait_for_the_compiler():
 
 def test_an_interruption_keeps_seeds_that_were_not_yet_synced(out, small_tasks, monkeypatch):
     truth = run("ring", "greedy", seeds=40, **SMALL)
-    monkeypatch.setattr(store, "SYNC_BYTES", 1e99)
+    monkeypatch.setattr(disk, "SYNC_BYTES", 1e99)
     monkeypatch.setattr(store, "SYNC_SECONDS", 1e99)
     real = Experiment.simulate
 

@@ -15,8 +15,9 @@ from fastwalk.graphs.load import load_graph
 from fastwalk.logs.visits import Visits
 from fastwalk.policies import load_policy
 from fastwalk.results.store import MemoryStore
-from fastwalk.runner import dispatch, pools, progress, run, run_experiments
+from fastwalk.runner import dispatch, pools, progress, run
 from fastwalk.runner.tasks import Grain, Order, Work, cut
+from fastwalk.sweeps import sweep
 from tests.runs.common import assert_same
 
 SMALL = {"epochs": 100, "seeds": 70, "checkpoints": 8}
@@ -71,9 +72,8 @@ def test_visits_are_replayed(out):
 def test_a_repeated_experiment_runs_once_but_namesakes_are_refused():
     assert len(run("ring", ["ucb", "greedy", "ucb:scale=1"], **SMALL)) == 2
     impostor = dataclasses.replace(load_graph("ring:nodes=4"), name="ring")
-    for policy in ("ucb", "greedy"):
-        with pytest.raises(FastwalkError, match="graph ring stands for two different things"):
-            run_experiments([on_ring(), Experiment(impostor, load_policy(policy), None, 100)])
+    with pytest.raises(FastwalkError, match="graph ring stands for two different things"):
+        sweep({"graphs": ["ring", impostor]})
 
 
 @pytest.mark.parametrize(

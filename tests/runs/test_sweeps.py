@@ -1,10 +1,6 @@
-"""The sweep file and the commands."""
+"""The sweep file, and the estimate of its cost."""
 
-import csv
-import io
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -38,7 +34,7 @@ def test_every_list_is_an_axis(write, site):
             seeds = 1e3
             epochs = [1_000, 10_000]
             graphs = ["site.csv", { name = "ring", nodes = [9, 33] }]
-            policies = ["greedy", { name = "ucb", scale = [0.03, 0.1, 1] }]
+            policies = ["greedy", { name = "ucb", scale = [0.030, 0.100, 1.000] }]
         """)
     )
     assert [(e.graph_name, e.policy_name, e.epochs) for e in experiments] == [
@@ -57,7 +53,7 @@ def test_adversaries_and_families_that_follow_the_horizon():
 
     pairs = [(e.adversary_name, e.policy_name) for e in read(graphs=["ring", "adversarial-ring"])]
     assert pairs == [("none", "greedy"), ("none", "ucb"), ("gaussian-exit", "exp-weights")]
-    adversaries = ["none", {"name": "gaussian-exit", "sd": [0.2, 0.3]}]
+    adversaries = ["None", {"name": "gaussian-exit", "sd": [0.2, 0.3]}]
     names = [e.adversary_name for e in read(graphs="ring", adversaries=adversaries, policies="ucb")]
     assert names == ["none", "gaussian-exit:sd=0.2", "gaussian-exit:sd=0.3"]
     hard = read(graphs="theorem5", policies="ucb", epochs=[100, 400])
@@ -117,6 +113,7 @@ def test_a_logs_columns(tmp_path, write):
         ("graphs = [ring]", "isn't valid TOML"),
         ('graphs = ["C:\\Users\\site.csv"]', "Windows path"),
         ('graphs =\xa0["ring"]', "no-break spaces"),
+        ('graphs = "ring"\nepochs = [1,000, 10,000]', "as 10_000"),
         ("graphs = [9]", "graphs[0] must be a name in quotes"),
         ('graphs = [["ring", "ring"], 1]', "graphs[1] must be a name in quotes"),
         ("graphs = [{ nodes = 9 }]", "graphs[0] doesn't say what it is"),
@@ -198,52 +195,3 @@ def test_the_estimate_follows_the_clock(out, monkeypatch):
 @pytest.mark.parametrize("name", ["tuning", "horizons", "adversarial"])
 def test_the_examples_are_valid(name):
     assert len(read_sweep(ROOT / "examples" / f"{name}.toml")[0]) > 5
-
-
-def test_run_and_summary_print_the_same(out, tmp_path):
-    listed = tmp_path / "playable.txt"
-    listed.write_text("3\n4\n")
-    rows = cli_json(
-        *("run", "ring", "-p", "ucb:scale=0.1", "-p", "greedy", "-T", "1e2", "-n", "1_0"),
-        *("--seed", 7, "--playable", 1, "--playable-file", listed, "--record", "reward", "-o", out),
-    )
-    assert rows == cli_json("summary", out)
-    promised = {"graph", "policy", "adversary", "epochs", "seeds", "mean", "se", "sd"}
-    assert rows[0].keys() >= promised | {"q05", "median", "q95"}
-    truth = run("ring", "ucb:scale=0.1", epochs=100, seeds=10, seed=7, playable=["1", "3", "4"])
-    assert rows[0]["mean"] == truth[0].final().mean()
-    table = csv.DictReader(io.StringIO(cli("summary", out, "--format", "csv").stdout))
-    assert [float(row["sd"]) for row in table] == [row["sd"] for row in rows]
-
-
-def test_an_input_is_never_overwritten(site, write):
-    for command, path in ("run", site), ("sweep", write('graphs = "ring"')):
-        before = path.read_text()
-        assert "input itself" in cli(command, path, "-o", path, "--overwrite").stderr
-        assert path.read_text() == before
-
-
-def test_a_long_table_is_cut_short_only_where_a_file_has_the_rest(out, monkeypatch):
-    monkeypatch.setattr("fastwalk.cli.run_options._TABLE_ROWS", 1)
-    words = "run", "ring", "-T", 20, "-n", 2
-    assert "ucb" in cli(*words).stdout and len(cli_json(*words, "-o", out)) == 2
-    cut = cli(*words, "-o", out).stdout
-    assert "ucb" not in cut and "and 1 more" in cut
-
-
-def test_summarys_other_tables(swept):
-    where = "-w", "nodes=5", "-w", "scale=0.1", "-w", "scale=1"
-    assert len(cli_json("summary", swept.path, *where, "--quantity", "realised")) == 4
-    compared = cli_json("summary", swept.path, *where, "--baseline", "ucb:scale=0.1")
-    assert [row["policy"] for row in compared] == ["ucb"] * 2
-    fitted = cli_json("summary", swept.path, *where, "--exponents")
-    assert [row["over"] for row in fitted] == ["horizons"] * 2
-    assert "KEY=VALUE" in cli("summary", swept.path, "-w", "ucb").stderr
-
-
-def test_summary_loads_neither_numba_nor_matplotlib(swept):
-    code = (
-        "import sys; from fastwalk.cli import main; main(sys.argv[1:], standalone_mode=False); "
-        "assert not {'numba', 'matplotlib'} & sys.modules.keys()"
-    )
-    subprocess.run([sys.executable, "-c", code, "summary", swept.path], check=True)
