@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from fastwalk.cli.log_options import log_options, print_report, protect, smooth_option
+from fastwalk.cli.log_options import log_options, print_report, smooth_option
 from fastwalk.cli.options import FILE, Count
 from fastwalk.cli.output import print_text
+from fastwalk.cli.run_options import spare
 
 
 @click.command("fit")
@@ -34,7 +35,7 @@ def command(
     from fastwalk.logs.fitting import fit_flows
     from fastwalk.logs.report import several
 
-    protect(log, out)
+    spare(log, out)
     check_output(out, overwrite)
     flows = fit_flows(log, min_visits=min_visits, smooth=smooth, **reading)
     print_report(flows.report)

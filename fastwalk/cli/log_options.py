@@ -2,14 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import click
 
 from fastwalk.cli.options import FILE, Count
 from fastwalk.cli.output import print_text
-from fastwalk.errors import FastwalkError
 
 
 def _choice(*names: str) -> click.Choice[str]:
@@ -80,11 +78,8 @@ def log_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def print_report(report: Iterable[str]) -> None:
+    from fastwalk.logs.report import Doubt
+
     for sentence in report:
-        print_text(sentence, err=True)
-
-
-def protect(log: Path, out: Path | None) -> None:
-    """Not even --overwrite replaces the log with what is made from it."""
-    if out is not None and out.exists() and log.exists() and out.samefile(log):
-        raise FastwalkError(f"{out} is the log itself. Choose another name for the output.")
+        if not isinstance(sentence, Doubt):
+            print_text(sentence, err=True)

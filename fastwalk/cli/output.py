@@ -19,8 +19,9 @@ def print_rows(
     *,
     columns: Sequence[str] | None = None,
     title: str | None = None,
+    decimals: int | None = None,
 ) -> None:
-    """Print rows with the keys `columns`, or the first row's. Only a table shows the title.
+    """Print rows with the keys `columns`, or the first row's. Only a table has a title or rounds.
 
     For a DataFrame, pass `frame.to_dict("records")`.
     """
@@ -36,7 +37,7 @@ def print_rows(
         writer.writerow(map(spreadsheet_safe, names))
         writer.writerows(map(spreadsheet_safe, line) for line in cells)
     else:
-        _print_table(names, list(cells), title)
+        _print_table(names, list(cells), title, decimals)
 
 
 def print_json(document: Any, *, compact: bool = False) -> None:
@@ -54,13 +55,15 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def spell(value: Any) -> str:
+def spell(value: Any, decimals: int | None = None) -> str:
     """A value as a table shows it: six significant digits, and a dash for what is missing."""
     value = _plain(value)
     if value is None:
         return "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, float) and decimals is not None:
+        return f"{value:,.{decimals}f}"
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.6g}"
     return f"{value:,}" if isinstance(value, int) else printable(str(value))
@@ -86,7 +89,9 @@ def spreadsheet_safe(value: Any) -> Any:
     return value
 
 
-def _print_table(names: list[str], cells: list[list[Any]], title: str | None) -> None:
+def _print_table(
+    names: list[str], cells: list[list[Any]], title: str | None, decimals: int | None
+) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -97,7 +102,7 @@ def _print_table(names: list[str], cells: list[list[Any]], title: str | None) ->
         numeric = any(isinstance(line[column], numbers.Real) for line in cells)
         table.add_column(Text(printable(name)), justify="right" if numeric else "left")
     for line in cells:
-        table.add_row(*(Text(spell(value)) for value in line))
+        table.add_row(*(Text(spell(value, decimals)) for value in line))
     if title:
         print_text(title)
     # However narrow the terminal, no figure or label is cut short.

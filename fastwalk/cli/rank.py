@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastwalk.cli.log_options import log_options, print_report, protect, smooth_option
+from fastwalk.cli.log_options import log_options, print_report, smooth_option
 from fastwalk.cli.options import FILE, Count, format_option
-from fastwalk.cli.output import print_json, print_rows, print_text
+from fastwalk.cli.output import print_json, print_rows, print_text, spell
+from fastwalk.cli.run_options import spare
 from fastwalk.errors import FastwalkError
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def command(
     from fastwalk import pictures
     from fastwalk.logs import rank
 
-    protect(log, plot)
+    spare(log, plot)
     if plot and pictures.check_path(plot).exists() and not overwrite:
         raise FastwalkError(f"{plot} exists. Choose another name, or replace it with --overwrite.")
     ranking = rank(log, min_visits=min_visits, smooth=smooth, sort=sort, **reading)
@@ -101,7 +102,9 @@ def _print_table(ranking: "Ranking", rows: list[dict[str, Any]]) -> None:
         for row in rows
     ]
     if shown:
-        print_rows(shown, title=f"Length of a visit in {ranking.unit}, by entry page")
+        filled = [name for name in shown[0] if any(spell(row[name]) != "-" for row in shown)]
+        title = f"Length of a visit in {ranking.unit}, by entry page"
+        print_rows(shown, columns=filled, title=title, decimals=2)
         if more := len(ranking.pages) - len(rows):
             print_text(f"... and {more:,} more: see --top or --format csv.")
         print_text("")

@@ -1,14 +1,17 @@
 """`fastwalk replay`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastwalk.cli.log_options import log_options, print_report, protect
+from fastwalk.cli.log_options import log_options, print_report
 from fastwalk.cli.options import Count
-from fastwalk.cli.run_options import run_and_report, run_options
+from fastwalk.cli.run_options import run_and_report, run_options, spare
 from fastwalk.errors import FastwalkError
+
+if TYPE_CHECKING:
+    from fastwalk.logs import Visits
 
 
 @click.command("replay")
@@ -28,17 +31,24 @@ def command(log: Path, reading: dict[str, Any], min_visits: int | None, **option
     """
     from fastwalk.logs import read_log
 
-    protect(log, options["out"])
-    if min_visits is not None and (options["playable"] or options["playable_file"]):
+    spare(log, options["out"])
+    named = options["playable"] or options["playable_file"]
+    if min_visits is not None and named:
         raise FastwalkError("--min-visits and --playable both choose the pages to play. Give one.")
     visits = read_log(log, min_visits=min_visits, **reading)
     if not options["quiet"]:
         print_report(visits.report)
-    if min_visits is not None:
-        if not visits.playable:
-            raise FastwalkError(
-                f"no page of {visits.name} has {min_visits:,} entries: the most is "
-                f"{visits.entries.max():,.0f}. Lower --min-visits."
-            )
-        options["playable"] = visits.playable
+        if visits.playable and not named:
+            print_report([_choice(visits)])
     run_and_report(visits, **options)
+
+
+def _choice(visits: "Visits") -> str:
+    from fastwalk.logs.report import several
+
+    means = dict(zip(visits.labels, visits.entry_means.tolist(), strict=True))
+    best = max(visits.playable, key=means.__getitem__)
+    return (
+        f"Playing the {several(len(visits.playable), 'page')} with {visits.min_entries:,} or more "
+        f"entries. Regret is against {best!r}, whose visits average {means[best]:,.2f}."
+    )

@@ -20,7 +20,7 @@ _UNITS = ("", "s", "ms", "us", "ns", "seconds", "millis", "micros", "utc")
 
 NAMES = {
     "session": [
-        _ids("session", "visit", "gasession") | {"sid"},
+        _ids("session", "visit", "gasession", "usersession") | {"sid"},
         _ids("user", "visitor", "client", "customer", "cookie", "userpseudo", "anonymous", "device")
         | {"uid"},
         _ids("case", "journey", "sequence") | {"ip", "ipaddress"},
@@ -35,10 +35,14 @@ NAMES = {
         *_tiers("t seconds epoch unixtime createdat occurredat when", "date eventdate day"),
         *_tiers("step order position seq index hitnumber"),
     ],
-    "path": _tiers("path paths journey sequence clickpath channelpath conversionpath pages"),
+    "path": _tiers(
+        "path paths journey sequence clickpath channelpath conversionpath pages "
+        "mcfchannelgroupingpath sourcemediumpath sourcepath campaignpath"
+    ),
     "count": _tiers("count counts n freq frequency weight occurrences", "visits sessions total"),
 }
 CONVERSIONS = ("totalconversions", "totalnull")  # ChannelAttribution's counts, which add up
+KINDS = {"event", "eventname", "eventtype", "hittype", "action"}  # of which a view is only one
 IDS = {"", "id", "no", "row", "index", "pathid"}.union(*NAMES["session"])
 
 

@@ -1,5 +1,7 @@
 """Event logs: a row for each page view, with its session and time, in any order."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -9,13 +11,15 @@ from fastwalk.logs import columns
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import Report, several
 from fastwalk.logs.views import Views
-from fastwalk.tables.cells import is_date
+from fastwalk.logs.visits import ENOUGH
+from fastwalk.tables.cells import is_clock, is_date, key
 from fastwalk.tables.labels import encode
 from fastwalk.tables.table import Table
-from fastwalk.tables.times import Times, read_times
+from fastwalk.tables.times import Times, columns_like, read_times
 
 # Taken as a session's id, these would join every unknown visitor into one visit.
-_NO_ID = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", r"\N", "(not set)"]
+_NO_ID = ["-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", r"\N", "(not set)"]
+_IDLE = 1800  # seconds after which web analytics usually ends a visit
 
 
 def read(table: Table, options: LogOptions, report: Report) -> Views:
@@ -27,6 +31,7 @@ def read(table: Table, options: LogOptions, report: Report) -> Views:
         roles["time"] = time
     if len(set(roles.values())) < len(roles):
         raise FastwalkError(f"{table.name}: session, page and time must be different columns.")
+    _check_columns(table, roles, report)
 
     session = _sessions(table.text(roles["session"]))
     [page], labels = encode([table.text(roles["page"])])
@@ -36,7 +41,8 @@ def read(table: Table, options: LogOptions, report: Report) -> Views:
         report.doubt("No column is plainly the time, so events stay in file order. See --time.")
         times = Times(np.arange(len(page), dtype=float), 1, "")
     else:
-        times = _times(table, time, options, report)
+        unit = options.time_unit
+        times = read_times(table, time, unit=unit, dates=options.dates, decimal=options.decimal)
 
     ticks = times.ticks
     lacks = {"session": session < 0, "page": page < 0, "time": np.isnan(ticks)}
@@ -53,9 +59,9 @@ def read(table: Table, options: LogOptions, report: Report) -> Views:
     order, begins = _sort(session, ticks, report)
     dwell = np.diff(ticks[order], append=np.nan)
     dwell[:-1][begins[1:]] = np.nan
-    if ties := np.count_nonzero(dwell == 0):
-        report.note(f"Left {several(ties, 'event')} in file order, at the time of the one before.")
     dwell /= times.per_second
+    if time is not None:
+        _check_times(times, dwell, table.columns[time], options, report)
     if options.gap:
         idle = dwell > options.gap
         begins[1:] |= idle[:-1]
@@ -67,33 +73,63 @@ def read(table: Table, options: LogOptions, report: Report) -> Views:
 
 
 def _time_column(table: Table, options: LogOptions, taken: set[int]) -> int | None:
-    if (column := columns.find(table, "time", options.time)) is not None:
-        return column
-    dated = [
-        column
-        for column in range(len(table.columns))
-        if column not in taken and any(map(is_date, table.sampled(column)[:1]))
-    ]
-    if len(dated) == 1:
-        return dated[0]
-    timed = options.gap or options.reward == "seconds" or options.time_unit
-    return columns.need(table, "time", None) if timed or dated else None
+    column = columns.find(table, "time", options.time)
+    dated, clocks = (set(columns_like(table, looks)) - taken for looks in (is_date, is_clock))
+    if column is None and len(dated) == 1:
+        [column] = dated
+    if column is None:
+        timed = options.gap or options.reward == "seconds" or options.time_unit
+        return columns.need(table, "time", None) if timed or dated or clocks else None
+    bare_days = column in dated and not any(":" in cell for cell in table.sampled(column))
+    # A column of clock times is read together with the days.
+    return clocks.pop() if bare_days and len(clocks) == 1 and not options.time else column
 
 
-def _times(table: Table, column: int, options: LogOptions, report: Report) -> Times:
-    durations = bool(options.gap) or options.reward == "seconds"
-    unit = options.time_unit
-    times = read_times(table, column, unit=unit, dates=options.dates, decimal=options.decimal)
+def _check_columns(table: Table, roles: dict[str, int], report: Report) -> None:
+    for cell in table.sampled(roles["session"]):
+        if re.fullmatch(r"\d[.,]\d{1,5}E\+\d\d", cell):
+            raise FastwalkError(
+                f"{table.name}: a spreadsheet has rounded session ids such as {cell}, which would "
+                "join different visitors. Export the log again, with that column as text."
+            )
+    for column, name in enumerate(table.columns):
+        kinds = list(dict.fromkeys(table.sampled(column)))
+        if key(name) in columns.KINDS and column not in roles.values() and len(kinds) > 1:
+            report.doubt(
+                f"Every row counts as a page view, whether {name!r} is {kinds[0]!r} or "
+                f"{kinds[1]!r}. Remove the rows that aren't."
+            )
+
+
+def _check_times(
+    times: Times, dwell: Floats, name: str, options: LogOptions, report: Report
+) -> None:
+    """Say how the times were read, and what in the seconds between events looks wrong."""
+    steps, ties = np.count_nonzero(dwell >= 0), np.count_nonzero(dwell == 0)
+    idle = np.count_nonzero(dwell > _IDLE)
     if not times.guessed:
         report.note(f"Times are {times.form}.")
-    elif durations:
-        if times.could_be_days:
-            raise FastwalkError(
-                f"{table.name}: the times in {table.columns[column]!r} could be seconds or a "
-                "spreadsheet's days. Add --time-unit s or --time-unit days."
+        if idle and not options.gap:
+            report.note(
+                f"Visits hold {several(idle, 'pause')} of over 30 minutes. "
+                "To begin a new visit at each, add --gap 30m."
             )
-        report.doubt(f"Took {table.columns[column]!r} as seconds. If it isn't, set --time-unit.")
-    return times
+    elif options.gap or options.reward == "seconds":
+        if times.could_be_days or (steps >= ENOUGH and 2 * idle > steps):
+            other = "days" if times.could_be_days else "ms"
+            raise FastwalkError(
+                f"{report.name}: nothing shows the unit of {name!r}, and seconds look unlikely. "
+                f"Add --time-unit {other}, --time-unit s or another."
+            )
+        report.doubt(f"Took {name!r} as seconds. If it isn't, set --time-unit.")
+    if times.undated and (dwell > 12 * 3600).any():
+        report.doubt("Times have no date, so a visit that passes midnight is out of order.")
+    if ties:
+        tied = f"Left {several(ties, 'event')} in file order, at the time of the one before."
+        if 2 * ties > steps:
+            report.doubt(f"{tied} If a column is finer than {name!r}, give it as --time.")
+        else:
+            report.note(tied)
 
 
 def _sessions(ids: pl.Series) -> Ints:

@@ -36,7 +36,7 @@ def _read(source: Any, options: LogOptions, report: Report) -> Views | Flows:
             return views
         table = found
     report.skipped(table.titles, "line", "above the table")
-    report.skipped(len(table.empty_rows), "empty row")
+    report.skipped(len(table.empty_rows), "row", "with no data")
     layout = options.layout or _layout(table, options)
     _check_options(layout, options, report)
     if layout == "clickstream":
@@ -65,13 +65,12 @@ def _find_table(sheet: Sheet, options: LogOptions) -> Table | None:
             return wanted <= keys
         roles = {role for role in columns.NAMES if keys & columns.keys(role)}
         known = sum(any(name in columns.keys(role) for role in roles) for name in keys)
-        # A visit can pass through pages named user and product, but a header isn't repeated.
-        fits = sum(len(row) <= len(cells) and not set(row) & set(cells) for row in below)
-        if fits < 0.8 * len(below) or any(map(is_number, cells)):
+        # A visit can pass through pages named user and product, but those turn up in other rows.
+        rows = [row for row in below if row != cells] or below
+        fits = sum(len(row) <= len(cells) and not set(row) & set(cells) for row in rows)
+        if fits < 0.8 * len(rows) or any(map(is_number, cells)):
             return False
-        if options.layout == "paths":
-            return "path" in roles
-        return "path" in roles or (known > 1 and len(roles) > 1)
+        return "path" in roles or (options.layout != "paths" and known > 1 and len(roles) > 1)
 
     if place := sheet.find(is_header):
         return sheet.under_header(*place)

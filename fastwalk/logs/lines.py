@@ -7,6 +7,7 @@ import csv
 import dataclasses
 import re
 
+import numpy as np
 import polars as pl
 
 from fastwalk.errors import FastwalkError
@@ -21,6 +22,8 @@ _NOT_A_VISIT = r"^(?:[#%](?:\s|$)|sep=.$)"
 
 
 def read(sheet: Sheet, options: LogOptions, report: Report) -> Views:
+    if "matrixmarket" in sheet.head[0].lower():
+        raise _graph_file(sheet)
     line = paths.plain_spaces(LINE).str.strip_chars()
     lines = sheet.lines().with_row_index("number", 1).with_columns(line).collect()
     lines = lines.filter(LINE.str.contains(r"[^\s,;]"))
@@ -29,17 +32,20 @@ def read(sheet: Sheet, options: LogOptions, report: Report) -> Views:
     report.skipped(int(comments.sum()), "comment line")
     notes, lines = lines.filter(comments)["line"], lines.filter(~comments)
     if len(lines) > 1 and key(lines["line"][0]) in columns.keys("path") - {"pages"}:
-        report.skipped(1, "line", "of header")
-        lines = lines[1:]
+        header = lines["line"] == lines["line"][0]  # joined files repeat it
+        report.skipped(int(header.sum()), "line", "of header")
+        lines = lines.filter(~header)
     report.note(f"Read {several(len(lines), 'line')}, each a visit.")
     if spmf:
         return _spmf(lines, notes, report)
+    if (pages := paths.as_lists(lines["line"], report)) is not None:
+        return paths.flatten(pages, None, report)
 
+    if not options.layout and not lines["line"].str.contains_any(list(paths.ARROWS)).any():
+        _refuse_table(sheet)
     separator = options.separator or paths.separator_of(lines["line"], sheet.name)
     if not options.separator:
         _refuse_columns(lines, separator, report)
-    if not options.layout and separator not in paths.ARROWS:
-        _refuse_table(sheet)
     if separator in paths.ARROWS:  # a spreadsheet saves the path as one cell, and pads the row
         line = LINE.str.strip_chars_end(",;\t")
         inner = line.str.extract(r'^"((?:[^"]|"")*)"$').str.replace_all('""', '"', literal=True)
@@ -50,8 +56,15 @@ def read(sheet: Sheet, options: LogOptions, report: Report) -> Views:
     else:
         pages = paths.split(lines["line"], separator, report)
     if not options.layout:
-        _refuse_title(lines, pages, separator, sheet.name)
-    return paths.flatten(pages, None, report)
+        _check_title(lines, pages, separator, report)
+    views = paths.flatten(pages, None, report)
+    if not options.layout:
+        _check_ids(views, report)
+    return views
+
+
+def _graph_file(sheet: Sheet) -> FastwalkError:
+    return FastwalkError(f"{sheet.name} is a graph file, not a log. Try `fastwalk inspect`.")
 
 
 def _quoted(lines: pl.DataFrame, separator: str, name: str) -> pl.Series:
@@ -92,7 +105,7 @@ def _refuse_columns(lines: pl.DataFrame, separator: str, report: Report) -> None
     visits = lines["line"].filter(lines["line"].str.contains(separator, literal=True))
     for mark in ",;\t":
         cells = visits.str.strip_chars_end(mark).str.count_matches(mark, literal=True)
-        numbered = visits.str.contains(rf'{mark}[\s"]*\d[\d.,]*[\s"{mark}]*$|^"?\d+"?{mark}')
+        numbered = visits.str.contains(rf'{mark}[\s"]*\d[\d.,]*[\s"]*({mark}|$)|^"?\d+"?{mark}')
         if numbered.all() or (len(visits) > 4 and cells.n_unique() == 1 and cells[0]):
             raise FastwalkError(
                 f"{report.name} seems to have columns, split by {mark!r}, but none named path. "
@@ -120,8 +133,8 @@ def _refuse_table(sheet: Sheet) -> None:
         or (named and any(names & columns.keys(role) for role in ("session", "time", "count")))
         or (len(alike) >= 30 and separator != " ")
     ):
-        if {"source", "target"} <= names:
-            raise FastwalkError(f"{sheet.name} is a graph file, not a log. Try `fastwalk inspect`.")
+        if {"source", "target"} <= names or (all(numeric[1:]) and set(below[0]) <= set(alike[0])):
+            raise _graph_file(sheet)
         raise FastwalkError(
             f"{sheet.name} looks like a table that starts {', '.join(map(repr, alike[0][:12]))}. "
             "For events, give it a header and name the columns with --session, --time and --page; "
@@ -130,7 +143,18 @@ def _refuse_table(sheet: Sheet) -> None:
         )
 
 
-def _refuse_title(lines: pl.DataFrame, pages: pl.Series, separator: str, name: str) -> None:
+def _check_ids(views: Views, report: Report) -> None:
+    """In `u1,a,b`, a first page that is never seen again is rather the visitor."""
+    first = views.page[views.begins]
+    seen = np.bincount(views.page)
+    if len(first) > 2 and (seen[first] == 1).all() and seen.max() > 1:
+        report.doubt(
+            f"Each line starts with a page that occurs only there, such as "
+            f"{views.labels[first[0]]!r}. If those are visitors' ids, remove them."
+        )
+
+
+def _check_title(lines: pl.DataFrame, pages: pl.Series, separator: str, report: Report) -> None:
     """A first line that is set apart from the rest, and shares no page with it, is no visit."""
     if len(lines) < 3:
         return
@@ -144,10 +168,14 @@ def _refuse_title(lines: pl.DataFrame, pages: pl.Series, separator: str, name: s
     first = lines["line"][0].rstrip(",;")
     worded = " " in first and (separator == " " or separator not in first)
     numbered = all(map(is_integer, below)) and not all(map(is_integer, above))
-    steps = all(re.fullmatch(r"(step|page|touch|click)\d+", key(page)) for page in above)
-    recurs = pages[end or 1 :].explode().str.strip_chars().is_in(above).any()
-    if numbered or (not recurs and (steps or (end and worded and len(set(below)) < len(below)))):
-        raise FastwalkError(
-            f"{name}, line {numbers[0]}: {first[:60]!r} looks like a title or a header. If it is, "
-            "delete it or start it with '# '. If it is a visit, add --layout paths."
-        )
+    steps = sum(bool(re.fullmatch(r"(step|page|touch|click)\d+", key(page))) for page in above) > 1
+    alone = not pages[end or 1 :].explode().str.strip_chars().is_in(above).any()
+    wordy = alone and worded and len(set(below)) < len(below)
+    advice = (
+        f"{first[:60]!r} looks like a title or a header. If it is, delete it or start it with "
+        "'# '. If it is a visit, add --layout paths."
+    )
+    if numbered or (alone and steps) or (wordy and end):
+        raise FastwalkError(f"{report.name}, line {numbers[0]}: {advice}")
+    if wordy:
+        report.doubt(f"Line {numbers[0]} was read as a visit, but {advice}")

@@ -13,7 +13,7 @@ from fastwalk.tables.cells import is_number, key
 from fastwalk.tables.labels import encode
 from fastwalk.tables.table import Table
 
-ARROWS = (" > ", "->", "→", ">")
+ARROWS = (" > ", "-->", "->", "=>", "→", " » ", " › ", ">")
 # Each of these turns up inside pages' names more often than those before it.
 _SEPARATORS = (*ARROWS, "\t", ";", "|", ",", " ")
 _MOST_VISITS = 1e15  # counts stay whole numbers in floating point
@@ -30,12 +30,14 @@ def read_table(table: Table, options: LogOptions, report: Report) -> Views:
         + (f"counted by {counted}." if counts else "each counted once.")
     )
     weight = sum((_counts(table, count, options) for count in counts), np.zeros(len(paths)))
+    pages: pl.Series | None
     if isinstance(paths.dtype, pl.List | pl.Array):
         pages = paths.cast(pl.List(pl.String))
     else:
         paths = pl.select(plain_spaces(pl.lit(table.text(column)))).to_series()
         given = None if options.separator == table.separator else options.separator
-        pages = split(paths, given or separator_of(paths, table.name), report)
+        if (pages := as_lists(paths, report)) is None:
+            pages = split(paths, given or separator_of(paths, table.name), report)
     return flatten(pages, weight if counts else None, report)
 
 
@@ -77,6 +79,17 @@ def plain_spaces(paths: pl.Expr) -> pl.Expr:
     return paths.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
 
 
+def as_lists(paths: pl.Series, report: Report) -> pl.Series | None:
+    """The pages, if every path is written `['a', 'b']` or `[1, 2]`, as pandas saves a list."""
+    item = r"""'[^']*'|"[^"]*"|\d+"""
+    whole = rf"^\[\s*(?:(?:{item})[\s,]*)*\]$"
+    if not len(paths) or not all(part.str.contains(whole).all() for part in (paths[:9], paths)):
+        return None
+    report.note("Read each path as a list in brackets.")
+    unquoted = pl.element().str.replace(r"""^['"](.*)['"]$""", "$1")
+    return paths.str.extract_all(item).list.eval(unquoted)
+
+
 def separator_of(paths: pl.Series, name: str) -> str:
     """What stands between pages: the first of the usual separators that the paths hold."""
     found = {}
@@ -86,6 +99,8 @@ def separator_of(paths: pl.Series, name: str) -> str:
     if not found:
         return " "
     first = next(iter(found))
+    if first == " ":
+        _refuse_joiners(paths, found[first], name)
     for other, holding in found.items():
         # A separator that is much rarer than a later one may just be part of some page's name.
         # Arrows seldom are, and spaces often.
@@ -96,6 +111,17 @@ def separator_of(paths: pl.Series, name: str) -> str:
                 f"{holding:,}. Say which stands between pages with --separator."
             )
     return first
+
+
+def _refuse_joiners(paths: pl.Series, spaced: int, name: str) -> None:
+    """Split at spaces, `a / b` would pass through a page named `/`."""
+    for mark in "-", "/", ":", "+":
+        joined = paths.str.contains(f" {mark} ", literal=True).sum()
+        if 2 * joined > spaced and not paths.str.contains(rf"^[{mark}]( |$)| [{mark}]$").any():
+            raise FastwalkError(
+                f"{name}: {mark!r} could be a page, or stand between pages. "
+                f"Add --separator ' {mark} ' or --separator space."
+            )
 
 
 def split(paths: pl.Series, separator: str, report: Report) -> pl.Series:

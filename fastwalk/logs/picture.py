@@ -17,7 +17,7 @@ MOST_PAGES = 200
 _ADVICE = {
     "predicted": "predicted length is a fair guide",
     "observed": "go by observed length: the chain misleads",
-    "neither": "no page is clearly better than another",
+    "neither": "the log doesn't show that the entry page matters",
     "untested": "untested: there are no visits to check it on",
     "too little data": "too little data to trust",
 }

@@ -13,6 +13,10 @@ def several(amount: SupportsFloat, noun: str) -> str:
     return f"{number:,.0f} {plural}" if number == round(number) else f"{number:,.2f} {plural}"
 
 
+class Doubt(str):
+    """A sentence of a report that was also given as a warning."""
+
+
 class Report:
     def __init__(self, name: str) -> None:
         self.name = name
@@ -23,7 +27,7 @@ class Report:
 
     def doubt(self, sentence: str) -> None:
         """Something that the user didn't ask for and that may change the answer."""
-        self.note(sentence)
+        self.note(Doubt(sentence))
         warn(f"{self.name}: {sentence}")
 
     def skipped(self, number: SupportsFloat, noun: str, why: str = "") -> None:

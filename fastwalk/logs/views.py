@@ -11,7 +11,9 @@ from fastwalk.errors import FastwalkError, unknown
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import Report, several
 from fastwalk.logs.visits import ENOUGH, Visits
-from fastwalk.tables.labels import node_order, numbering, warn_of_lookalikes
+from fastwalk.tables.labels import EXIT_NAMES, node_order, numbering, warn_of_lookalikes
+
+_ROBOT = 500  # views, which few people make in one visit
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -59,6 +61,11 @@ def assemble(views: Views, options: LogOptions, report: Report) -> Visits:
     )
     labels = [views.labels[code] for code in order.tolist()]
     warn_of_lookalikes(labels, report.name)
+    _check_ends(views, report)
+    if not options.max_length and (longest := np.diff(start).max()) > _ROBOT:
+        report.note(
+            f"The longest visit has {longest:,} views. To leave out robots, add --max-length N."
+        )
     return Visits(
         labels,
         start,
@@ -69,6 +76,19 @@ def assemble(views: Views, options: LogOptions, report: Report) -> Visits:
         tuple(report.lines),
         ENOUGH if options.min_visits is None else options.min_visits,
     )
+
+
+def _check_ends(views: Views, report: Report) -> None:
+    """A marker such as END, read as a page, would add a view to each visit."""
+    last = np.append(views.begins[1:], True)
+    ends, goes_on = (
+        np.bincount(views.page[at], minlength=len(views.labels)) for at in (last, ~last)
+    )
+    for code in np.flatnonzero((ends > 0) & (goes_on == 0)).tolist():
+        if EXIT_NAMES.fullmatch(label := views.labels[code]):
+            report.doubt(
+                f"{label!r} counts as a page. If it marks the end of a visit, add --exit={label!r}."
+            )
 
 
 def _end_at_exits(views: Views, options: LogOptions, report: Report) -> Views:

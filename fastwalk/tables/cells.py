@@ -10,7 +10,8 @@ def key(name: str) -> str:
 
 
 def is_number(cell: str) -> bool:
-    return re.fullmatch(r"[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?%?", _plain(cell)) is not None
+    number = r"[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?%?|\d+/\d+"
+    return re.fullmatch(number, _plain(cell)) is not None
 
 
 def _plain(cell: str) -> str:

@@ -1,5 +1,6 @@
 """Columns of labels as node numbers."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,6 +10,9 @@ from fastwalk.arrays import Ints
 from fastwalk.errors import warn
 
 _LABEL = pl.col("label")
+
+# What other tools call the end of a visit.
+EXIT_NAMES = re.compile(r"(?i)[(<_]*(exit|end|stop|null|drop.?off)[)>_]*|\(conversion\)|-[12]")
 
 
 def encode(columns: Iterable[pl.Series]) -> tuple[list[Ints], list[str]]:
@@ -48,11 +52,12 @@ def numbering(order: Ints, codes: int) -> Ints:
 
 
 def warn_of_lookalikes(labels: Sequence[str], name: str) -> None:
-    """`Home` and `home` stay two nodes, but may well be a slip."""
+    """`Home` and `home`, `/a/` and `/a`, or `7.0` and `7` stay two nodes, but may be a slip."""
+    look = _LABEL.str.normalize("NFKC").str.to_lowercase().str.replace(r"(\.0?|/)$", "")
     alike = (
         pl.DataFrame({"label": list(labels)}, {"label": pl.String})
-        .filter(_LABEL.str.contains(r"\D.|.\D"))
-        .with_columns(look=_LABEL.str.normalize("NFKC").str.to_lowercase().str.strip_suffix("."))
+        .filter(_LABEL.str.contains(r"..|\d"))  # as states, a and A are often meant to differ
+        .with_columns(look=look)
         .filter(pl.col("look").is_duplicated())
     )
     if len(alike):

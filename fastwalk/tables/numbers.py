@@ -1,4 +1,4 @@
-"""Columns of numbers, with a decimal point or comma, and thousands grouped or not."""
+"""Columns of numbers, with a decimal point or comma, thousands grouped or not, 50% or 1/2."""
 
 import re
 from collections.abc import Iterable
@@ -92,4 +92,8 @@ def _spelled(cells: pl.Series, mark: str) -> pl.Series:
     )
     scaled = pl.when(cell.str.ends_with("%")).then(number / 100).otherwise(number)
     valid = cell.str.contains(_pattern(mark))
-    return cells.to_frame("cell").select(pl.when(valid).then(scaled)).to_series()
+    top, bottom = (
+        cell.str.extract(r"^([0-9]+)/([0-9]+)$", part).cast(pl.Float64) for part in (1, 2)
+    )
+    read = pl.when(valid).then(scaled).otherwise(top / bottom)
+    return cells.to_frame("cell").select(read).to_series()

@@ -1,15 +1,17 @@
 """The two simplest files: a table of numbers, and a list of labels."""
 
+import dataclasses
 import re
 
 import numpy as np
 
 from fastwalk.arrays import Floats
-from fastwalk.errors import FastwalkError
-from fastwalk.tables.cells import is_integer, is_number
-from fastwalk.tables.text import FilePath, read_text
+from fastwalk.errors import FastwalkError, warn
+from fastwalk.tables.cells import is_integer, is_number, key
+from fastwalk.tables.text import FilePath
 
 _SPOILT = re.compile(r"(?i)nan|n/?a|null|-?inf(inity)?|#\S+[!?]|#n/a")
+_LABEL_COLUMNS = ("node", "nodes", "page", "pages", "playable", "label")
 
 
 def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[str] | None, Floats]:
@@ -52,9 +54,8 @@ def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[st
         table = sheet.table([str(n + 1) for n in range(width)], start, separator, titles=start)
     columns = range(1 if header and not header[0] else 0, width)
     numbers = table.numbers(*columns, decimal=decimal).reshape(len(columns), -1)
-    return [header[column] for column in columns] if header else None, np.array(
-        numbers.T, order="C"
-    )
+    names = [header[column] for column in columns] if header else None
+    return names, np.array(numbers.T, order="C")
 
 
 def _data_lines(rows: dict[int, list[str]]) -> list[int]:
@@ -76,16 +77,37 @@ def _data_lines(rows: dict[int, list[str]]) -> list[int]:
 
 
 def read_labels(path: FilePath) -> list[str]:
-    """The labels in a file of one a line. Empty lines and quotes around a label don't count."""
-    lines = [line.strip() for line in read_text(path).split("\n") if line.strip(" \t,;")]
-    for mark in ",;":  # a spreadsheet's empty columns
+    """The labels in a file of one a line, or in a table's column named node or page."""
+    from fastwalk.tables.sheet import Sheet
+
+    sheet = Sheet.read(path)
+    words = dataclasses.replace(sheet, separators=sheet.separators[:-1])  # labels hold spaces
+    if place := words.find(_is_label_header):
+        table = sheet.under_header(*place)
+        column = next(at for at, name in enumerate(table.columns) if key(name) in _LABEL_COLUMNS)
+        labels = table.text(column).drop_nulls().to_list()
+    else:
+        labels = _lines(sheet.data.decode())
+        if len(labels) > 1 and key(labels[0]) in _LABEL_COLUMNS:
+            warn(f"{path}: took {labels[0]!r} as a header. If it is a label, write it twice.")
+            del labels[0]
+    if not labels:
+        raise FastwalkError(f"{path} has no labels. Write one on each line.")
+    return labels
+
+
+def _is_label_header(cells: list[str], _: object) -> bool:
+    return len(cells) > 1 and any(key(cell) in _LABEL_COLUMNS for cell in cells)
+
+
+def _lines(text: str) -> list[str]:
+    """Without empty lines, comments, quotes and a spreadsheet's empty columns."""
+    lines = [line.strip() for line in text.split("\n")]
+    lines = [line for line in lines if line.strip(" \t,;") and not re.match("# |sep=.$", line)]
+    for mark in ",;":
         while lines and all(line.endswith(mark) for line in lines):
             lines = [line[:-1].rstrip() for line in lines]
-    labels = [
+    return [
         line[1:-1].replace('""', '"') if len(line) > 2 and line[0] == line[-1] == '"' else line
         for line in lines
-        if line
     ]
-    if not labels:
-        raise FastwalkError(f"{path} is empty. Write a label on each line.")
-    return labels

@@ -25,10 +25,12 @@ LINE = pl.col("line")
 _HEAD_LINES = 200
 _HEAD_BYTES = 2**24
 _TITLE_LINES = 60
+_MARKUP = re.compile(r"""(?i)\s*(\{\s*"|\[\s*\{|\[\s*\[[\s\d"'.]|<\?xml|<!doctype|<html)""")
 
 
 def split(line: str, separator: str) -> list[str]:
     """The cells of one line, without those that are empty at its end."""
+    line = line.removeprefix("\ufeff")  # where files were joined
     if separator == " ":
         line = line.replace("\t", " ").strip()
     try:
@@ -57,6 +59,10 @@ class Sheet:
             text = re.sub(r"(?m)^```.*", "", text)
         if not text or text.isspace():
             raise FastwalkError(f"{path} is empty.")
+        if _MARKUP.match(text):
+            raise FastwalkError(
+                f"{path} is JSON, XML or HTML, not a table. Save it as CSV, or load it in Python."
+            )
         first = [separator] if separator and len(separator.encode()) == 1 else []
         tried = (mark for mark in (*first, *SEPARATORS) if mark not in '>"\n\r')
         return cls(str(path), text.encode(), tuple(dict.fromkeys(tried)))
@@ -147,11 +153,17 @@ class Sheet:
             missing_columns="insert",
             raise_if_empty=False,
         )
-        blank = [pl.col(name).fill_null("").str.strip_chars() == "" for name in names]
+        cells = [pl.col(name).fill_null("").str.strip_chars(" \t\xa0\ufeff") for name in names]
+        blank = [cell == "" for cell in cells]
+        # Files that were joined end to end repeat their header.
+        again = [cell == name for cell, name in zip(cells, columns, strict=False)]
+        headed = titles < start
+        noted = cells[0].str.starts_with("# ")
+        no_row = pl.all_horizontal(blank[0] | noted, *blank[1:]) | pl.all_horizontal(*again, headed)
         odd = (
             frame.with_row_index("row")
-            .filter(blank[0] | ~blank[-1])
-            .select("row", empty=pl.all_horizontal(blank), long=~blank[-1])
+            .filter(blank[0] | ~blank[-1] | noted | again[0])
+            .select("row", empty=no_row, long=~blank[-1])
             .collect()
         )
         if odd["long"].any():
@@ -168,7 +180,7 @@ class Sheet:
             self.name,
             tuple(columns),
             lambda wanted: frame.select(names[column] for column in wanted).collect(),
-            self.cells_below(start - 1, separator),
+            [row for row in self.cells_below(start - 1, separator) if row != list(columns)],
             separator=separator,
             first_line=start + 1,
             empty_rows=empty.to_numpy().astype(np.int64),

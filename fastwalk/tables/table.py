@@ -21,6 +21,7 @@ class Table:
     separator: str | None = None
     first_line: int | None = None  # None where the source has rows, but no lines
     empty_rows: Ints = dataclasses.field(default_factory=lambda: np.zeros(0, np.int64))
+    """The rows that were skipped as empty, as comments or as the header again."""
     titles: int = 0  # lines above the table that were skipped
 
     def error(self, row: int, message: str) -> FastwalkError:

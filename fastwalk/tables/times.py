@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ _DATES = {
     r"\D+ \d\d?, \d{4}": "%B %d, %Y",
     r"\D+ \d\d? \d{4}": "%B %d %Y",
     r"\D+, \d\d? \D+ \d{4}": "%a, %d %B %Y",
-    r"\d{8}T": "%Y%m%d",
+    r"\d{8}[T ]": "%Y%m%d",
 }
 _CLOCKS = ("%H:%M:%S", "%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M:%S%.f %p", "%I:%M %p")
 _ZONES = ("Z", " UTC", " GMT", "%#z", " %#z")
@@ -38,26 +39,32 @@ class Times(NamedTuple):
 
     ticks: Floats
     per_second: float
-    form: str  # how they were read, for a report
+    form: str  # how they were read, for a report: "Times are ..."
     guessed: bool = False  # nothing showed the unit, so only their order is sure
     could_be_days: bool = False  # as a spreadsheet counts them, from 1900
+    undated: bool = False  # times of day, all taken to be on one day
 
 
 def read_times(
     table: Table, column: int, *, unit: str | None, dates: str | None, decimal: str | None
 ) -> Times:
     cells = table.values(column)
+    if cells.dtype == pl.Time:
+        cells = cells.dt.to_string("%H:%M:%S%.f")
     try:
         if cells.dtype.is_temporal():
-            if cells.dtype == pl.Time:
-                return _since(cells.to_physical(), 1e9, "times of day")
-            kind = pl.Duration if cells.dtype == pl.Duration else pl.Datetime
-            return _since(cells.cast(kind("us")).to_physical(), 1e6, "dates")
+            if cells.dtype == pl.Duration:
+                return _since(cells.cast(pl.Duration("us")).to_physical(), 1e6, "durations")
+            return _dated(cells.cast(pl.Datetime("us")).to_physical())
         first = str(cells.drop_nulls().first())
         if cells.dtype == pl.String and is_clock(first):
-            return _since(_dates(_days(table, column) + " " + cells, dates), 1e6, "times of day")
-        if cells.dtype == pl.String and (is_date(first) or not is_number(first)):
-            return _since(_dates(cells, dates), 1e6, "dates")
+            if (day := _day_column(table, column)) is not None:
+                days = table.text(day).str.replace(r"[ T]00:00(:00(\.0+)?)?$", "")
+                return _dated(_dates(days + " " + cells, dates))
+            clocks = _dates("1970-01-01 " + cells, dates)
+            return _since(clocks, 1e6, "times of day")._replace(undated=True)
+        if cells.dtype == pl.String and ("/" in first or is_date(first) or not is_number(first)):
+            return _dated(_dates(cells, dates))
         return _from_numbers(table.parse(cells, decimal, True), unit, table.columns[column])
     except BadCell as bad:
         raise table.bad_cell(bad.index, column, cells[bad.index], bad) from None
@@ -68,10 +75,26 @@ def _since(ticks: pl.Series, per_second: float, form: str) -> Times:
     return Times(np.asarray((ticks - earliest).cast(pl.Float64)), per_second, form)
 
 
-def _days(table: Table, clock: int) -> pl.Series | str:
-    """The dates that go with a column of clock times."""
-    column = table.find(["date", "day", "eventdate"])
-    return "1970-01-01" if column is None or column == clock else table.text(column)
+def _dated(ticks: pl.Series, per_second: float = 1e6, form: str = "dates") -> Times:
+    """Ticks since 1970. Their first and last dates let a user see that they were read right."""
+    first, last = (
+        str(np.datetime64(int(float(str(end or 0)) / per_second // 60), "m")).replace("T", " ")
+        for end in (ticks.min(), ticks.max())
+    )
+    return _since(ticks, per_second, f"{form}, from {first} to {last}")
+
+
+def columns_like(table: Table, looks: Callable[[str], bool]) -> list[int]:
+    """The columns whose first cell looks so."""
+    return [at for at in range(len(table.columns)) if any(map(looks, table.sampled(at)[:1]))]
+
+
+def _day_column(table: Table, clock: int) -> int | None:
+    """The column of dates that goes with a column of clock times."""
+    named, dated = table.find(["date", "day", "eventdate"]), columns_like(table, is_date)
+    if named not in (None, clock):
+        return named
+    return dated[0] if len(dated) == 1 else None
 
 
 def _from_numbers(numbers: pl.Series, unit: str | None, name: str) -> Times:
@@ -85,11 +108,11 @@ def _from_numbers(numbers: pl.Series, unit: str | None, name: str) -> Times:
     if spelling and numbers.dtype.is_integer() and f"{low:.0f}".startswith(("199", "20")):
         moments = _parse(numbers.cast(pl.String), spelling)
         if moments.null_count() == numbers.null_count():
-            return _since(moments, 1e6, "dates")
+            return _dated(moments)
     for unit in "s", "ms", "us", "ns":
         per_second = PER_SECOND[unit]
         if 6e8 <= low / per_second <= high / per_second < 4e9:  # the years 1989 to 2096
-            return _since(numbers, per_second, f"in {unit} since 1970")
+            return _dated(numbers, per_second, f"in {unit} since 1970")
     days = 32_000 < low <= high < 73_000 and high - low < 4000
     return _since(numbers, 1, "in s")._replace(guessed=True, could_be_days=days)
 

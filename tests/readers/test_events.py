@@ -81,13 +81,50 @@ def test_small_numbers_are_never_taken_for_days(write):
     assert visits.length.tolist() == [60, 0]
 
 
-def test_a_clock_takes_its_day_from_the_date_column(write):
-    path = write("user,date,time,url\nx,2024-01-02,00:01,b\nx,2024-01-01,23:59,a\n")
-    assert spelled_out(read_log(path, reward="seconds")) == [[("a", 120), ("b", 0)]]
+@pytest.mark.parametrize(
+    ("names", "day"),
+    [
+        ("date,time", "2024-01-0{}"),
+        ("date,time", "2024010{}"),
+        ("date,time", "2024-01-0{} 00:00:00"),
+        ("date,hour", "2024-01-0{}"),
+        ("Datum,Uhrzeit", "0{}.01.2024"),
+    ],
+)
+def test_a_clock_takes_its_day_from_the_date_column(write, names, day):
+    path = write(f"user,{names},url\nx,{day.format(2)},00:01,b\nx,{day.format(1)},23:59,a\n")
+    visits = read_log(path, reward="seconds")
+    assert spelled_out(visits) == [[("a", 120), ("b", 0)]]
+    assert "Times are dates, from 2024-01-01 23:59 to 2024-01-02 00:01." in visits.report
 
 
 def test_file_order_decides_ties(write):
-    assert value_of(fit(write(HEADER + "x,5,b\nx,5,a\n"))) == {"b": 2, "a": 1}
+    with pytest.warns(FastwalkWarning, match="in file order"):
+        assert value_of(fit(write(HEADER + "x,5,b\nx,5,a\n"))) == {"b": 2, "a": 1}
+
+
+@pytest.mark.parametrize(
+    ("content", "doubt"),
+    [
+        (one_visit(["23:59", "00:01"]), "passes midnight"),
+        ("user,date,step,page\nx,2024-01-01,2,b\nx,2024-01-01,1,a\n", "finer than 'date'"),
+        ("user,event_name,time,page\nx,view,1,a\nx,scroll,2,a\n", "'view' or 'scroll'"),
+        (HEADER + "-,1,a\nx,2,b\n", "1 event with no session"),
+        (HEADER + "x,1,/a\nx,2,/a/\n", "look alike"),
+    ],
+)
+def test_doubts_are_voiced(write, content, doubt):
+    with pytest.warns(FastwalkWarning, match=doubt):
+        read_log(write(content))
+
+
+def test_joined_files_repeat_their_header(write):
+    path = write(HEADER + "x,1,a\nx,2,b\n\ufeff" + HEADER + "y,1,a\n")
+    assert value_of(fit(path)) == {"a": 1.5, "b": 1}
+
+
+def test_long_pauses_are_pointed_out(write):
+    assert "Visits hold 1 pause of over 30" in " ".join(read_log(write(one_visit(TIMES))).report)
 
 
 def test_an_idle_gap_splits_visits(write):
@@ -135,7 +172,7 @@ def test_the_report_says_what_was_reordered_and_dropped(write):
         report = read_log(path).report
     assert report == (
         "Skipped 1 line above the table.",
-        "Skipped 1 empty row.",
+        "Skipped 1 row with no data.",
         "Read 7 events: session 'session', page 'page', time 'time'.",
         "Dropped 2 events with no session.",
         "Dropped 1 event with no page.",
@@ -150,6 +187,7 @@ def test_the_report_says_what_was_reordered_and_dropped(write):
     [
         ("who,at,what\nx,2,b\nx,1,a\n", {"session": "who", "time": "AT", "page": "what"}),
         ("user_id,session_id,path,ts\n1,x,b,2\n2,x,a,1\n", {}),
+        ("user_id,user_session,time,page\n1,x,2,b\n2,x,1,a\n", {}),
         ("visitor,seen,url\nx,2024-01-02,b\nx,2024-01-01,a\n", {}),
         ("session:time:page\nx:2:b\nx:1:a\n", {"separator": ":"}),
     ],
@@ -170,6 +208,8 @@ def test_columns_are_found(write, content, options):
         ("time,page\n1,a\n", {}, "--session COLUMN"),
         ("session,page\nx,a\n", {"gap": "1h"}, "--time COLUMN"),
         (HEADER, {}, "no visits"),
+        (HEADER + "1.23457E+15,1,a\n", {}, "rounded session ids"),
+        ('{"session": "x", "time": 1, "page": "a"}\n', {}, "is JSON"),
         (one_visit([1]), {"page": "pgae"}, "Did you mean 'page'"),
         (one_visit([1]), {"page": "session"}, "different columns"),
         (one_visit([1]), {"gap": "30"}, "with its unit"),
@@ -179,6 +219,13 @@ def test_columns_are_found(write, content, options):
 def test_mistakes_name_their_cause(write, content, options, cause):
     with pytest.raises(FastwalkError, match=cause):
         read_log(write(content), **options)
+
+
+def test_milliseconds_do_not_pass_for_seconds(write):
+    path = write(HEADER + "".join(f"x,{40_000 * step},a\n" for step in range(40)))
+    with pytest.raises(FastwalkError, match="--time-unit ms"):
+        read_log(path, gap="30m")
+    assert len(read_log(path, gap="30m", time_unit="ms").weight) == 1
 
 
 def test_what_is_no_log_is_refused(write, tmp_path):

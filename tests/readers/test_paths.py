@@ -2,7 +2,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from fastwalk.errors import FastwalkError
+from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.logs import fit, read_log
 from tests.readers.support import SAVINGS, value_of
 
@@ -18,6 +18,13 @@ CLICKS = "other-search\tA\texternal\t40\nA\tB\tlink\t30\n"
         *((f"a{mark}b\n" * 3 + "a\n", {}, AB) for mark in (" ", "\t", ",", "; ", " > ", ">", "->")),
         ("a\xa0>\xa0b\n" * 3 + "\na >\n", {}, AB),
         ("# exported today\npath\n" + '"a > b",,\n' * 3 + "a,,\n", {}, AB),
+        *((f"a {mark} b\n" * 3 + "a\n", {}, AB) for mark in ("=>", "-->", "→", "»", ">>")),
+        ("path\na > b\n" * 3 + "a\n", {}, AB),
+        ("path,count\na > b,3\n" + "path,count\n# second file\na,1\n", {}, AB),
+        ("path,count\n\"['a', 'b']\",3\n['a'],1\n", {}, AB),
+        ("['a' 'b']\n" * 3 + '["a"]\n', {}, AB),
+        ("[red] > [7]\n", {}, {"[red]": 2, "[7]": 1}),
+        ("/ a / b\n", {}, {"/": 4, "a": 5, "b": 1}),
         ("a::b\n" * 3 + "a\n", {"separator": "::"}, AB),
         ("a b\n" * 3 + "a\n", {"separator": "space"}, AB),
         ("a > a > a\na\n", {}, {"a": 2}),
@@ -91,6 +98,11 @@ def test_data_frames(frame, paths):
         ("World Cup\n1 2 3\n2 3\n", {}, "line 1.*title"),
         ("step1,step2,step3\na,b\na\n", {}, "line 1.*header"),
         ("a,b\nb,a\nb,a,a\na,b;c\n", {}, "--separator"),
+        ("user,step1,step2\nu1,a,b\nu2,a,\n", {}, "line 1.*header"),
+        ("a / b\na\n", {}, "--separator ' / '"),
+        ("route,won,value\na > b,3,$1\na,1,$2\n", {}, "seems to have columns"),
+        ("from,a,b\na,0.5,0.5\nb,0,0.5\n", {}, "graph file, not a log"),
+        ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", {}, "not a log"),
         ("1 2 -1 3 -1 -2\n", {}, "no order"),
         ("a > END\n", {"exit": "end"}, "Did you mean 'END'"),
         ("a > b\n", {"max_length": 1}, "no visits.*more than 1 view"),
@@ -104,6 +116,19 @@ def test_data_frames(frame, paths):
 def test_mistakes_name_their_cause(write, content, options, cause):
     with pytest.raises(FastwalkError, match=cause):
         read_log(write(content), **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "doubt"),
+    [
+        ("Weekly report\na > b\na\n", "Line 1 was read as a visit"),
+        ("u1,a,b\nu2,a\nu3,b,a,b\n", "visitors' ids"),
+        ("a > END\na > b > END\n", "--exit='END'"),
+    ],
+)
+def test_doubts_are_voiced(write, content, doubt):
+    with pytest.warns(FastwalkWarning, match=doubt):
+        read_log(write(content))
 
 
 def test_a_stated_layout_settles_a_doubt(write):

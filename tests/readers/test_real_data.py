@@ -1,37 +1,38 @@
 """Published files, whose right answers were worked out independently."""
 
+import json
+
 import numpy as np
 import pytest
 
-from fastwalk.graphs.files import read_graph, write_graph
-from fastwalk.logs import fit, rank, read_log
-from tests.readers.support import DATA, needs_data, value_of
+from fastwalk.logs import rank, read_log
+from tests.readers.support import DATA, fastwalk, needs_data
 
 pytestmark = needs_data
 
 
-@pytest.mark.filterwarnings("ignore:.*one more link")
 @pytest.mark.parametrize(
-    ("read", "name", "nodes", "best", "value"),
+    ("name", "is_log", "nodes", "best", "value"),
     [
-        (fit, "fifa98_sessions.dat", 3127, "2848", 43.101831),
-        (fit, "channelattribution_paths.csv", 12, "zeta", 4.976510),
-        (fit, "diginetica_item_views.csv", 7139, "25721", 52.058610),
+        ("fifa98_sessions.dat", True, 3127, "2848", 43.101831),
+        ("channelattribution_paths.csv", True, 12, "zeta", 4.976510),
+        ("diginetica_item_views.csv", True, 7139, "25721", 52.058610),
         (
-            *(fit, "wikipedia_clickstream_sample.tsv", 1331),
+            *("wikipedia_clickstream_sample.tsv", True, 1331),
             *("1992_United_States_presidential_election", 9.114117),
         ),
-        (read_graph, "supermarket_matrix.csv", 5, "entrance", 3.332857),
-        (read_graph, "web-polblogs.mtx", 643, "151", 13.068393),
+        ("supermarket_matrix.csv", False, 5, "entrance", 3.332857),
+        ("web-polblogs.mtx", False, 643, "151", 13.068393),
     ],
 )
-def test_the_best_node(tmp_path, read, name, nodes, best, value):
-    graph = read(DATA / name)
-    values = value_of(graph)
-    assert graph.nodes == nodes
+def test_the_best_node_from_the_command_line(tmp_path, name, is_log, nodes, best, value):
+    path = tmp_path / "graph.csv" if is_log else DATA / name
+    if is_log:
+        fastwalk("fit", DATA / name, "-o", path)
+    rows = json.loads(fastwalk("inspect", path, "--format", "json").stdout)["nodes"]
+    values = {row["node"]: row["value"] for row in rows}
+    assert len(values) == nodes
     assert values[best] == max(values.values()) == pytest.approx(value, abs=1e-6)
-    write_graph(graph, tmp_path / "graph.csv")
-    assert read_graph(tmp_path / "graph.csv").digest == graph.digest
 
 
 def test_fifa_is_not_markov():

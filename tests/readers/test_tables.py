@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from fastwalk.errors import FastwalkError
+from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.tables import read_labels, read_numbers, read_text, text
 from tests.readers.support import SAVINGS
 
@@ -84,6 +84,17 @@ def test_bad_numbers_name_their_cause(write, content, cause):
 def test_labels_stay_as_typed(write):
     path = write('007\r\n\r\n NA \r\n"Paris, France"\r\n#top\r\nSão Paulo'.encode("cp1252"))
     assert read_labels(path) == ["007", "NA", "Paris, France", "#top", "São Paulo"]
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_labels_may_be_a_column_of_a_table(write, saving):
+    path = write(SAVINGS[saving]("views,page\n3,São Paulo\n1,007\n"))
+    assert read_labels(path) == ["São Paulo", "007"]
+
+
+def test_a_lone_header_is_dropped_with_a_warning(write):
+    with pytest.warns(FastwalkWarning, match="write it twice"):
+        assert read_labels(write("# chosen in May\npage\npage\nhome\n")) == ["page", "home"]
 
 
 def test_importing_the_readers_loads_no_data_engine():

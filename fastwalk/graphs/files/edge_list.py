@@ -1,5 +1,7 @@
 """Files with an edge a row: under a header that names the columns, or bare."""
 
+import dataclasses
+
 import numpy as np
 
 from fastwalk.arrays import Floats, Ints
@@ -20,8 +22,10 @@ _TARGET = _keys("target", "to", "dst", "dest", "destination") | {"channelto", "n
 _PROBABILITY = {"probability", "probabilities", "prob", "p", "transitionprobability"}
 _COUNT = {"count", "counts", "n", "weight", "frequency", "freq", "clicks"}
 _LENGTH = {"length", "lengths", "len"}
+_LIKE_LENGTH = ("len", "lne", "reward", "time", "duration", "dwell", "seconds", "cost", "distance")
 _TELLING = {"source", "target", "probability", "count", "length"}  # of a header that lacks a column
 _HEADER = "source,target,probability,length"
+_IF_A_LOG = "If it is a click log, make a graph of it with `fastwalk fit`."
 
 
 def read_named(sheet: Sheet, options: Options) -> Links | None:
@@ -51,7 +55,7 @@ def read_named(sheet: Sheet, options: Options) -> Links | None:
         weights = "none"
     if length is None:
         for column in others:
-            if key(table.columns[column]).startswith(("len", "lne", "reward")):
+            if key(table.columns[column]).startswith(_LIKE_LENGTH):
                 warn(
                     f"{sheet.name}: {table.columns[column]!r} isn't named length, so it is unused."
                 )
@@ -91,17 +95,20 @@ def read_bare(sheet: Sheet, options: Options) -> Links:
     width = len(typical)
     header = lines and {key(cell) for cell in rows[lines[0]]} & _TELLING
     named = header and not any(header & set(rows[line]) for line in lines[1:])
-    worded = width > 2 and options.weights != "none" and not all(map(is_number, typical[2:3]))
-    if width < 2 or named or worded:
+    if typical[2:] == ["{}"]:  # networkx writes each edge's attributes, even if it has none
+        options = dataclasses.replace(options, weights="none")
+    worded = width > 2 and options.weights != "none" and not is_number(typical[2])
+    ragged = len({len(rows[line]) for line in lines[len(lines) // 2 :]}) > 2
+    if width < 2 or named or worded or ragged:
         raise FastwalkError(
             f"{sheet.name} isn't a graph file: it has no header with a source and a target, like "
-            f"{_HEADER}. If it is a click log, make a graph of it with `fastwalk fit`."
+            f"{_HEADER}. {_IF_A_LOG}"
         )
     if width > 2 and options.weights is None:
         raise FastwalkError(
             f"{sheet.name} has no header like {_HEADER}: line {lines[0] + 1} is "
             f"{sheet.head[lines[0]][:60]!r}. Add one, or say what the third column holds with "
-            "the option weights=probability, weights=count or weights=none."
+            f"the option weights=probability, weights=count or weights=none. {_IF_A_LOG}"
         )
     numbered = all(all(map(is_integer, rows[line][:2])) for line in lines[len(lines) // 2 :])
 

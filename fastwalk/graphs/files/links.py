@@ -11,6 +11,7 @@ from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.graphs.graph import Graph
 from fastwalk.specs import Spec
+from fastwalk.tables.cells import is_integer
 
 EXIT = "*"
 
@@ -48,6 +49,7 @@ def unescape(label: str) -> str:
 
 
 def build(links: Links, options: Options, name: str) -> Graph:
+    _check_ends(links, name)
     if links.weights != "probability":
         links = _share_out(links if options.directed else _both_ways(links), options.exit, name)
     elif options.exit not in (None, "none") or not options.directed:
@@ -64,6 +66,17 @@ def build(links: Links, options: Options, name: str) -> Graph:
     matrix = sparse.coo_array((np.append(links.weight, 1), ends), shape=(nodes + 1, nodes + 1))
     spare = max(links.labels, key=len, default="") + EXIT
     return Graph.from_matrix(matrix, labels=[*links.labels, spare], name=name)
+
+
+def _check_ends(links: Links, name: str) -> None:
+    """A node that was meant as the exit would add a step to each walk."""
+    from fastwalk.tables.labels import EXIT_NAMES
+
+    for node in np.flatnonzero(
+        np.bincount(links.source, minlength=len(links.labels)) == 0
+    ).tolist():
+        if EXIT_NAMES.fullmatch(label := links.labels[node]) and not is_integer(label):
+            warn(f"{name}: {label!r} counts as a node. If it is the exit, write it as {EXIT}.")
 
 
 def _both_ways(links: Links) -> Links:

@@ -8,12 +8,13 @@ import numpy as np
 from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.files.links import EXIT, Links, Options, unescape
-from fastwalk.tables.cells import is_integer, is_number
+from fastwalk.tables.cells import is_integer, is_number, key
 from fastwalk.tables.labels import node_order, numbering
 from fastwalk.tables.sheet import Rows, Sheet
 from fastwalk.tables.table import Table
 
 MAX_STATES = 5_000  # every cell is held as text for a moment
+_TOTALS = ("total", "grandtotal", "sum", "rowsum", "all")
 
 
 def read(sheet: Sheet, options: Options) -> Links | None:
@@ -69,6 +70,9 @@ def _labelled(sheet: Sheet, options: Options) -> Links | None:
     order = node_order(np.flatnonzero([state != EXIT for state in states]), states)
     number = dict(zip(states, numbering(order, len(states)).tolist(), strict=True))
     cells = _cells(table, range(1, len(columns)), options)
+    if key(reached[-1]) in _TOTALS and np.allclose(cells[:, :-1].sum(axis=1), cells[:, -1], 1e-2):
+        raise FastwalkError(f"{sheet.name}: {reached[-1]!r} is a column of totals. Delete it.")
+    _check_sums(table, cells, options)
     row_of, column_of = np.nonzero(cells)
     source = np.array([number[name] for name in left])[row_of]
     target = np.array([number[name] for name in reached])[column_of]
@@ -94,6 +98,10 @@ def _unlabelled(sheet: Sheet, options: Options) -> Links | None:
         return None
     start, states = min(numeric), max(map(len, numeric.values()))
     cells = [cell for row in numeric.values() for cell in row]
+    if len({len(row) for row in numeric.values()}) > 2 and all(map(is_integer, cells)):
+        return None  # visits, or lists of neighbours
+    if len(rows.get(start - 1, [])) == states > 1 and any(map(is_number, rows[start - 1][1:])):
+        start -= 1  # a first row with a spoilt cell, which must be reported
     if states <= 4:  # so few columns may as well be edges
         fractions = not all(is_integer(cell) for row in numeric.values() for cell in row[:2])
         flags = states > 2 and len(numeric) == states and set(cells) <= {"0", "1"}
@@ -108,6 +116,7 @@ def _unlabelled(sheet: Sheet, options: Options) -> Links | None:
             "lists edges."
         )
     matrix = _cells(table, range(states), options)
+    _check_sums(table, matrix, options)
     source, target = np.nonzero(matrix)
     weight = np.ones(len(source)) if options.weights == "none" else matrix[source, target]
     header = [unescape(name) for name in rows.get(start - 1, [])]
@@ -129,6 +138,10 @@ def _cells(table: Table, columns: range, options: Options) -> Floats:
     matrix = cells.reshape(len(columns), -1).T
     if (negative := (matrix < 0).any(axis=1)).any():
         raise table.error(int(negative.argmax()), "this row holds a negative number.")
+    return matrix
+
+
+def _check_sums(table: Table, matrix: Floats, options: Options) -> None:
     sums = matrix.sum(axis=1)
     if options.weights is None and sums.max() > 1.01:
         by_column = np.allclose(matrix.sum(axis=0), 1, atol=1e-3)
@@ -141,4 +154,3 @@ def _cells(table: Table, columns: range, options: Options) -> Floats:
                 else "For counts, add the option weights=count."
             ),
         )
-    return matrix
