@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastwalk import specs
-from fastwalk.errors import unknown
+from fastwalk.errors import FastwalkError, unknown
 from fastwalk.graphs import analysis
 from fastwalk.logs import verdict
 from fastwalk.logs.estimates import Z, observed_se, predicted_se
@@ -78,6 +78,10 @@ def rank(
         raise unknown("sort", str(sort), SORTS)
     read = read_any(log, options)
     visits, flows = (read, read.flows) if isinstance(read, Visits) else (None, read)
+    if visits is None and sort == "observed":
+        raise FastwalkError(
+            f"{flows.name} is a clickstream, so it has no observed lengths to sort."
+        )
     chain = smoothed(flows, smooth)
     value = analysis.values(chain.graph)
     listed = np.flatnonzero(flows.views >= least)

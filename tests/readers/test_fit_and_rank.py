@@ -110,7 +110,9 @@ def test_a_page_seen_once_is_left_out_or_given_a_wide_interval(write):
     assert (best["page"], best["low"]) == ("rare", pytest.approx(0.1, abs=0.5))
 
 
-def test_sorting_by_observed_length():
+def test_sorting_by_observed_length(write):
+    with pytest.raises(FastwalkError, match="no observed lengths"):
+        rank(write("other-empty\tA\texternal\t99\n"), sort="observed")
     pages = rank(SHOP, gap="30m", sort="observed").pages
     assert pages["observed"][:6].is_monotonic_decreasing
     assert list(pages["entries"][6:]) == [0, 0]
