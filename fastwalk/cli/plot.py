@@ -36,8 +36,31 @@ from fastwalk.cli.summary import load_where, where_option
 @click.option("--log", type=click.Choice(["x", "y", "xy", "none"]), help="Logarithmic axes.")
 @click.option("-x", "--x", metavar="PARAMETER", help="The swept parameter to put across.")
 @click.option("-y", "--y", metavar="PARAMETER", help="A heat map's second parameter.")
-def command(file: Path, out: Path, kind: str, where: tuple[str, ...], **options: Any) -> None:
+@click.option(
+    *("--bound", "bounds"),
+    multiple=True,
+    metavar="NAME",
+    help="Lay a bound of the paper over the results that it applies to: theorem1, theorem2, "
+    "theorem4 to theorem7, or all. Repeatable.",
+)
+def command(
+    file: Path,
+    out: Path,
+    kind: str,
+    where: tuple[str, ...],
+    bounds: tuple[str, ...],
+    **options: Any,
+) -> None:
     """Draw a results file, with a panel for each graph."""
     pictures.check_path(out)
     given = {name: value for name, value in options.items() if value is not None}
-    pictures.save(load_where(file, where).plot(kind, **given), out)
+    results = load_where(file, where)
+    if bounds:
+        if kind not in ("curves", "parameter") or given.get("quantity") == "reward":
+            raise click.UsageError("--bound is for regret, with --kind curves or parameter.")
+        from fastwalk.paper.bounds import overlay
+
+        given["overlay"] = overlay(results, *(() if "all" in bounds else bounds))
+        if kind == "curves":  # a bound may lie many decades above the regret
+            given.setdefault("log", "xy")
+    pictures.save(results.plot(kind, **given), out)

@@ -1,0 +1,50 @@
+"""`fastwalk reproduce`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastwalk.cli.options import Count, format_option
+from fastwalk.cli.output import print_rows, print_text
+from fastwalk.cli.run_options import interruptible
+
+
+@click.command("reproduce")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option(
+    *("-o", "--out"),
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    required=True,
+    help="Where the report, figures and results go. Earlier results there are resumed.",
+)
+@click.option("--quick", is_flag=True, help="Run fewer seeds and epochs.")
+@click.option(
+    "--seed", type=Count(0), default=0, show_default=True, metavar="ROOT", help="The root seed."
+)
+@click.option("--overwrite", is_flag=True, help="Start the results of those named afresh.")
+@click.option("--threads", type=Count(), help="How many to run on.  [default: all cores]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+@click.option(
+    "--device",
+    type=click.Choice(["cpu", "cuda"], case_sensitive=False),
+    default="cpu",
+    help="What to run the sweeps on.  [default: cpu]",
+)
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
+@format_option
+def command(names: tuple[str, ...], out: Path, quiet: bool, format_: str, **options: Any) -> None:
+    """Put the paper's claims to the test, and write an HTML report.
+
+    NAME is figure1, figure2, theorem1 to theorem7, or errata. Without one, all are run.
+    """
+    again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
+    with interruptible(f"{again} to go on from what is in {out}."):
+        from fastwalk.paper import report
+        from fastwalk.paper.reproducing import reproduce
+
+        findings = reproduce(names, out=out, progress=not quiet, **options)
+    columns = ["claim", "verdict"] if format_ == "table" else None
+    print_rows(findings.to_dict("records"), format_, columns=columns)
+    print_text(f"The report is {out / report.NAME}", err=format_ != "table")

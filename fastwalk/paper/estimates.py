@@ -1,0 +1,92 @@
+"""Measurements with their uncertainty, and how the report spells them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv
+
+from fastwalk.arrays import Floats
+from fastwalk.results import Outcome, summaries
+
+# The verdicts rest on some hundred intervals, and none should turn on a fluke.
+CONFIDENCE = 0.999
+
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        reach = self.high - self.value
+        if not 0 < reach < math.inf:
+            return spell(self.value)
+        places = min(1 - math.floor(math.log10(reach)), 4)  # two digits of the uncertainty
+        value, reach = round(self.value, places) + 0.0, max(round(reach, places), 1e-4)
+        return f"{value:,.{max(places, 0)}f} ± {reach:,.{max(places, 0)}f}".replace("-", "−")
+
+
+@dataclass(frozen=True)
+class Share(Estimate):
+    hits: int
+    trials: int
+
+    def __str__(self) -> str:
+        count = f"{self.hits:,} of {self.trials:,}"
+        if not self.hits:
+            return f"{count} (a share below {spell(self.high, 2)})"
+        return f"{count} (a share of {spell(self.low)} to {spell(self.high)})"
+
+
+def mean(samples: ArrayLike) -> Estimate:
+    """With Student's interval."""
+    found = summaries.estimate(np.asarray(samples, float), CONFIDENCE)
+    return Estimate(found["mean"], found["low"], found["high"])
+
+
+def share(events: ArrayLike) -> Share:
+    """The share that are true, with Clopper and Pearson's interval."""
+    hits, trials, tail = int(np.count_nonzero(events)), np.size(events), (1 - CONFIDENCE) / 2
+    low = betaincinv(hits, trials - hits + 1, tail) if hits else 0
+    high = betaincinv(hits + 1, trials - hits, 1 - tail) if hits < trials else 1
+    return Share(hits / trials, float(low), float(high), hits, trials)
+
+
+def exponent(x: ArrayLike, samples: Floats) -> Estimate:
+    """The a in mean ≈ c·xᵃ, from samples[point, seed]: `Results.exponents`, for any samples."""
+    means = samples.mean(axis=1)
+    if not (means > 0).all():
+        return Estimate(math.nan, math.nan, math.nan)
+    weights = np.linalg.pinv(np.vander(np.log(x), 2))[0]
+    # To first order a seed moves the slope by this much. The weights sum to 0, and so do these.
+    return mean(weights @ np.log(means) + (weights / means) @ samples)
+
+
+def late_exponent(outcome: Outcome) -> Estimate:
+    """The exponent of regret along one run, from a third of its horizon on."""
+    first = int(np.searchsorted(outcome.epoch, outcome.epochs / 3))
+    return exponent(outcome.epoch[first:], outcome.rows("regret", slice(first, None)).T)
+
+
+def finals(outcomes: Iterable[Outcome], quantity: str = "regret") -> Floats:
+    """[experiment, seed], up to the number of seeds that all of them have."""
+    rows = [outcome.final(quantity) for outcome in outcomes]
+    return np.array([row[: min(map(len, rows))] for row in rows])
+
+
+def spell(number: float, digits: int = 3) -> str:
+    """To so many digits: 0.0123, 53,100, 10⁷ or 2.31×10⁹."""
+    if not math.isfinite(number):
+        return "undefined" if math.isnan(number) else "∞"
+    rounded = float(f"{number:.{digits}g}")
+    if not rounded or 1e-4 <= abs(rounded) < 1e6:
+        return f"{rounded:,g}".replace("-", "−")
+    mantissa, _, power = f"{rounded:e}".partition("e")
+    lead = "" if float(mantissa) == 1 else f"{spell(float(mantissa), digits)}×"
+    return f"{lead}10{str(int(power)).translate(_RAISED)}"
