@@ -1,8 +1,10 @@
-"""Optimism about the learnt chain. Play the highest μ̂_v + √(ln t · Σ_i N̂_vi² s_i), where
+"""Optimism about the learnt chain. Play the highest μ̂_v + ½√(ln t · Σ_i N̂_vi² s_i), where
 
-    s_i = [(max μ̂)² + Σ_j C_ij (l_ij + μ̂_j − μ̂_i)²] / n_i²
+    s_i = [(2 max μ̂)² + Σ_j C_ij (l_ij + μ̂_j − μ̂_i)²] / n_i²
 
 is the variance that row i's counts C_ij leave in a value, with one phantom step as a prior.
+The narrow width makes use of what walks reveal unasked; the long phantom step keeps a node from
+being dropped after a few unlucky walks.
 """
 
 import math
@@ -22,13 +24,13 @@ class ModelUcb(ModelBased):
     def prepare(s: Model, lane: int, t: int, rng: Words) -> None:
         if not s.stale[lane]:
             return
-        top, nodes = fit(s, lane), s.step.shape[1]
+        prior, nodes = (2.0 * fit(s, lane)) ** 2, s.step.shape[1]
         for i in range(nodes):
             surprise = s.squares[lane, i]
             for j in range(nodes + 1):
                 rise = s.value[j, lane] - s.value[i, lane]
                 surprise += rise * (2.0 * s.lengths[lane, i, j] + rise * s.counts[lane, i, j])
-            s.step[lane, i] = (top * top + max(surprise, 0.0)) / max(s.leaves[lane, i], 1.0) ** 2
+            s.step[lane, i] = (prior + max(surprise, 0.0)) / max(s.leaves[lane, i], 1.0) ** 2
         for v in range(len(s.spread)):
             variance = 0.0
             for i in range(nodes):
@@ -41,4 +43,4 @@ class ModelUcb(ModelBased):
 
     @staticmethod
     def width(s: Model, t: int) -> float:
-        return math.sqrt(math.log(t))
+        return 0.5 * math.sqrt(math.log(t))

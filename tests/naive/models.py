@@ -44,14 +44,14 @@ class ModelUcb(Modeller):
     def refit(self):
         visits, mu = self.estimate()
         s = [
-            (mu.max() ** 2 + sum((length + mu[j] - mu[i]) ** 2 for i, j, length in steps))
+            ((2 * mu.max()) ** 2 + sum((length + mu[j] - mu[i]) ** 2 for i, j, length in steps))
             / max(len(steps), 1) ** 2
             for steps in self.steps
         ]
         self.values, self.variances = mu[:-1], visits**2 @ s
 
     def from_fit(self, t):
-        return self.values + np.sqrt(log(t) * self.variances)
+        return self.values + np.sqrt(log(t) * self.variances) / 2
 
 
 class ModelThompson(Modeller):
