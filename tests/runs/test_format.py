@@ -4,7 +4,6 @@
 read the same things from it.
 """
 
-import re
 import shlex
 import shutil
 from pathlib import Path
@@ -19,15 +18,10 @@ from fastwalk.results import disk, load
 from fastwalk.results.sources import FileSource
 from fastwalk.runner import run
 from fastwalk.sweeps.building import read_sweep
+from tests.docs import blocks
 from tests.runs.common import cli
 
 STORED = Path(__file__).with_name("format-1.h5")
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def blocks(page, language):
-    text = (DOCS / page).read_text("utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture(params=["as stored", "laid out afresh"])

@@ -31,8 +31,8 @@ def legend(ax):
 
 
 def test_two_runs_into_one_file_give_the_papers_figure(out, tmp_path):
-    for graph in ("ring", "adversarial-ring"):
-        assert cli("run", graph, "-T", 300, "-n", 10, "-o", out).exit_code == 0
+    for graph, epochs in ("ring", 200), ("adversarial-ring", 300):
+        assert cli("run", graph, "-T", epochs, "-n", 10, "-o", out).exit_code == 0
     results = load(out)
     left, right = results.plot().figure.axes
     assert (left.get_title(), legend(left)) == ("ring", ["greedy", "ucb"])

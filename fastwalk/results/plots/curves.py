@@ -20,6 +20,7 @@ from fastwalk.results.plots.panels import (
     dress,
     finish,
     log_axes,
+    mixes_horizons,
     spans_decades,
     title_of,
 )
@@ -83,7 +84,7 @@ def parameter(
     log = log_axes(log) if numeric else log_axes(log).replace("x", "")
 
     by: tuple[str, ...] = ("adversary",) if name == "graph" else ("graph", "adversary")
-    if len(values_of(subject.outcomes, "epochs")) == 1:
+    if not mixes_horizons(subject.outcomes, [name]):
         by += ("epochs",)
     panels = arrange(subject, across=[name], by=by)
     for ax, in_panel in panels:

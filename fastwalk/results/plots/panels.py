@@ -72,7 +72,7 @@ def arrange(
     A label has one colour in every panel.
     """
     groups: dict[tuple[str, ...], dict[str, list[Outcome]]] = defaultdict(dict)
-    horizons = len(values_of(subject.outcomes, "epochs")) > 1
+    horizons = mixes_horizons(subject.outcomes, across)
     # Beside "ucb:scale=0.1", plain "ucb" reads better as "ucb:scale=1".
     shown = [name for name in subject.swept if len(_defaults(subject.outcomes, name)) == 1]
     for outcomes in alike(subject.outcomes, but=across):
@@ -102,6 +102,12 @@ def arrange(
         ]
         panels.append(Panel(ax, drawn))
     return panels
+
+
+def mixes_horizons(outcomes: Sequence[Outcome], across: Sequence[str]) -> bool:
+    """Whether a graph's panel would hold several horizons, which labels must then tell apart."""
+    groups = alike(outcomes, but=["policy", "epochs", *across])
+    return any(len(values_of(group, "epochs")) > 1 for group in groups)
 
 
 def dress(ax: Axes, x: str, y: str, log: str) -> None:
