@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
+import unicodedata
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeVar
@@ -158,10 +159,12 @@ class Graph:
         return digest.hexdigest()
 
     def index(self, label: str) -> int:
-        """The position of the node with this label."""
-        if str(label) not in self._positions:
-            raise unknown("node", str(label), self.labels)
-        return self._positions[str(label)]
+        """The position of the node with this label, in either of Unicode's spellings of é."""
+        typed = str(label)
+        for spelled in typed, *(unicodedata.normalize(form, typed) for form in ("NFC", "NFD")):
+            if spelled in self._positions:
+                return self._positions[spelled]
+        raise unknown("node", typed, self.labels)
 
     @functools.cached_property
     def _positions(self) -> dict[str, int]:

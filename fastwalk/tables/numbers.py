@@ -55,8 +55,10 @@ def _from_text(cells: pl.Series, mark: str | None, likely: str | None) -> pl.Ser
         integers = cells.cast(pl.Int64, strict=False)
         if integers.null_count() == cells.null_count():
             return integers
-    if (mark or likely) == ".":
-        plain = cells.cast(pl.Float64, strict=False)
+    usual = mark or likely
+    if usual == "." or (usual == "," and not cells.str.contains(".", literal=True).any()):
+        pointed = cells if usual == "." else cells.str.replace(",", ".", literal=True)
+        plain = pointed.cast(pl.Float64, strict=False)
         if plain.null_count() == cells.null_count():
             return plain
 

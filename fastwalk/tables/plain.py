@@ -88,9 +88,16 @@ def read_labels(path: FilePath) -> list[str]:
         labels = table.text(column).drop_nulls().to_list()
     else:
         labels = _lines(sheet.data.decode())
-        if len(labels) > 1 and key(labels[0]) in _LABEL_COLUMNS:
-            warn(f"{path}: took {labels[0]!r} as a header. If it is a label, write it twice.")
-            del labels[0]
+        # A header comes first, or after a title and an empty line.
+        title, *rest = re.split(r"\n[ \t,;]*\n", "\n".join(sheet.head[:9]), maxsplit=1)
+        for at in (0, len(_lines(title))) if rest else (0,):
+            if at + 1 < len(labels) and key(labels[at]) in _LABEL_COLUMNS:
+                warn(
+                    f"{path}: took {labels[at]!r} as a header, and read what is below it. "
+                    "If it is a label, add a first line that says node."
+                )
+                del labels[: at + 1]
+                break
     if not labels:
         raise FastwalkError(f"{path} has no labels. Write one on each line.")
     return labels

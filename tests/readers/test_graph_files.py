@@ -81,6 +81,11 @@ def test_different_lengths_stay_parallel_edges(write):
     assert (graph.probability.tolist(), graph.length.tolist()) == ([0.75, 0.25], [2, 5])
 
 
+def test_a_node_is_found_in_either_spelling_of_its_accents(write):
+    graph = read_graph(write(P + "café,the\u0301,1\n"))
+    assert (graph.index("cafe\u0301"), graph.index("thé")) == (0, 1)
+
+
 def test_options_may_be_typed_after_the_path(write):
     graph = load_graph(f"{write('1 2', 'links.txt')}:exit=0.25,directed=false")
     assert value_of(graph) == pytest.approx({"1": 4, "2": 4})
