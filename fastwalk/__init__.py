@@ -26,9 +26,11 @@ if TYPE_CHECKING:
     from fastwalk.logs import read_log as read_log
     from fastwalk.policies.base import Policy as Policy
     from fastwalk.policies.problem import Problem as Problem
+    from fastwalk.results import Outcome as Outcome
     from fastwalk.results import Results as Results
     from fastwalk.results import load as load
     from fastwalk.runner import run as run
+    from fastwalk.runner.estimating import Estimate as Estimate
     from fastwalk.sampling import Sample as Sample
     from fastwalk.sampling import sample as sample
     from fastwalk.sweeps import estimate_sweep as estimate_sweep
@@ -43,8 +45,9 @@ _PUBLIC = {
     "logs": ("Ranking", "Visits", "fit", "rank", "read_log"),
     "policies.base": ("Policy",),
     "policies.problem": ("Problem",),
-    "results": ("Results", "load"),
+    "results": ("Outcome", "Results", "load"),
     "runner": ("run",),
+    "runner.estimating": ("Estimate",),
     "sampling": ("Sample", "sample"),
     "sweeps": ("estimate_sweep", "sweep"),
 }

@@ -203,7 +203,8 @@ class Experiment:
             )
         if self.adversary is None and nodes > 1 and not self._setup.values.gap.any():
             warn(
-                f"all playable nodes of {self.graph_name} have one value: there is nothing to learn."
+                f"all playable nodes of {self.graph_name} have one value: "
+                "there is nothing to learn."
             )
 
 

@@ -7,6 +7,7 @@ counting on, the epoch loop runs several times slower.
 
 import functools
 import hashlib
+import operator
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -14,7 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,6 +30,17 @@ def jitable(function: Function, *, bounds: bool = False) -> Function:
     """Let kernels call `function`. With `bounds`, an index out of range raises IndexError."""
     register = register_jitable(forceinline=True, boundscheck=bounds, **_OPTIONS)
     return cast(Function, register(function))
+
+
+def on_cpu(function: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Decorates what CPU kernels run in place of `function`, with the same result."""
+
+    def register(body: Function) -> Function:
+        options = {"forceinline": True, **_OPTIONS}
+        overload(function, jit_options=options, strict=False, target="cpu")(lambda *_: body)
+        return body
+
+    return register
 
 
 def kernel(function: Function, *, variant: str | None = "") -> Function:
@@ -55,6 +67,32 @@ def interpreted(compiled: Function) -> Function:
 def record(**fields: type) -> np.dtype[Any]:
     """A C struct, whose fields read as attributes in kernels and in Python alike."""
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
+def aligner(axes: tuple[tuple[int, ...], ...]) -> Callable[[Any, int], Any]:
+    """A function of (state, size) that returns the state, and tells the compiler that `axes` all
+    have that size. Each is a path through nested tuples to an array, and then its axis.
+
+    Arrays of one shape can then share their index arithmetic, and bounds checks leave the loops.
+    """
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def rebuild(_: Any, state: Any, size: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value, known = values[0], context.cast(builder, values[1], size, numba.intp)
+            for *path, axis in axes:
+                array = functools.reduce(operator.getitem, path, state)
+                shape = context.data_model_manager[array].get_field_position("shape")
+                value = builder.insert_value(value, known, [*path, shape, axis])
+            return value
+
+        return state(state, size), generate
+
+    def align(state: Any, size: int) -> Any:
+        return state
+
+    on_cpu(align)(lambda state, size: rebuild(state, size))
+    return align
 
 
 class _NamedCache(FunctionCache):  # type: ignore[misc]

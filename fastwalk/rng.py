@@ -10,10 +10,8 @@ import math
 
 import numpy as np
 
-from fastwalk.arrays import Floats, Words
+from fastwalk.arrays import Floats, Words, i64, u64, zeros
 from fastwalk.jit import jitable, kernel
-
-u64 = np.uint64
 
 
 class Purpose(enum.IntEnum):
@@ -24,16 +22,16 @@ class Purpose(enum.IntEnum):
 
 
 def streams(root: int, purpose: Purpose, seeds: range) -> Words:
-    words = np.empty((4, len(seeds)), u64)
+    words = zeros((4, len(seeds)), u64)
     _seed(words, _key(root, purpose), seeds.start)
     return words
 
 
 @jitable
-def bits(rng: Words, lane: int) -> np.uint64:
+def bits(rng: Words, lane: int) -> u64:
     """64 random bits."""
     a, b, c, counter = rng[0, lane], rng[1, lane], rng[2, lane], rng[3, lane]
-    word: np.uint64 = a + b + counter
+    word: u64 = a + b + counter
     rng[0, lane] = b ^ (b >> u64(11))
     rng[1, lane] = c + (c << u64(3))
     rng[2, lane] = ((c << u64(24)) | (c >> u64(40))) + word
@@ -44,7 +42,7 @@ def bits(rng: Words, lane: int) -> np.uint64:
 @jitable
 def uniform(rng: Words, lane: int) -> float:
     """A uniform draw from [0, 1)."""
-    return float(np.int64(bits(rng, lane) >> u64(11))) * 2.0**-53
+    return float(i64(bits(rng, lane) >> u64(11))) * 2.0**-53
 
 
 @jitable
@@ -58,8 +56,8 @@ def normal(rng: Words, lane: int) -> float:
     """A standard normal draw, by Marsaglia and Tsang's ziggurat."""
     while True:
         word = bits(rng, lane)
-        layer = np.int64(word & u64(255))
-        x: float = (np.int64(word >> u64(10)) - 2**53 + 0.5) * 2.0**-53 * _WIDTHS[layer]
+        layer = i64(word & u64(255))
+        x: float = (i64(word) >> 10) * _GRAINS[layer]
         if abs(x) < _WIDTHS[layer + 1]:
             return x
         if layer == 0:
@@ -86,7 +84,8 @@ def gamma(rng: Words, lane: int, shape: float) -> float:
 
 @functools.lru_cache(maxsize=64)
 def _key(root: int, purpose: Purpose) -> Words:
-    return np.random.SeedSequence(root, spawn_key=(int(purpose),)).generate_state(3, u64)
+    sequence = np.random.SeedSequence(root, spawn_key=(int(purpose),))
+    return sequence.generate_state(3, np.uint64).astype(np.uint64)
 
 
 @kernel
@@ -117,3 +116,4 @@ def _ziggurat(tail: float) -> tuple[Floats, Floats]:
 
 _TAIL = 3.6541528853610088  # where the lowest layer must end for the highest to close at x = 0
 _WIDTHS, _HEIGHTS = _ziggurat(_TAIL)
+_GRAINS = _WIDTHS * 2.0**-53

@@ -30,8 +30,9 @@ class Spec:
             cls.name = cls.__name__
 
     def __post_init__(self) -> None:
+        annotations = _annotations(type(self))  # type: ignore[arg-type]
         for key, value in self.parameters.items():
-            converted = _convert(value, _annotations(type(self))[key], f"{self.name}: {key}")
+            converted = _convert(value, annotations[key], f"{self.name}: {key}")
             object.__setattr__(self, key, converted)
         self.check()
 
@@ -96,6 +97,9 @@ def build(spec: type[AnySpec], parameters: Mapping[str, Any]) -> AnySpec:
 
 def count(value: object, what: str, least: int = 1, most: int = 2**63 - 1) -> int:
     """A whole number in a range, which may be typed `100000`, `100_000` or `1e5`."""
+    if isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d{0,2}\.000\s*", value):
+        whole = value.strip()[:-4]
+        raise FastwalkError(f"{what} could be read two ways. Write {whole}_000 or {whole}.")
     try:
         number = Decimal(str(value))
     except InvalidOperation:

@@ -32,7 +32,7 @@ def command(kind: str | None, format_: str) -> None:
         print_json(shown)
     elif format_ == "csv":
         rows = [{"kind": name, **row} for name, rows in shown.items() for row in rows]
-        print_rows(rows, "csv", columns=list(max(rows, key=len)))
+        print_rows(rows, "csv", columns=list({key: None for row in rows for key in row}))
     else:
         for name, table in shown.items():
             _print_entries(name, table)

@@ -4,15 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
+from fastwalk.arrays import u32
 from fastwalk.engine import faults, sizing
 from fastwalk.engine.epoch import Block, Rules, assemble
 from fastwalk.engine.job import Job, Tick
 from fastwalk.engine.ledger import Ledger, close
 from fastwalk.engine.moves import Moves
 from fastwalk.engine.walk import walker
-from fastwalk.jit import interpreted, kernel
+from fastwalk.jit import aligner, interpreted, kernel
 
 Loop = Callable[[Moves, Block, int, int], None]
 
@@ -34,10 +33,12 @@ def loop(rules: Rules) -> Loop:
 def _epochs(rules: Rules) -> Loop:
     begin, take, learn = assemble(rules)
     walk, scanning = walker(take, rules.visiting), not rules.tree
+    align = aligner(rules.lane_axes)
 
-    def epochs(table: Moves, b: Block, last: int, budget: int) -> None:
+    def epochs(table: Moves, block: Block, last: int, budget: int) -> None:
         """Run until epoch `last` is done, or about `budget` moves' worth of work."""
-        lo, hi = np.uint32(0), np.uint32(len(b.walks.length))
+        lo, hi = u32(0), u32(len(block.walks.length))
+        b = align(block, hi)
         t, checkpoint = b.clock[0, 0], b.clock[1, 0]
         scan = hi * (len(b.walks.value) + b.choice.nodes * scanning) // 8
         while t <= last and budget > 0:
@@ -67,7 +68,7 @@ def run(job: Job, seeds: range, width: int | None, tick: Tick, checked: bool) ->
     """The ledger of each block of `seeds`. If `checked`, nothing is compiled."""
     compiled = loop(job.rules)
     epochs = faults.watched(job, interpreted(compiled)) if checked else compiled
-    last, budget, width = job.setup.epochs, 1_000, width or sizing.width(job, 1)
+    last, budget, width = job.setup.epochs, 100_000, width or sizing.width(job, 1)
     for first in range(0, len(seeds), width):
         lanes = seeds[first : first + width]
         block = job.start(lanes)

@@ -6,10 +6,8 @@ The CPU driver runs it on all the lanes of a block, and the CUDA driver on one l
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fastwalk.adversaries.base import Adversary
-from fastwalk.arrays import Floats, Ints, Words
+from fastwalk.arrays import Floats, Ints, Words, i64, u64
 from fastwalk.engine import select, trees
 from fastwalk.engine.ledger import Ledger, charge, credit
 from fastwalk.engine.moves import Moves
@@ -17,8 +15,6 @@ from fastwalk.engine.select import BAD_LENGTH, Choice
 from fastwalk.engine.walk import Take, Walks, mover
 from fastwalk.jit import jitable
 from fastwalk.policies.base import Policy
-
-i64, u32, u64 = np.int64, np.uint32, np.uint64
 
 
 class Block(NamedTuple):
@@ -42,6 +38,7 @@ class Rules(NamedTuple):
     adversary: type[Adversary[Any]] | None
     tree: bool
     visiting: bool  # whether the policy or a record needs first visits
+    lane_axes: tuple[tuple[int, ...], ...]
 
     @property
     def guarded(self) -> bool:
@@ -50,7 +47,9 @@ class Rules(NamedTuple):
     @property
     def key(self) -> str:
         adversary = self.adversary and self.adversary.code_digest()
-        return f"{self.policy.code_digest()} {adversary} {self.tree} {self.visiting}"
+        return (
+            f"{self.policy.code_digest()} {adversary} {self.tree} {self.visiting} {self.lane_axes}"
+        )
 
 
 class Epoch(NamedTuple):

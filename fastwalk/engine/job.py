@@ -1,11 +1,12 @@
 """A setup with its root seed, checkpoints and records: all that it takes to start a block."""
 
+import functools
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
 
-from fastwalk.arrays import Ints
+from fastwalk.arrays import Ints, zeros
 from fastwalk.engine import trees
 from fastwalk.engine.epoch import Block, Rules
 from fastwalk.engine.ledger import start_ledger
@@ -25,13 +26,14 @@ class Job:
     checkpoints: Ints
     record: Collection[str]
 
-    @property
+    @functools.cached_property
     def rules(self) -> Rules:
         policy, adversary = self.setup.policy, self.setup.adversary
         visiting = policy.defines("observe") or "covers" in self.record
         # A tree must hear of every node whose index can have changed.
         visiting |= self.setup.tree and policy.defines("transition")
-        return Rules(type(policy), adversary and type(adversary), self.setup.tree, visiting)
+        opponent = type(adversary) if adversary else None
+        return Rules(type(policy), opponent, self.setup.tree, visiting, self.setup.lane_axes)
 
     @property
     def lane_bytes(self) -> int:
@@ -51,11 +53,11 @@ class Job:
         node = trees.SUM if setup.policy.selection() == "weight" else trees.MATCH
         choice = Choice(
             rng=choosing,
-            play=np.zeros(lanes, np.uint32),
-            level=np.zeros(lanes),
-            mark=np.zeros(lanes),
-            tree=np.zeros((lanes, setup.nodes if setup.tree else 0), node),
-            fault=np.zeros(lanes, np.uint8),
+            play=zeros(lanes, np.uint32),
+            level=zeros(lanes),
+            mark=zeros(lanes),
+            tree=zeros((lanes, setup.nodes if setup.tree else 0), node),
+            fault=zeros(lanes, np.uint8),
             nodes=setup.nodes,
             warm_up=setup.nodes if setup.policy.warms_up else 0,
         )
@@ -67,7 +69,7 @@ class Job:
             longest=setup.longest,
             choice=choice,
             walks=walks,
-            estimates=np.zeros(len(walks.before) if setup.policy.defines("estimate") else 0),
+            estimates=zeros(len(walks.before) if setup.policy.defines("estimate") else 0),
             book=start_ledger(setup.values, self.checkpoints, rivalling, self.record),
             clock=clock,
         )

@@ -7,15 +7,11 @@ fast as regret does, and lose no digits to cancellation.
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
-
 from fastwalk import rng
-from fastwalk.arrays import Floats, Ints, Words
+from fastwalk.arrays import Floats, Ints, Words, i64, zeros
 from fastwalk.engine.moves import Moves, pick
 from fastwalk.engine.walk import Walks
 from fastwalk.jit import jitable
-
-i64 = np.int64
 
 RECORDS = ("plays", "covers", "reward", "realised")
 
@@ -50,14 +46,14 @@ def start_ledger(values: Values, epochs: Ints, streams: Words, record: Collectio
         values=values,
         epochs=epochs,
         rng=streams,
-        lost=np.zeros(lanes),
-        totals=np.zeros((channels, lanes)),
-        earned=np.zeros((2, lanes)),
-        regret=np.zeros((lanes, len(epochs))),
-        reward=np.zeros((rows["reward"], len(epochs))),
-        realised=np.zeros((rows["realised"], len(epochs))),
-        plays=np.zeros((rows["plays"], nodes), i64),
-        covers=np.zeros((rows["covers"], nodes), i64),
+        lost=zeros(lanes),
+        totals=zeros((channels, lanes)),
+        earned=zeros((2, lanes)),
+        regret=zeros((lanes, len(epochs))),
+        reward=zeros((rows["reward"], len(epochs))),
+        realised=zeros((rows["realised"], len(epochs))),
+        plays=zeros((rows["plays"], nodes), i64),
+        covers=zeros((rows["covers"], nodes), i64),
     )
 
 
@@ -70,6 +66,7 @@ def charge(book: Ledger, play: Ints, value: Floats, lo: int, hi: int) -> None:
     for c in range(len(book.totals)):
         for lane in lanes:
             book.lost[lane] -= book.values.slope[c, play[lane]] * value[c, lane]
+        for lane in lanes:
             book.totals[c, lane] += value[c, lane]
     if len(book.plays):
         for lane in lanes:

@@ -8,16 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwalk.arrays import Floats, Ints, Words
+from fastwalk.arrays import Floats, Ints, Words, i64, u32, u64
 from fastwalk.engine.paths import Paths
 from fastwalk.jit import jitable, kernel, record
 
-u32, u64 = np.uint32, np.uint64
-
-# A node's alias table has mask + 1 slots from `slot`; its moves begin at `move`.
-ROW = record(slot=u32, mask=u32, move=u32)
+# A node has mask + 1 slots and as many moves, from `first`. Spare moves have no chance.
+ROW = record(first=u32, mask=u32)
 # `length` leaves out the last edge if that has a channel. `visit` begins the list of first visits
-# inside the move, without its two ends, and is 0 if there are none.
+# inside the move, without its two ends. The list closes with what the walk does next.
+EXITS, GOES_ON = 0, 1
 MOVE = record(length=np.float64, target=u32, visit=u32)
 VISIT = record(before=np.float64, node=u32, next=u32)
 STEP = record(length=np.float64, target=u32)
@@ -29,21 +28,22 @@ class Moves(NamedTuple):
     moves: NDArray[Any]  # [move] of MOVE
     visits: NDArray[Any]  # linked lists of VISIT
     channel: Ints  # [move], or empty without an adversary
-    first_step: Ints  # [move + 1]
+    first_step: Ints  # [move + 1], or empty like `steps`
     steps: NDArray[Any]  # STEP, or empty if nothing reads them
     playable: int
     exit: int
+    most_inner: int  # visits in one move
     unit: float
     scale: float  # 1 / unit
 
 
 @jitable
-def pick(table: Moves, node: int, bits: np.uint64) -> np.uint64:
+def pick(table: Moves, node: int, bits: u64) -> u64:
     """The move from `node` that 64 random bits select, by Walker's alias method."""
     row = table.rows[node]
-    mask = u64(row.mask)
-    slot = table.slots[row.slot + (bits & mask)]
-    move: np.uint64 = row.move + ((bits if bits < slot else slot) & mask)
+    first, mask = u64(row.first), u64(row.mask)
+    slot = table.slots[first + (bits & mask)]
+    move: u64 = first + ((bits if bits < slot else slot) & mask)
     return move
 
 
@@ -54,58 +54,76 @@ def tabulate(
 
     `channel` is each edge's, or empty. A fixed edge has the highest channel, whose value stays 0.
     """
-    nodes, count = len(order), len(paths.weight)
+    nodes, inner = len(order), len(paths.edge) - len(paths.weight)
     rank = np.append(np.argsort(order), nodes).astype(u32)
     sizes = 1 << np.ceil(np.log2(np.maximum(np.diff(paths.row), 1))).astype(np.int64)
-    rows = np.empty(nodes, ROW)
-    rows["slot"], rows["mask"] = (np.cumsum(sizes) - sizes)[order], sizes[order] - 1
-    rows["move"] = paths.row[order]
+    rows, count = np.empty(nodes, ROW), int(sizes.sum())
+    rows["first"], rows["mask"] = (np.cumsum(sizes) - sizes)[order], sizes[order] - 1
     table = Moves(
         rows=rows,
-        slots=np.zeros(sizes.sum(), u64),
-        moves=np.empty(count, MOVE),
-        visits=np.zeros(len(paths.edge) - count + 1, VISIT),
-        channel=channel[paths.edge[paths.start[1:] - 1]] if len(channel) else channel,
-        first_step=paths.start,
+        slots=np.zeros(count, u64),
+        moves=np.zeros(count, MOVE),
+        visits=np.zeros(inner + 2, VISIT),
+        channel=np.zeros(count if len(channel) else 0, u32),
+        first_step=np.zeros(count + 1 if steps else 0, u32),
         steps=np.empty(len(paths.edge) if steps else 0, STEP),
         playable=playable,
         exit=nodes,
+        most_inner=min(int(np.diff(paths.start).max()) - 1, playable),
         unit=unit,
         scale=1 / unit,
     )
+    table.visits[GOES_ON] = 0.0, playable, GOES_ON
     share, stack = np.empty(sizes.max()), np.empty(sizes.max(), np.int64)
-    _fill(table, paths, rank, np.full(nodes + 1, -1), share, stack)
+    _fill(table, paths, channel, rank, np.full(nodes + 1, -1), share, stack)
     return table
 
 
 @kernel
-def _fill(table: Moves, paths: Paths, rank: Ints, seen: Ints, share: Floats, stack: Ints) -> None:
-    visits = 1
+def _fill(
+    table: Moves, paths: Paths, channel: Ints, rank: Ints, seen: Ints, share: Floats, stack: Ints
+) -> None:
+    visits = GOES_ON + 1
     for v in range(table.exit):
-        row = table.rows[rank[v]]
-        slots = table.slots[row.slot : row.slot + row.mask + 1]
-        _alias(paths.weight[paths.row[v] : paths.row[v + 1]], slots, share, stack)
-        for path in range(np.int64(paths.row[v]), np.int64(paths.row[v + 1])):
-            move, node, length, first = table.moves[path], rank[v], 0.0, visits
+        first, size = i64(table.rows[rank[v]].first), table.rows[rank[v]].mask + 1
+        low, high = i64(paths.row[v]), i64(paths.row[v + 1])
+        _alias(paths.weight[low:high], table.slots[first : first + size], share, stack)
+        for path in range(low, high):
+            visits = _digest(table, paths, path, first + path - low, rank, v, seen, visits)
+            if len(channel):
+                table.channel[first + path - low] = channel[paths.edge[paths.start[path + 1] - 1]]
+        for i in range(size if len(table.steps) else 0):
+            table.first_step[first + i + 1] = paths.start[min(low + i + 1, high)]
+
+
+@jitable
+def _digest(
+    table: Moves, paths: Paths, path: int, index: int, rank: Ints, v: int, seen: Ints, visits: int
+) -> int:
+    """Write `path`, from node v, as the move `index`. Returns how many `visits` are in use then."""
+    move, node, length, first = table.moves[index], rank[v], 0.0, visits
+    seen[node] = path
+    for step in range(paths.start[path], paths.start[path + 1]):
+        if seen[node] != path and node < table.playable:
             seen[node] = path
-            for step in range(paths.start[path], paths.start[path + 1]):
-                if seen[node] != path and node < table.playable:
-                    seen[node] = path
-                    visit = table.visits[visits]
-                    visits += 1
-                    visit.before, visit.node, visit.next = length, node, visits
-                edge = paths.edge[step]
-                node, leg = rank[paths.target[edge]], paths.length[edge] / table.unit
-                length += leg
-                if len(table.steps):
-                    table.steps[step].length, table.steps[step].target = leg, node
-            table.visits[visits - 1].next = 0
-            move.length, move.target, move.visit = length, node, first if visits > first else 0
+            visit = table.visits[visits]
+            visits += 1
+            visit.before, visit.node, visit.next = length, node, visits
+        edge = paths.edge[step]
+        node, leg = rank[paths.target[edge]], paths.length[edge] / table.unit
+        length += leg
+        if len(table.steps):
+            table.steps[step].length, table.steps[step].target = leg, node
+    then = EXITS if node == table.exit else GOES_ON
+    move.length, move.target, move.visit = length, node, then
+    if visits > first:
+        move.visit, table.visits[visits - 1].next = first, then
+    return visits
 
 
 @jitable
 def _alias(weights: Floats, slots: Words, share: Floats, stack: Ints) -> None:
-    """Vose's method. Slots short of their share stack up from the left, the others from the right."""
+    """Vose's method. Slots short of their share stack from the left, the rest from the right."""
     size, total = len(slots), 0.0
     for i in range(len(weights)):
         total += weights[i]

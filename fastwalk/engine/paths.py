@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.arrays import Flags, Floats, Ints, u32
 from fastwalk.graphs.graph import Graph
 from fastwalk.jit import kernel
 from fastwalk.logs.visits import Visits
 
 # More paths finish more walks in one draw, until their tables outgrow the processor's cache.
-PATHS_PER_NODE = 1024
+PATHS_PER_NODE = 512
 MOST_PATHS = 16_384
 MOST_STEPS = 64
 
@@ -64,8 +64,8 @@ def recorded(visits: Visits) -> Paths:
     target = np.roll(visits.page, -1).astype(np.int32)
     target[visits.start[1:] - 1] = pages
     row = np.searchsorted(entry[order], np.arange(pages + 1))
-    row, start, edge = (array.astype(np.uint32) for array in (row, start, edge))
-    return Paths(row, visits.weight[order], start, edge, target, visits.length.copy())
+    weight, length = visits.weight[order], visits.length.copy()
+    return Paths(row.astype(u32), weight, start.astype(u32), edge.astype(u32), target, length)
 
 
 @kernel

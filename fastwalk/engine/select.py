@@ -8,15 +8,12 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fastwalk import rng
-from fastwalk.arrays import Floats, Ints, Words
+from fastwalk.arrays import Floats, Ints, Words, i64, u32
 from fastwalk.jit import jitable
 from fastwalk.strategies.base import Hook
-
-i64, u32 = np.int64, np.uint32
 
 
 class Fault(enum.IntEnum):
@@ -90,9 +87,15 @@ def highest_score(hooks: Mapping[str, Hook], linear: bool, guarded: bool) -> Sel
     return Selector(select)
 
 
+@jitable
+def moderate(total: float) -> bool:
+    """Whether a total weight is far enough from underflow and overflow to need no `rescale`."""
+    return (total > 1e-50) & (total < 1e50)
+
+
 def weighted_draw(hooks: Mapping[str, Hook], guarded: bool) -> Selector:
     """Draw a node in proportion to its `weight`."""
-    weight, rescale = hooks["weight"], hooks["rescale"]
+    weight, rescale, drawing = hooks["weight"], hooks["rescale"], hooks["drawing"]
 
     @jitable
     def add_up(s: Any, c: Choice, lo: int, hi: int) -> None:
@@ -104,23 +107,43 @@ def weighted_draw(hooks: Mapping[str, Hook], guarded: bool) -> Selector:
                 c.level[lane] += math.nan if guarded and share < 0.0 else share
 
     @jitable
+    def climb(s: Any, v: int, lane: int, mark: float, level: float, play: Any) -> Any:
+        level += weight(s, v, lane)
+        return level, u32(play + u32(level <= mark))
+
+    @jitable
     def select(s: Any, c: Choice, lo: int, hi: int, t: int) -> None:
         lanes = range(i64(lo), i64(hi))
         add_up(s, c, lo, hi)
+        all_moderate = True
         for lane in lanes:
-            if rescale(s, lane, c.level[lane]):
-                add_up(s, c, u32(lane), u32(lane + 1))
-                rescale(s, lane, c.level[lane])
-            if not 0.0 < c.level[lane] < math.inf:
-                c.fault[lane] = BAD_WEIGHT
+            all_moderate &= moderate(c.level[lane])
+        if not all_moderate:
+            for lane in lanes:
+                if not moderate(c.level[lane]):
+                    rescale(s, lane)
+            add_up(s, c, lo, hi)
+            for lane in lanes:
+                if not 0.0 < c.level[lane] < math.inf:
+                    c.fault[lane] = BAD_WEIGHT
+        for lane in lanes:
+            drawing(s, lane, c.level[lane])
         for lane in lanes:
             c.mark[lane] = rng.uniform(c.rng, lane)
         for lane in lanes:
             c.mark[lane] *= c.level[lane]
             c.level[lane], c.play[lane] = 0.0, 0
-        for v in range(c.nodes - 1):
+        v = u32(0)
+        while v + 4 < c.nodes:
             for lane in lanes:
-                c.level[lane] += weight(s, v, lane)
+                level, play = climb(s, i64(v), lane, c.mark[lane], c.level[lane], c.play[lane])
+                level, play = climb(s, i64(v) + 1, lane, c.mark[lane], level, play)
+                level, play = climb(s, i64(v) + 2, lane, c.mark[lane], level, play)
+                c.level[lane], c.play[lane] = climb(s, i64(v) + 3, lane, c.mark[lane], level, play)
+            v = u32(v + 4)
+        for last in range(i64(v), c.nodes - 1):
+            for lane in lanes:
+                c.level[lane] += weight(s, last, lane)
                 c.play[lane] += u32(c.level[lane] <= c.mark[lane])
 
     return Selector(select)

@@ -18,7 +18,9 @@ from fastwalk.policies.base import Policy
 from fastwalk.policies.problem import Problem
 from fastwalk.strategies.blame import blaming
 
-TREE_NODES = 512  # from here on, a tree selects faster than a scan
+Axes = tuple[tuple[int, ...], ...]
+
+TREE_NODES = 1024  # from here on, a tree selects faster than a scan
 MOST_SLOPES = 25_000_000  # nodes × channels: exact regret needs a float for each
 
 
@@ -31,12 +33,8 @@ class Setup:
         adversary: Adversary[Any] | None,
         epochs: int,
     ) -> None:
-        self.source, self.adversary, self.epochs, self.nodes = (
-            source,
-            adversary,
-            epochs,
-            len(playable),
-        )
+        self.source, self.adversary, self.epochs = source, adversary, epochs
+        self.nodes = len(playable)
         graph = source.graph if isinstance(source, Visits) else source
         self.arena = Arena(graph, playable, epochs)
         self.order = world.playable_first(graph.nodes, playable)
@@ -44,7 +42,7 @@ class Setup:
         self.name = policy.name + (f" against {adversary.name}" if adversary else "")
         with blaming(self.name):
             self.policy = policy.resolve(self.problem)
-            self.channels = adversary and _checked(adversary.channels(self.arena), self)
+            self.channels = _checked(adversary.channels(self.arena), self) if adversary else None
         self.longest = self.channels.longest if self.channels else 0.0
         self.tree = policy.local and self.nodes >= TREE_NODES
         self.tree &= policy.selection() in ("mean", "weight")
@@ -67,11 +65,21 @@ class Setup:
 
     def states(self, lanes: int) -> tuple[Any, Any]:
         """The policy's and the adversary's, before the first epoch."""
+        states = self._start(lanes)
+        if not axes_of(states, lanes).issuperset(self.lane_axes):  # kernels count on this
+            raise FastwalkError(f"{self.name}: an array from start() has too few or many lanes.")
+        return states
+
+    def _start(self, lanes: int) -> tuple[Any, Any]:
         with blaming(self.name):
             policy = self.policy.start(self.problem, lanes)
             adversary = self.adversary.start(self.arena, lanes) if self.adversary else 0
         for strategy, state in (self.policy, policy), (self.adversary, adversary):
-            if strategy and strategy.is_plugin() and not all(map(_is_plain, leaves(state))):
+            if (
+                strategy
+                and strategy.is_plugin()
+                and not all(_is_plain(x) for _, x in leaves(state))
+            ):
                 raise FastwalkError(
                     f"{strategy.name}.start must return a NamedTuple of numbers and NumPy arrays "
                     "of numbers."
@@ -81,17 +89,32 @@ class Setup:
     @functools.cached_property
     def state_bytes(self) -> int:
         """What each further lane adds to the states."""
-        one, two = (sum(np.asarray(x).nbytes for x in leaves(self.states(n))) for n in (1, 2))
-        return two - one
+        return self._growth[0]
+
+    @property
+    def lane_axes(self) -> Axes:
+        """The axes, of the arrays in the states, that run over the lanes."""
+        return self._growth[1]
+
+    @functools.cached_property
+    def _growth(self) -> tuple[int, Axes]:
+        one, two = self._start(1), self._start(2)
+        sizes = [sum(np.asarray(x).nbytes for _, x in leaves(states)) for states in (one, two)]
+        return sizes[1] - sizes[0], tuple(sorted(axes_of(one, 1) & axes_of(two, 2)))
 
 
-def leaves(state: Any) -> Iterator[Any]:
-    """The arrays and numbers in nested tuples."""
+def leaves(state: Any, path: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Any]]:
+    """The arrays and numbers in nested tuples, each after the path to it."""
     if isinstance(state, tuple):
-        for part in state:
-            yield from leaves(part)
+        for place, part in enumerate(state):
+            yield from leaves(part, (*path, place))
     else:
-        yield state
+        yield path, state
+
+
+def axes_of(state: Any, size: int) -> set[tuple[int, ...]]:
+    shapes = ((path, np.shape(leaf)) for path, leaf in leaves(state))
+    return {(*path, axis) for path, shape in shapes for axis, n in enumerate(shape) if n == size}
 
 
 def _is_plain(leaf: Any) -> bool:
@@ -118,7 +141,7 @@ def _checked(channels: Any, setup: Setup) -> Channels:
     if graph.nodes * len(mean) > MOST_SLOPES:
         raise FastwalkError(
             f"{who} varies {len(mean):,} lengths on {graph.nodes:,} nodes, and exact regret allows "
-            f"a product of {MOST_SLOPES:,}. Use a smaller graph, or an adversary with few channels, "
-            "such as gaussian-exit or switch."
+            f"a product of {MOST_SLOPES:,}. Use a smaller graph, or an adversary with few "
+            "channels, such as gaussian-exit or switch."
         )
     return Channels(of_edge.astype(np.int64), mean, float(channels.longest))

@@ -10,7 +10,7 @@ from fastwalk.graphs.graph import Graph
 from fastwalk.logs.visits import Visits
 
 MOST_STEPS = 10_000_000  # expected in one walk: a kernel can't be stopped within an epoch
-MOST_LANES = 128  # more no longer fit the first-level cache, even on a small graph
+MOST_LANES = 256  # more gain nothing, and leave the first-level cache
 FEWEST_LANES = 16  # fewer no longer fill vectors or hide latency
 CACHE_BYTES = 16 << 20  # what a block should fit in, to be served from the last-level cache
 MEMORY_BYTES = 3 << 29  # for all the blocks that run at once
@@ -43,6 +43,8 @@ def lanes_for(source: Graph | Visits, lane_bytes: int, workers: int, wanted: int
 
 def width(job: Job, workers: int) -> int:
     wanted = min(max(CACHE_BYTES // job.lane_bytes, FEWEST_LANES), MOST_LANES)
+    if job.setup.tree:  # trees don't vectorise, so more lanes would only crowd the cache
+        wanted = FEWEST_LANES
     return lanes_for(job.setup.source, job.lane_bytes, workers, wanted)
 
 

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from fastwalk import rng
-from fastwalk.engine.select import BAD_SCORE, BAD_WEIGHT, Choice, Selector
+from fastwalk.arrays import i64
+from fastwalk.engine.select import BAD_SCORE, BAD_WEIGHT, Choice, Selector, moderate
 from fastwalk.jit import jitable, record
 from fastwalk.strategies.base import Hook
-
-i64 = np.int64
 
 # The winner under a tree node, which stays the winner for as long as the width is at most `until`.
 MATCH = record(mean=np.float64, spread=np.float64, until=np.float64, winner=np.int64)
@@ -93,7 +92,7 @@ def kinetic_tree(hooks: Mapping[str, Hook]) -> Selector:
 
 def sum_tree(hooks: Mapping[str, Hook]) -> Selector:
     """Draw a node in proportion to its weight, by descending a tree of partial sums."""
-    weight, rescale = hooks["weight"], hooks["rescale"]
+    weight, rescale, drawing = hooks["weight"], hooks["rescale"], hooks["drawing"]
 
     @jitable
     def under(s: Any, c: Choice, lane: int, at: int) -> float:
@@ -116,9 +115,10 @@ def sum_tree(hooks: Mapping[str, Hook]) -> Selector:
         for lane in range(i64(lo), i64(hi)):
             if t == c.warm_up + 1:
                 build(s, c, lane)
-            if rescale(s, lane, c.tree[lane, 1].total):
+            if not moderate(c.tree[lane, 1].total):
+                rescale(s, lane)
                 build(s, c, lane)
-                rescale(s, lane, c.tree[lane, 1].total)
+            drawing(s, lane, c.tree[lane, 1].total)
             if not 0.0 < c.tree[lane, 1].total < math.inf:
                 c.fault[lane] = BAD_WEIGHT
             mark, at = rng.uniform(c.rng, lane) * c.tree[lane, 1].total, 1

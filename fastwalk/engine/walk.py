@@ -11,20 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastwalk import rng
-from fastwalk.arrays import Floats, Ints, Words
-from fastwalk.engine.moves import Moves, pick
+from fastwalk.arrays import Floats, Ints, Words, i64, u32, u64, zeros
+from fastwalk.engine.moves import EXITS, GOES_ON, Moves, pick
 from fastwalk.jit import jitable, record
-
-i64, u32, u64 = np.int64, np.uint32, np.uint64
 
 Take = Callable[..., tuple[int, float, int]]
 
-PENDING = record(so_far=np.float64, lane=u32, visit=u32)
+PENDING = record(lane=u32, visit=u32)
 
 
 class Walks(NamedTuple):
     rng: Words
-    value: Floats  # [channel + 1, lane]: this epoch's lengths, in the user's units; the last row stays 0
+    value: Floats  # [channel + 1, lane]: this epoch's, in the user's units; the last row stays 0
     length: Floats  # [lane]
     # The first visits of this epoch. Entry i < lanes is the start of lane i's walk.
     node: Ints
@@ -32,6 +30,7 @@ class Walks(NamedTuple):
     before: Floats  # the length walked before the visit
     stamp: Ints  # [node, lane]: the last epoch that visited it
     bits: Words  # [lane]: the draw for the next move
+    so_far: Floats  # [lane]: the length before the last move
     at: Ints  # [lane]: where the walk stands
     active: Ints  # the lanes that haven't reached the exit
     pending: NDArray[Any]  # PENDING: moves whose inner visits are still to be listed
@@ -43,39 +42,68 @@ def start_walks(table: Moves, streams: Words, channels: int, *, visits: bool) ->
     room = (table.playable + 1) * lanes if visits else lanes
     walks = Walks(
         rng=streams,
-        value=np.zeros((channels + 1, lanes)),
-        length=np.zeros(lanes),
-        node=np.zeros(room, u32),
-        lane=np.zeros(room, u32),
-        before=np.zeros(room),
-        stamp=np.zeros((table.playable + 1 if visits else 0, lanes), u32),
-        bits=np.zeros(lanes, u64),
-        at=np.zeros(lanes, u32),
-        active=np.zeros(lanes, u32),
-        pending=np.zeros(1 << lanes.bit_length(), PENDING),
+        value=zeros((channels + 1, lanes)),
+        length=zeros(lanes),
+        node=zeros(room, u32),
+        lane=zeros(room, u32),
+        before=zeros(room),
+        stamp=zeros((table.playable + 1 if visits else 0, lanes), u32),
+        bits=zeros(lanes, u64),
+        so_far=zeros(lanes),
+        at=zeros(lanes, u32),
+        active=zeros(lanes + 1, u32),
+        pending=zeros(lanes * max(table.most_inner, 1) + 1 if visits else 0, PENDING),
     )
     walks.lane[:lanes] = np.arange(lanes)
     return walks
 
 
 @jitable
-def list_visit(
-    w: Walks, place: np.uint64, node: int, lane: int, before: float, t: int
-) -> np.uint64:
-    """Write a visit at `place`. Returns 1 if it is the walk's first to a playable node, else 0."""
-    w.node[place], w.lane[place], w.before[place] = node, lane, before
+def begin_listing(table: Moves, w: Walks, lane: int, t: int) -> None:
+    """Nodes that can't be played share a spare stamp, which makes them look visited."""
+    w.so_far[lane], w.stamp[u64(table.playable), lane] = 0.0, t
+
+
+@jitable
+def list_visit(w: Walks, place: u64, node: int, lane: int, before: float, t: int) -> u64:
+    """Write a visit that lies `before` into the last move. Returns 1 if it is a first, else 0."""
+    w.node[place], w.lane[place], w.before[place] = node, lane, w.so_far[lane] + before
     first = w.stamp[node, lane] != u32(t)
     w.stamp[node, lane] = t
     return u64(first)
 
 
 @jitable
-def list_arrival(
-    table: Moves, w: Walks, place: np.uint64, node: int, lane: int, before: float, t: int
-) -> np.uint64:
-    """As `list_visit`, where a move begins. Nodes that can't be played share a spare stamp."""
-    row = min(u64(node), u64(table.playable))
-    return list_visit(w, place, row, lane, before, t) & u64(node < table.playable)
+def list_arrival(table: Moves, w: Walks, place: u64, lane: int, t: int) -> u64:
+    """As `list_visit`, between two moves. Only a walk that gets here needs its start stamped."""
+    w.stamp[w.node[lane], lane], w.so_far[lane] = t, w.length[lane]
+    return list_visit(w, place, min(w.at[lane], u32(table.playable)), lane, -0.0, t)
+
+
+@jitable
+def _list_inner(table: Moves, w: Walks, queued: u64, listed: u64, t: int) -> tuple[u64, u64]:
+    """List the visits inside the pending moves. Returns the counts of visits and active lanes."""
+    # The first pass is a loop of its own. The later ones read what was just written, which
+    # teaches the processor to wait for each store.
+    counts = _list_next(table, w, (u64(0), queued, listed, u64(0)), t)
+    while counts[0] != counts[1]:
+        counts = _list_next(table, w, counts, t)
+    return counts[2], counts[3]
+
+
+@jitable
+def _list_next(table: Moves, w: Walks, counts: tuple[u64, ...], t: int) -> tuple[u64, ...]:
+    """List one visit of each pending move. A move with more to list queues again."""
+    done, end, listed, walking = counts
+    queued = end
+    for i in range(done, end):
+        lane, visit = w.pending[i].lane, table.visits[w.pending[i].visit]
+        following = visit.next
+        listed += list_visit(w, listed, visit.node, lane, visit.before, t)
+        w.pending[queued].lane, w.pending[queued].visit, w.active[walking] = lane, following, lane
+        queued += u64(following > GOES_ON)
+        walking += u64(following == GOES_ON)
+    return end, queued, listed, walking
 
 
 def mover(transition: Any, varying: bool) -> Take:
@@ -84,7 +112,7 @@ def mover(transition: Any, varying: bool) -> Take:
 
     @jitable
     def take(
-        table: Moves, w: Walks, s: Any, node: int, lane: int, bits: np.uint64
+        table: Moves, w: Walks, s: Any, node: int, lane: int, bits: u64
     ) -> tuple[int, float, int]:
         """Returns where it ends, its length, and the first of its inner visits."""
         index = pick(table, node, bits)
@@ -103,68 +131,45 @@ def mover(transition: Any, varying: bool) -> Take:
 
 
 def walker(take: Take, visiting: bool) -> Callable[..., tuple[int, int]]:
-    """The function that walks from `node[lane]` on every lane, listing first visits if `visiting`."""
+    """The function that walks from each `node[lane]`, and lists first visits if `visiting`."""
 
     @jitable
     def advance(
-        table: Moves,
-        w: Walks,
-        s: Any,
-        node: int,
-        lane: int,
-        so_far: float,
-        walking: np.uint64,
-        queued: np.uint64,
-    ) -> tuple[np.uint64, np.uint64]:
+        table: Moves, w: Walks, s: Any, node: int, lane: int, so_far: float, queued: u64
+    ) -> u64:
+        """Take a move, and queue the lane if it has further to go or visits to list."""
         target, length, visit = take(table, w, s, node, lane, w.bits[lane])
-        w.at[lane], w.length[lane], w.active[walking] = target, so_far + length, lane
-        if visiting:
-            job = w.pending[queued]
-            job.so_far, job.lane, job.visit = so_far, lane, visit
-        return walking + u64(target != table.exit), queued + u64(visit != 0)
-
-    @jitable
-    def list_inner(
-        table: Moves, w: Walks, queued: np.uint64, listed: np.uint64, t: int
-    ) -> np.uint64:
-        """Work through the pending moves a visit at a time; one with more to list queues again."""
-        done, wrap = u64(0), u64(len(w.pending) - 1)
-        while done != queued:
-            job = w.pending[done & wrap]
-            so_far, lane, visit = job.so_far, job.lane, table.visits[job.visit]
-            before, node, following = visit.before, visit.node, visit.next
-            listed += list_visit(w, listed, node, lane, so_far + before, t)
-            job = w.pending[queued & wrap]
-            job.so_far, job.lane, job.visit = so_far, lane, following
-            queued += u64(following != 0)
-            done += u64(1)
-        return listed
+        w.at[lane], w.length[lane] = target, so_far + length
+        if not visiting:
+            w.active[queued] = lane
+            return queued + u64(target != table.exit)
+        job = w.pending[queued]
+        job.lane, job.visit = lane, visit
+        return queued + u64(visit != EXITS)
 
     @jitable
     def walk(table: Moves, w: Walks, s: Any, t: int) -> tuple[int, int]:
         """Returns the number of first visits, the starts included, and of moves taken."""
         lanes = u64(len(w.length))
-        listed, moves, walking, queued = lanes, lanes, u64(0), u64(0)
+        listed, moves, queued = lanes, lanes, u64(0)
         for lane in range(lanes):  # apart from the next loop, so that it vectorises
             w.bits[lane] = rng.bits(w.rng, lane)
+        if visiting:
+            for lane in range(lanes):
+                begin_listing(table, w, lane, t)
         for lane in range(lanes):
-            node = w.node[lane]
+            queued = advance(table, w, s, w.node[lane], lane, 0.0, queued)
+        while queued:
+            walking = queued
             if visiting:
-                w.stamp[node, lane] = t
-            walking, queued = advance(table, w, s, node, lane, 0.0, walking, queued)
-        while True:
-            if visiting:
-                listed = list_inner(table, w, queued, listed, t)
-            if not walking:
-                return i64(listed), i64(moves)
-            remaining, walking, queued = walking, u64(0), u64(0)
-            moves += remaining
-            for i in range(remaining):
+                listed, walking = _list_inner(table, w, queued, listed, t)
+            moves, queued = moves + walking, u64(0)
+            for i in range(walking):
                 lane = u64(w.active[i])
-                node, so_far = w.at[lane], w.length[lane]
                 if visiting:
-                    listed += list_arrival(table, w, listed, node, lane, so_far, t)
+                    listed += list_arrival(table, w, listed, lane, t)
                 w.bits[lane] = rng.bits(w.rng, lane)
-                walking, queued = advance(table, w, s, node, lane, so_far, walking, queued)
+                queued = advance(table, w, s, w.at[lane], lane, w.length[lane], queued)
+        return i64(listed), i64(moves)
 
     return walk

@@ -60,7 +60,7 @@ def values(source: Graph | Visits, playable: Ints, channels: Channels | None) ->
         key = _tag(channels.of_edge), len(channels.mean)
         terms = _share(source, key, lambda: _linear_terms(source, channels))
         fixed, slope = terms[playable, -1], terms[playable, :-1].T
-    rival = int(np.argmax(fixed + channels.mean @ slope if channels else fixed))
+    rival = int(np.argmax(fixed + np.einsum("c,cv", channels.mean, slope) if channels else fixed))
     return Values(fixed[rival] - fixed, np.ascontiguousarray(slope - slope[:, [rival]]), rival)
 
 

@@ -5,7 +5,8 @@ longest edge where that exceeds 1. Its state is a NamedTuple of numbers and arra
 part its own. In each epoch the engine calls, of the hooks that the policy defines:
 
 1. `prepare`;
-2. one way to select: `score`; `mean`, `spread` and `width`; `weight` and `rescale`; or `choose`;
+2. one way to select: `score`; `mean`, `spread` and `width`; `weight`, `rescale` and `drawing`; or
+   `choose`;
 3. `transition`, for each step of the walk;
 4. `reward`;
 5. `estimate` for all first visits, and then `observe` for all of them, in the walk's order;
@@ -33,8 +34,8 @@ class Policy(Strategy, Generic[State]):
     """A rule for choosing where each walk starts. Its dataclass fields are its parameters."""
 
     HOOKS = (
-        *("prepare", "score", "mean", "spread", "width", "weight", "rescale", "choose"),
-        *("transition", "reward", "estimate", "observe", "finish"),
+        *("prepare", "score", "mean", "spread", "width", "weight", "rescale", "drawing"),
+        *("choose", "transition", "reward", "estimate", "observe", "finish"),
     )
 
     knows: ClassVar[tuple[str, ...]] = ()
@@ -89,9 +90,12 @@ class Policy(Strategy, Generic[State]):
         return 1.0
 
     @staticmethod
-    def rescale(s: Any, lane: int, total: float) -> bool:
-        """Hear the total weight before a draw. After changing weights, return True to hear again."""
-        return False
+    def rescale(s: Any, lane: int) -> None:
+        """Bring the total weight back toward 1. Called when it has left 1e-50 to 1e50."""
+
+    @staticmethod
+    def drawing(s: Any, lane: int, total: float) -> None:
+        """Hear the total weight, just before a draw."""
 
     @staticmethod
     def choose(s: Any, lane: int, t: int, rng: Words) -> int:
@@ -108,7 +112,7 @@ class Policy(Strategy, Generic[State]):
 
     @staticmethod
     def estimate(s: Any, v: int, lane: int, sample: float) -> float:
-        """Turn a sample into what `observe` gets, while the state is still as it was at the draw."""
+        """Turn a sample into what `observe` gets, while the state is as it was at the draw."""
         return sample
 
     @staticmethod

@@ -11,8 +11,9 @@ from typing import Literal
 
 import numpy as np
 
-from fastwalk.arrays import Floats
+from fastwalk.arrays import Floats, zeros
 from fastwalk.graphs.analysis import DENSE_LIMIT
+from fastwalk.policies.arithmetic import dot, padded
 from fastwalk.policies.exponential import Exponential, Weights, suffer
 from fastwalk.policies.problem import Problem
 
@@ -35,16 +36,14 @@ class ExpWeights(Exponential):
     def reach(self, problem: Problem) -> Floats:
         printed = self.q == "printed"
         q = problem.expected_visits[:, : problem.nodes] if printed else problem.hit_probabilities
-        reach = q.T.copy()
+        reach = zeros((len(q), padded(len(q))))
+        reach[:, : len(q)] = q.T
         np.fill_diagonal(reach, 1)
         return reach
 
     @staticmethod
     def estimate(s: Weights, v: int, lane: int, sample: float) -> float:
-        covered = 0.0
-        for i in range(len(s.weight)):
-            covered += s.weight[i, lane] * s.reach[v, i]
-        return float((s.bound - sample) * s.total[lane] / covered)
+        return float((s.bound - sample) * s.total[lane] / dot(s.by_lane[lane], s.reach[v]))
 
     @staticmethod
     def observe(s: Weights, v: int, lane: int, sample: float, entry: bool) -> None:

@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from fastwalk.arrays import Floats
+from fastwalk.arrays import Floats, zeros
 from fastwalk.errors import FastwalkError
 from fastwalk.jit import jitable
+from fastwalk.policies.arithmetic import exp
 from fastwalk.policies.base import Policy
 from fastwalk.policies.problem import Problem
 
@@ -20,6 +21,7 @@ from fastwalk.policies.problem import Problem
 class Weights(NamedTuple):
     loss: Floats  # [node, lane]: less the lane's lowest at its last rescaling
     weight: Floats
+    by_lane: Floats  # [lane, node]: the weights again, to multiply with `reach`
     total: Floats  # [lane]: of the weights at the draw
     reach: Floats  # [v, i]: the chance that a walk from i visits v
     bound: float
@@ -29,7 +31,9 @@ class Weights(NamedTuple):
 @jitable
 def suffer(s: Weights, v: int, lane: int, loss: float) -> None:
     s.loss[v, lane] += loss
-    s.weight[v, lane] = math.exp(-s.eta * s.loss[v, lane])
+    s.weight[v, lane] = weight = exp(-s.eta * s.loss[v, lane])
+    if len(s.reach):
+        s.by_lane[lane, v] = weight
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Exponential(Policy[Weights]):
         self.require("eta", self.eta is None or self.eta >= 0, "0 or more")
 
     def centrality(self, problem: Problem) -> Floats:
-        return np.zeros(problem.nodes)
+        return zeros(problem.nodes)
 
     def reach(self, problem: Problem) -> Floats:
         return np.empty((0, 0))
@@ -68,21 +72,24 @@ class Exponential(Policy[Weights]):
 
     def start(self, problem: Problem, lanes: int) -> Weights:
         assert isinstance(self.bound, float) and self.eta is not None
-        loss, weight = np.zeros((problem.nodes, lanes)), np.ones((problem.nodes, lanes))
-        return Weights(loss, weight, np.zeros(lanes), self.reach(problem), self.bound, self.eta)
+        loss, weight = zeros((problem.nodes, lanes)), zeros((problem.nodes, lanes))
+        reach = self.reach(problem)
+        by_lane = zeros((lanes, reach.shape[1]))
+        weight[:] = by_lane[:] = 1
+        return Weights(loss, weight, by_lane, zeros(lanes), reach, self.bound, self.eta)
 
     @staticmethod
     def weight(s: Weights, v: int, lane: int) -> float:
         return float(s.weight[v, lane])
 
     @staticmethod
-    def rescale(s: Weights, lane: int, total: float) -> bool:
+    def drawing(s: Weights, lane: int, total: float) -> None:
         s.total[lane] = total
-        if 1e-50 < total < 1e50:
-            return False
+
+    @staticmethod
+    def rescale(s: Weights, lane: int) -> None:
         least = math.inf
         for v in range(len(s.loss)):
             least = min(least, s.loss[v, lane])
         for v in range(len(s.loss)):
             suffer(s, v, lane, -least)
-        return True

@@ -1,8 +1,8 @@
 """A UCB for visitors who aren't Markov, to whom a page met mid-visit isn't the same as an entry.
 
-Entry samples (n_e, m_e) and mid-walk samples (n_m, m_m) are kept apart. A node's var is the variance
-of all entry samples plus its own squared deviations, over its number of samples. The two means are
-combined with precisions n_e/var and 1/(var/n_m + τ²), and the index adds √(2 ln t / their sum).
+Entry samples (n_e, m_e) and mid-walk samples (n_m, m_m) are kept apart. A node's var is the
+variance of all entry samples plus its own squared deviations, over its number of samples. The means
+are combined with precisions n_e/var and 1/(var/n_m + τ²), and the index adds √(2 ln t / their sum).
 
 τ² is the variance of the mid-walk bias: the mean over nodes of (m_e − m_m)² − s, where
 s = var·(1/n_e + 1/n_m), weighted by 1/(s + τ²)². Both it and the variance of all entry samples

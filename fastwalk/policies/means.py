@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastwalk.arrays import Floats, Ints
+from fastwalk.arrays import Floats, Ints, u64, zeros
 from fastwalk.jit import jitable
 
 
@@ -18,7 +18,7 @@ class Means(NamedTuple):
     @classmethod
     def empty(cls, nodes: int, lanes: int) -> "Means":
         shape = nodes, lanes
-        return cls(np.zeros(shape, np.uint32), np.zeros(shape), np.zeros(shape))
+        return cls(zeros(shape, np.uint32), zeros(shape), zeros(shape))
 
 
 @jitable
@@ -55,4 +55,4 @@ def inverse_roots() -> Floats:
 
 @jitable
 def inverse_root(table: Floats, n: int) -> float:
-    return float(table[np.uint64(n)]) if n < len(table) else 1.0 / math.sqrt(n)
+    return float(table[u64(n)]) if n < len(table) else 1.0 / math.sqrt(n)

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from fastwalk.arrays import Floats
+from fastwalk.arrays import Floats, zeros
 from fastwalk.jit import jitable
 from fastwalk.policies.base import Policy
 from fastwalk.policies.means import Means, add, inverse_root, inverse_roots
@@ -39,7 +37,7 @@ class Optimistic(Policy[Optimism]):
 
     def start(self, problem: Problem, lanes: int) -> Optimism:
         means = Means.empty(problem.nodes, lanes)
-        return Optimism(means, np.zeros(means.mean.shape), inverse_roots(), self.constants())
+        return Optimism(means, zeros(means.mean.shape), inverse_roots(), self.constants())
 
     @staticmethod
     def mean(s: Optimism, v: int, lane: int) -> float:

@@ -48,8 +48,9 @@ class Problem:
     def expected_visits(self) -> Floats:
         """[K, all_nodes]: N, the expected visits to each node in a walk from each playable one."""
         self._allow("M")
-        visits: Floats = analysis.expected_visits(self._graph)
-        return visits[np.ix_(self._order[: self.nodes], self._order)]
+        rows = np.ix_(self._order[: self.nodes], self._order)
+        visits: Floats = analysis.expected_visits(self._graph)[rows]
+        return visits
 
     @property
     def hit_probabilities(self) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwalk.arrays import Floats, Ints
+from fastwalk.arrays import Floats, Ints, u64
 from fastwalk.engine import sizing, world
 from fastwalk.engine.moves import Moves
 from fastwalk.engine.walk import Walks, mover, start_walks, walker
@@ -15,8 +15,6 @@ from fastwalk.graphs import analysis
 from fastwalk.graphs.graph import Graph
 from fastwalk.jit import jitable, kernel, record
 from fastwalk.rng import Purpose, streams
-
-u64 = np.uint64
 
 LANES = 256
 SLICE_MOVES = 2_000_000  # kernels return this often, so that Ctrl-C works
