@@ -89,7 +89,7 @@ def read_labels(path: FilePath) -> list[str]:
     else:
         labels = _lines(sheet.data.decode())
         # A header comes first, or after a title and an empty line.
-        title, *rest = re.split(r"\n[ \t,;]*\n", "\n".join(sheet.head[:9]), maxsplit=1)
+        title, *rest = re.split(r'\n[ \t,;"]*\n', "\n".join(sheet.head[:9]), maxsplit=1)
         for at in (0, len(_lines(title))) if rest else (0,):
             if at + 1 < len(labels) and key(labels[at]) in _LABEL_COLUMNS:
                 warn(
@@ -110,7 +110,7 @@ def _is_label_header(cells: list[str], _: object) -> bool:
 def _lines(text: str) -> list[str]:
     """Without empty lines, comments, quotes and a spreadsheet's empty columns."""
     lines = [line.strip() for line in text.split("\n")]
-    lines = [line for line in lines if line.strip(" \t,;") and not re.match("# |sep=.$", line)]
+    lines = [line for line in lines if line.strip(' \t,;"') and not re.match("# |sep=.$", line)]
     for mark in ",;":
         while lines and all(line.endswith(mark) for line in lines):
             lines = [line[:-1].rstrip() for line in lines]

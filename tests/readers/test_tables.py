@@ -94,7 +94,7 @@ def test_labels_may_be_a_column_of_a_table(write, saving):
 
 def test_a_lone_header_is_dropped_with_a_warning(write):
     with pytest.warns(FastwalkWarning, match="as a header"):
-        assert read_labels(write("Chosen in May\n\nNode\nhome\n")) == ["home"]
+        assert read_labels(write('Chosen in May\n""\nNode\nhome\n')) == ["home"]
         assert read_labels(write("# chosen in May\npage\npage\nhome\n")) == ["page", "home"]
 
 
