@@ -60,7 +60,7 @@ def command(
             raise click.UsageError("--bound is for regret, with --kind curves or parameter.")
         from fastwalk.paper.bounds import overlay
 
-        given["overlay"] = overlay(results, *(() if "all" in bounds else bounds))
+        given["overlay"] = overlay(results, *bounds)
         if kind == "curves":  # a bound may lie many decades above the regret
             given.setdefault("log", "xy")
     pictures.save(results.plot(kind, **given), out)

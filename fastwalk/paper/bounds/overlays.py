@@ -68,6 +68,7 @@ class Bound(NamedTuple):
     options: Callable[[Outcome], dict[str, Any]]  # the formula's; it refuses what doesn't fit
     along: Literal["level", "curve", "end"]  # "end": the policy or instance fits one horizon
     line: Any
+    marker: str
 
     def at(self, outcome: Outcome, epochs: int) -> float:
         options, graph = self.options(outcome), outcome.graph
@@ -77,12 +78,12 @@ class Bound(NamedTuple):
 
 
 BOUNDS = {
-    "theorem1": Bound("Theorem 1, upper", formulas.theorem1, _greedy, "level", "--"),
-    "theorem2": Bound("Theorem 2, upper", formulas.theorem2, _ucb, "level", (0, (8, 2))),
-    "theorem4": Bound("Theorem 4, upper", formulas.theorem4, _ucb, "curve", ":"),
-    "theorem5": Bound("Theorem 5, lower", formulas.theorem5, _learner, "end", "-."),
-    "theorem6": Bound("Theorem 6, upper", formulas.theorem6, _exp_weights, "end", "--"),
-    "theorem7": Bound("Theorem 7, lower", formulas.theorem7, _repaired, "end", "-."),
+    "theorem1": Bound("Theorem 1, upper", formulas.theorem1, _greedy, "level", "--", "v"),
+    "theorem2": Bound("Theorem 2, upper", formulas.theorem2, _ucb, "level", (0, (8, 2)), "s"),
+    "theorem4": Bound("Theorem 4, upper", formulas.theorem4, _ucb, "curve", ":", "D"),
+    "theorem5": Bound("Theorem 5, lower", formulas.theorem5, _learner, "end", "-.", "^"),
+    "theorem6": Bound("Theorem 6, upper", formulas.theorem6, _exp_weights, "end", "--", "v"),
+    "theorem7": Bound("Theorem 7, lower", formulas.theorem7, _repaired, "end", "-.", "^"),
 }
 
 _REASONS = 12  # to list, at most
@@ -91,16 +92,17 @@ Overlay = Callable[["Axes", Outcome | Sequence[Outcome], str], None]
 
 
 def overlay(results: Iterable[Outcome], *names: str) -> Overlay:
-    """What `results.plot(overlay=...)` needs to draw the bounds named, or all, where they apply.
+    """What `results.plot(overlay=...)` needs to draw the bounds named, where they apply.
 
-    A bound that is named but applies to none of the experiments is an error, which says why.
+    No name, or "all", asks for every bound. One that is named but applies to none of the
+    experiments is an error, which says why.
     """
-    outcomes = list(results)
+    for name in set(names) - {"all", *BOUNDS}:
+        raise unknown("bound", str(name), [*BOUNDS, "all"])
+    outcomes, everything = list(results), not names or "all" in names
     values: dict[str, dict[str, float]] = {}  # at the horizon, by bound and experiment
     refusals: dict[str, list[str]] = {}
-    for name in names or BOUNDS:
-        if name not in BOUNDS:
-            raise unknown("bound", str(name), BOUNDS)
+    for name in BOUNDS if everything else dict.fromkeys(names):
         for outcome in outcomes:
             try:
                 value = BOUNDS[name].at(outcome, outcome.epochs)
@@ -108,7 +110,7 @@ def overlay(results: Iterable[Outcome], *names: str) -> Overlay:
             except FastwalkError as error:
                 refusals.setdefault(name, []).append(f"{name}: {error}")
     idle = [why for name in refusals if name not in values for why in refusals[name]]
-    if idle and (names or not values):
+    if idle and not (everything and values):
         reasons = list(dict.fromkeys(idle))[:_REASONS]
         raise FastwalkError("\n  ".join(["these bounds apply to none of the results:", *reasons]))
 
@@ -119,7 +121,7 @@ def overlay(results: Iterable[Outcome], *names: str) -> Overlay:
                     _along_epochs(ax, BOUNDS[name], drawn, found[str(drawn)], colour)
             elif any(str(outcome) in found for outcome in drawn):
                 ends = [found.get(str(outcome), np.nan) for outcome in drawn]
-                _line(ax, BOUNDS[name], _places(ax, drawn), ends, colour, marker="_")
+                _line(ax, BOUNDS[name], _places(ax, drawn), ends, colour, ms=4)
 
     return draw
 
@@ -127,18 +129,18 @@ def overlay(results: Iterable[Outcome], *names: str) -> Overlay:
 def _along_epochs(ax: "Axes", bound: Bound, outcome: Outcome, end: float, colour: str) -> None:
     epochs = outcome.epoch[outcome.epoch > 1].tolist()
     if bound.along == "end":
-        marker = "^" if "lower" in bound.label else "v"
-        _line(ax, bound, [outcome.epochs], [end], colour, marker=marker, ls="", clip_on=False)
+        _line(ax, bound, [outcome.epochs], [end], colour, ls="", clip_on=False)
     else:
         heights = [bound.at(outcome, t) if bound.along == "curve" else end for t in epochs]
-        _line(ax, bound, epochs, heights, colour)
+        _line(ax, bound, epochs, heights, colour, marker="")
 
 
 def _line(ax: "Axes", bound: Bound, x: Any, y: Any, colour: str, **style: Any) -> None:
     """A lower bound is the same for every policy, so it takes no policy's colour."""
     label = "" if bound.label in ax.get_legend_handles_labels()[1] else bound.label
     colour = "#333333" if "lower" in bound.label else colour
-    ax.plot(x, y, **{"ls": bound.line, "lw": 1.2, "color": colour, "label": label} | style)
+    style = {"ls": bound.line, "marker": bound.marker} | style
+    ax.plot(x, y, lw=1.2, color=colour, markerfacecolor="white", label=label, **style)
 
 
 def _places(ax: "Axes", outcomes: Sequence[Outcome]) -> Any:

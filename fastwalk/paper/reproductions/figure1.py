@@ -23,7 +23,8 @@ class Figure1(Reproduction):
     title = "Figure 1: the experiments"
     caption = (
         "Above, ten runs with a band of one standard deviation, as in the paper. Below, many runs, "
-        "with the median and the 5% to 95% quantiles, on logarithmic axes that show greedy too."
+        "with the median and the 5% to 95% quantiles, on logarithmic axes that show greedy too. "
+        "Algorithm 3, on the right, is the corrected one."
     )
 
     few: tuple[Results, Results]  # on the ring, and on the adversarial ring
@@ -70,8 +71,8 @@ class Figure1(Reproduction):
             f"regret is {mean(ucb)} and greedy's {mean(greedy)}. Ten runs say little of greedy: "
             f"its median is {spell(float(np.median(greedy)))}, and nine in ten means of ten runs "
             f"lie between {spell(low)} and {spell(high)}.",
-            rule="Judged by regret on the paper's own ring: UCB's less greedy's must be at most 0. "
-            "At a far smaller α, greedy's 1/α would overtake UCB's logarithm.",
+            rule="On the paper's own ring, UCB's mean regret must not exceed greedy's. That leaves "
+            "open a far smaller α, where greedy's 1/α must overtake UCB's logarithm.",
             verdict=at_most(mean(ucb - greedy), 0),
         )
 

@@ -67,4 +67,5 @@ class Lemma1(Reproduction):
         drawing.points(ax, LENGTHS, self._tails(), label="measured", color=drawing.BLUE, ls="")
         ax.set_ylim(bottom=0)
         drawing.label(ax, "length x", "share of walks at x or above")
+        ax.set_xticks(LENGTHS)
         return ax

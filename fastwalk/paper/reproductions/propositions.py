@@ -102,7 +102,7 @@ class Propositions(Reproduction):
         """The chance that a walk visits each node, as the policy itself reckons it."""
         nodes = self.graph.nodes
         problem = Problem(self.graph, np.arange(nodes), nodes, 1, ExpWeights.knows)
-        return np.asarray(ExpWeights(q=q).reach(problem).mean(axis=1))
+        return np.asarray(ExpWeights(q=q).reach(problem)[:, :nodes].mean(axis=1))
 
     def _biases(self, q: Q) -> list[Estimate]:
         by_node = zip(self.samples, self._covers(q), analysis.values(self.graph), strict=True)

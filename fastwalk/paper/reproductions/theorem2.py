@@ -74,9 +74,10 @@ class Theorem2(Reproduction):
             measured=f"As 1/α goes from {spell(inverse[0])} to {spell(inverse[-1])}, each factor "
             f"of {STEP} adds {', then '.join(str(mean(step)) for step in steps)}. Regret is at "
             f"most {max(part.value for part in used):.0%} of the proof's bound.",
-            rule=f"Regret must be under the bound and, once every run has levelled off, the last "
+            rule="Regret must be under the bound and, once every run has levelled off, the last "
             f"factor may add at most {SLACK} times what the one before did. This rules out a power "
-            "of 1/α. It doesn't rule out the logarithm's square, which is what the proof gives.",
+            f"of 1/α over {np.log(SLACK) / np.log(STEP):.2f}, but not the logarithm's square, "
+            "which is what the proof gives.",
             verdict=every(
                 even if settled else Verdict.OUT_OF_REACH, *(at_most(part, 1) for part in used)
             ),

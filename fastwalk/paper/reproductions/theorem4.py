@@ -53,8 +53,8 @@ class Worst(NamedTuple):
         used = self.regrets.mean(axis=1) / self.limits
         return (
             f"As {name} goes from {spell(self.x[0])} to {spell(self.x[-1])}, the worst regret goes "
-            f"from {mean(self.regrets[0])} to {mean(self.regrets[-1])}, and stays between "
-            f"{used.min():.1%} and {used.max():.1%} of the bound."
+            f"from {mean(self.regrets[0])} to {mean(self.regrets[-1])}, and is at most "
+            f"{used.max():.0%} of the bound. Its exponent is {exponent(self.x, self.regrets)}."
         )
 
 
@@ -99,12 +99,14 @@ class Theorem4(Reproduction):
         horizons, regrets = self.by_horizon.x, self.by_horizon.regrets
         growth = exponent(horizons, regrets / np.log(horizons)[:, None])
         rule = "The worst gap must lie inside the sweep, and its regret under the bound."
+        # With one node, or α = 1, there is no regret, so the root is approached from below.
+        unjudged = f"{rule} The exponent isn't judged: it starts above ½ and falls."
         return [
             Finding(
                 "Theorem 4: √T at the worst gap",
                 says="Whatever the gaps, UCB's regret grows as √T, up to logarithms.",
-                measured=f"{self.by_horizon.describe('T')} Its exponent is "
-                f"{exponent(horizons, regrets)}, or {growth} once divided by the bound's ln T.",
+                measured=f"{self.by_horizon.describe('T')} Divided by the bound's ln T, it has the "
+                f"exponent {growth}.",
                 rule=f"{rule} The second exponent must be under {ROOT}.",
                 verdict=every(self.by_horizon.under_bound(), at_most(growth, ROOT)),
             ),
@@ -112,14 +114,14 @@ class Theorem4(Reproduction):
                 "Theorem 4: the √(KT) branch",
                 says="With K nodes, UCB's regret is at most of order √(KT).",
                 measured=self.by_nodes.describe("K"),
-                rule=rule,
+                rule=unjudged,
                 verdict=self.by_nodes.under_bound(),
             ),
             Finding(
                 "Theorem 4: the √(T/α) branch",
                 says="Where 1/α is below K, it takes K's place.",
                 measured=f"On 32 nodes. {self.by_centrality.describe('1/α')}",
-                rule=rule,
+                rule=unjudged,
                 verdict=self.by_centrality.under_bound(),
             ),
         ]
@@ -135,5 +137,7 @@ class Theorem4(Reproduction):
             ax.plot(worst.x, worst.limits, label="Theorem 4", **drawing.THEORY)
             drawing.points(ax, worst.x, list(map(mean, worst.regrets)), label="ucb")
             ax.set_title(title)
-            drawing.label(ax, across, "regret at the worst gap", log="xy")
+            ax.sharey(axes[0])
+            drawing.label(ax, across, "regret at the worst gap", log="xy", legend="lower right")
+            ax.label_outer()
         return axes[0]

@@ -1,6 +1,6 @@
 """Theorem 6: with probability 1 − 5δ, Algorithm 3's realised regret is of order √T.
 
-This is the corrected algorithm; `algorithm3` runs the printed one. Below a million epochs the bound
+This is the corrected algorithm; `algorithm3` runs the printed one. Up to a million epochs the bound
 exceeds the regret of playing at random, and says nothing.
 """
 
@@ -42,7 +42,7 @@ class Theorem6(Reproduction):
                 policies=f"exp-weights:delta={DELTA}",
                 # Fewer than 149 seeds couldn't show a risk of under 5%.
                 seeds=160,
-                epochs=lab.size([300_000, 10**6, 3 * 10**6, 10**7], [100_000, 10**6]),
+                epochs=lab.size([300_000, 10**6, 3 * 10**6, 10**7], [100_000, 2 * 10**6]),
                 record=["realised"],
             )
         )
