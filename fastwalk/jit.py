@@ -27,17 +27,20 @@ _COMPILED_SOURCES = (
 
 
 def jitable(function: Function, *, bounds: bool = False) -> Function:
-    """Let kernels call `function`. With `bounds`, an index out of range raises IndexError."""
-    register = register_jitable(forceinline=True, boundscheck=bounds, **_OPTIONS)
-    return cast(Function, register(function))
+    """Let kernels call `function`. With `bounds`, an index out of range raises IndexError, except
+    on a GPU, for which Numba has no such check.
+    """
+    if bounds:
+        on_cpu(function, boundscheck=True)(function)
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def on_cpu(function: Callable[..., Any]) -> Callable[[Function], Function]:
+def on_cpu(function: Callable[..., Any], **options: Any) -> Callable[[Function], Function]:
     """Decorates what CPU kernels run in place of `function`, with the same result."""
 
     def register(body: Function) -> Function:
-        options = {"forceinline": True, **_OPTIONS}
-        overload(function, jit_options=options, strict=False, target="cpu")(lambda *_: body)
+        settings = {"forceinline": True, **_OPTIONS, **options}
+        overload(function, jit_options=settings, strict=False, target="cpu")(lambda *_, **__: body)
         return body
 
     return register

@@ -15,8 +15,6 @@ from fastwalk.jit import aligner, interpreted, kernel
 
 Loop = Callable[[Moves, Block, int, int], None]
 
-SLICE_SECONDS = 0.05  # kernels return this often, so that Ctrl-C and progress work
-
 _loops: dict[str, Loop] = {}
 _building = threading.Lock()
 
@@ -78,6 +76,6 @@ def run(job: Job, seeds: range, width: int | None, tick: Tick, checked: bool) ->
                 epochs(job.setup.table, block, last, budget)
             faults.check(job, block.choice.fault)
             if block.clock[0, 0] <= last:
-                budget = int(budget * min(SLICE_SECONDS / (time.perf_counter() - began), 8)) + 1
+                budget = sizing.next_budget(budget, time.perf_counter() - began)
             tick((int(block.clock[0, 0]) - t) * len(lanes))
         yield block.book

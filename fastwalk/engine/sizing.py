@@ -1,4 +1,4 @@
-"""How many lanes a block gets, and the sizes that the engine refuses."""
+"""How many lanes a block gets, how long a kernel runs, and the sizes that the engine refuses."""
 
 import psutil
 
@@ -14,6 +14,7 @@ MOST_LANES = 256  # more gain nothing, and leave the first-level cache
 FEWEST_LANES = 16  # fewer no longer fill vectors or hide latency
 CACHE_BYTES = 16 << 20  # what a block should fit in, to be served from the last-level cache
 MEMORY_BYTES = 3 << 29  # for all the blocks that run at once
+SLICE_SECONDS = 0.05  # kernels return this often, so that Ctrl-C and progress work
 
 
 def check_steps(source: Graph | Visits) -> None:
@@ -46,6 +47,15 @@ def width(job: Job, workers: int) -> int:
     if job.setup.tree:  # trees don't vectorise, so more lanes would only crowd the cache
         wanted = FEWEST_LANES
     return lanes_for(job.setup.source, job.lane_bytes, workers, wanted)
+
+
+def next_budget(budget: int, seconds: float) -> int:
+    """The work for a kernel's next call, when `budget` took that long."""
+    return int(budget * min(SLICE_SECONDS / seconds, 8)) + 1
+
+
+def free_bytes() -> int:
+    return int(psutil.virtual_memory().available)
 
 
 def epoch_seconds(setup: Setup) -> float:

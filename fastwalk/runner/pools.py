@@ -96,7 +96,8 @@ def open_pool(execution: Execution) -> Iterator[Pool]:
         with open_cluster(execution.scheduler, executor) as cluster:
             yield cluster
     elif executor is None:
-        workers = workers if execution.device == "cpu" else 1
+        # Two threads feed a GPU, so that one copies while the other computes.
+        workers = workers if execution.device == "cpu" else 2
         with own_threads(workers) as own:
             yield Threads(own, workers)
     elif isinstance(executor, Executor):

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
-import psutil
 
 from fastwalk import specs
 from fastwalk.arrays import Floats, Ints
@@ -95,7 +94,7 @@ def _check_size(graph: Graph, starts: Ints, walks: int, keep: bool) -> None:
             f"{walks:,} walks on {graph.name} take about {steps:.3g} steps, and the limit is "
             f"{MOST_STEPS:.0e}. Ask for fewer walks."
         )
-    needed, free = 16 * walks + keep * (32 * walks + 32 * steps), psutil.virtual_memory().available
+    needed, free = 16 * walks + keep * (32 * walks + 32 * steps), sizing.free_bytes()
     if needed > free:
         raise FastwalkError(
             f"{walks:,} walks need {needed / 1e9:.1f} GB{' to keep' if keep else ''}, and "
