@@ -1,0 +1,99 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import fastwalk
+from fastwalk.paper import estimates, verdicts, walks
+from fastwalk.paper.estimates import Estimate
+from fastwalk.paper.verdicts import Verdict
+
+
+@pytest.mark.parametrize("hits", [0, 1, 37, 160])
+def test_a_share_has_the_exact_binomial_interval(hits):
+    found = estimates.share(np.arange(160) < hits)
+    exact = stats.binomtest(hits, 160).proportion_ci(estimates.CONFIDENCE)
+    assert (found.value, found.low, found.high) == pytest.approx((hits / 160, *exact))
+
+
+def test_exponents_are_those_that_results_fit():
+    grid = {"graphs": "ring", "policies": "ucb", "epochs": [100, 1000, 5000], "seeds": 30}
+    results = fastwalk.sweep(grid, progress=False)
+    pairs = [
+        (estimates.exponent(grid["epochs"], estimates.finals(results)), results, None),
+        (estimates.late_exponent(results[2]), results[2:], 5000 / 3),
+    ]
+    for found, fitted, since in pairs:
+        (row,) = fitted.exponents(since=since, confidence=estimates.CONFIDENCE).itertuples()
+        assert (found.value, found.low, found.high) == pytest.approx(
+            (row.exponent, row.low, row.high)
+        )
+
+
+def test_an_exponent_of_nothing_decides_nothing():
+    undefined = estimates.exponent([1, 10], np.zeros((2, 5)))
+    assert str(undefined) == "undefined"
+    assert verdicts.at_most(undefined, 1) == verdicts.at_least(undefined, 1) == "out of reach"
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"),
+    [
+        (1, 2, Verdict.CONSISTENT),
+        (0.5, 1.5, Verdict.OUT_OF_REACH),
+        (1.5, 2.5, Verdict.OUT_OF_REACH),
+        (0, 0.9, Verdict.CONTRADICTED),
+        (2.1, 3, Verdict.CONTRADICTED),
+    ],
+)
+def test_only_a_whole_interval_decides(low, high, verdict):
+    assert verdicts.within(Estimate((low + high) / 2, low, high), 1, 2) == verdict
+
+
+@pytest.mark.parametrize(
+    ("number", "text"),
+    [
+        (0, "0"),
+        (0.012345, "0.0123"),
+        (-23.27, "−23.3"),
+        (53_123, "53,100"),
+        (999_999, "10⁶"),
+        (2.282e9, "2.28×10⁹"),
+        (-3e-8, "−3×10⁻⁸"),
+        (math.inf, "∞"),
+    ],
+)
+def test_spelling_numbers(number, text):
+    assert estimates.spell(number) == text
+
+
+@pytest.mark.parametrize(
+    ("value", "reach", "text"),
+    [
+        (53_672.4, 771, "53,670 ± 770"),
+        (0.99804, 0.00531, "0.9980 ± 0.0053"),
+        (-1e-9, 1e-9, "0.0000 ± 0.0001"),
+        (-0.0284, 0.088, "−0.028 ± 0.088"),
+        (2.5, 0, "2.5"),
+    ],
+)
+def test_an_estimate_has_the_digits_that_its_interval_supports(value, reach, text):
+    assert str(Estimate(value, value - reach, value + reach)) == text
+
+
+def test_first_visits_take_the_first_visit_only():
+    visits = fastwalk.Visits(
+        labels=["a", "b"],
+        start=np.array([0, 4, 5, 7]),
+        page=np.array([0, 1, 0, 1, 0, 1, 1]),
+        length=np.array([1, 2, 4, 8, 16, 32, 64]),
+        weight=np.ones(3),
+    )
+    np.testing.assert_equal(walks.first_visits(visits, "a"), [15, 16, np.nan])
+    np.testing.assert_equal(walks.first_visits(visits, "b"), [14, np.nan, 96])
+
+
+def test_exact_tails_sum_to_the_values():
+    ring = fastwalk.inspect("ring")
+    np.testing.assert_allclose(walks.exact_tails(ring.graph, 200).sum(axis=0), ring.values)

@@ -1,0 +1,134 @@
+"""The command, its folder and its report."""
+
+import base64
+import json
+import re
+from html.parser import HTMLParser
+
+import pytest
+from click.testing import CliRunner
+from matplotlib import pyplot
+
+import fastwalk
+from fastwalk import FastwalkError, FastwalkWarning
+from fastwalk.cli import main
+from fastwalk.paper.lab import Lab
+from fastwalk.paper.reproducing import reproduce
+from fastwalk.paper.reproductions import REPRODUCTIONS
+from fastwalk.paper.reproductions.lemma4 import Lemma4
+from fastwalk.results.store import sole_writer
+from tests.docs import blocks
+from tests.paper import laws
+from tests.paper.test_verdicts import CASES
+
+
+class Page(HTMLParser):
+    def __init__(self, folder):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed((folder / "report.html").read_text("utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, attribute, of=None):
+        return [a[attribute] for tag, a in self.tags if attribute in a and of in (None, tag)]
+
+
+def quickly(names, out, **options):
+    return reproduce(names, out=out, quick=True, progress=False, **options)
+
+
+@pytest.mark.parametrize("name", REPRODUCTIONS)
+def test_each_reproduction_reports_its_findings_and_figures(name, follow, tmp_path):
+    law = {case.part: case.law for case in reversed(CASES)}
+    follow(lambda sweep, outcome: law[sweep if name == "errata" else name](sweep, outcome))
+    findings = quickly(name, tmp_path)
+
+    page = Page(tmp_path)
+    for finding in findings.itertuples():
+        assert f"{finding.claim} {finding.verdict}" in page.text
+        assert all(text in page.text for text in (finding.says, finding.measured, finding.rule))
+    figures = [(tmp_path / name / f"{part.name}.png").read_bytes() for part in REPRODUCTIONS[name]]
+    shown = [re.fullmatch(r"data:image/png;base64,(.*)", src)[1] for src in page.values("src")]
+    assert list(map(base64.b64decode, shown)) == figures
+    # Nothing is fetched, and every link lands.
+    ids = page.values("id")
+    assert len(set(ids)) == len(ids)
+    assert set(page.values("href")) <= {"data:,", *(f"#{target}" for target in ids)}
+
+
+def test_a_report_keeps_earlier_sections_and_names_those_it_lacks(follow, tmp_path):
+    follow(laws.theorem6())
+    quickly("Theorem 6", tmp_path)
+    follow(laws.pareto(2))
+    assert set(quickly(["theorem3", "theorem-3"], tmp_path)["reproduction"]) == {"theorem3"}
+    page = Page(tmp_path)
+    assert page.values("id", of="section") == ["theorem3", "theorem6"]
+    assert "1 consistent, 2 contradicted, 0 out of reach." in page.text
+    assert "Not run yet: figure1, figure2, theorem1, theorem2, theorem4, theorem5," in page.text
+
+    record = tmp_path / "theorem6" / "theorem6.json"
+    record.write_text(record.read_text("utf-8").replace("Realised", "<script>"), "utf-8")
+    quickly("theorem3", tmp_path)
+    assert "<script> regret" in Page(tmp_path).text
+
+    record.write_text("{")
+    with pytest.warns(FastwalkWarning, match="Reproduce theorem6 again"):
+        quickly("theorem3", tmp_path)
+    assert Page(tmp_path).values("id", of="section") == ["theorem3"]
+
+
+def test_sweeps_are_ordinary_and_resume(tmp_path):
+    lab = Lab(tmp_path, quick=True, seed=5, execution={"progress": False})
+    measured = Lemma4.measure(lab)
+    assert [finding.verdict for finding in measured.findings()] == ["contradicted", "consistent"]
+
+    spec, out = tmp_path / "lemma4-quick.toml", tmp_path / "lemma4-quick.h5"
+    before = out.read_bytes()
+    assert fastwalk.load(out).root_seed == 5
+    assert not fastwalk.estimate_sweep(spec, out=out).experiments["seeds"].any()
+    assert Lemma4.measure(lab).findings() == measured.findings()
+    assert out.read_bytes() == before
+
+
+def test_the_command_prints_the_findings(follow, tmp_path):
+    follow(laws.theorem6(over=0.5))
+    words = ["reproduce", "theorem6", "--quick", "-o", str(tmp_path / "new" / "folder")]
+    done = CliRunner().invoke(main, [*words, "--format", "json"])
+    assert not done.exit_code
+    assert [row["verdict"] for row in json.loads(done.stdout)] == ["contradicted"]
+    assert "[1/1] Theorem 6" in done.stderr and "report.html" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "cause"),
+    [
+        ("theorem8", {}, "unknown reproduction 'theorem8'"),
+        ((), {"threads": 0}, "threads must be at least 1"),
+        ((), {"seed": -1}, "seed must be at least 0"),
+    ],
+)
+def test_a_mistake_leaves_no_folder(tmp_path, names, options, cause):
+    with pytest.raises(FastwalkError, match=cause):
+        quickly(names, tmp_path / "paper", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_or_a_folder_in_use_is_refused(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(FastwalkError, match="is a file"):
+        quickly("figure2", tmp_path / "notes")
+    with sole_writer(tmp_path / "report.html"), pytest.raises(FastwalkError, match="another run"):
+        quickly("figure2", tmp_path)
+
+
+def test_the_python_in_the_docs_runs(tmp_path, monkeypatch, follow, capsys):
+    monkeypatch.chdir(tmp_path)
+    follow(laws.figure2())
+    exec("\n".join(blocks("paper.md", "python")), {})
+    assert "Figure 2: node 0 is best" in capsys.readouterr().out
+    pyplot.close("all")
