@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from fastwalk.logs import fit as fit
     from fastwalk.logs import rank as rank
     from fastwalk.logs import read_log as read_log
+    from fastwalk.paper import bounds as bounds
+    from fastwalk.paper.reproducing import reproduce as reproduce
     from fastwalk.policies.base import Policy as Policy
     from fastwalk.policies.problem import Problem as Problem
     from fastwalk.results import Outcome as Outcome
@@ -43,6 +45,7 @@ _PUBLIC = {
     "graphs.graph": ("Graph",),
     "graphs.inspection": ("Inspection", "inspect"),
     "logs": ("Ranking", "Visits", "fit", "rank", "read_log"),
+    "paper.reproducing": ("reproduce",),
     "policies.base": ("Policy",),
     "policies.problem": ("Problem",),
     "results": ("Outcome", "Results", "load"),
@@ -52,13 +55,14 @@ _PUBLIC = {
     "sweeps": ("estimate_sweep", "sweep"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+_MODULES = {"bounds": "paper.bounds", "rng": "rng"}
 
-__all__ = sorted([*_HOMES, "rng"])
+__all__ = sorted([*_HOMES, *_MODULES])
 
 
 def __getattr__(name: str) -> Any:
-    if name == "rng":
-        return importlib.import_module(f"{__name__}.rng")
+    if name in _MODULES:
+        return importlib.import_module(f"{__name__}.{_MODULES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -20,16 +20,15 @@ from fastwalk.graphs import analysis
 from fastwalk.graphs.graph import Graph
 from fastwalk.logs.visits import Visits
 from fastwalk.policies.base import Policy
-from fastwalk.strategies.base import digest
+from fastwalk.strategies.meaning import digest
 
-__all__ = ["RECORDS", "Experiment", "default_policies"]
+__all__ = ["DEVICES", "RECORDS", "Experiment", "default_policies"]
 
 NUMERICS = 1
 """Goes up with any change to the engine or a built-in strategy that changes a seed's numbers."""
 
 MOST_EPOCHS = 4_000_000_000  # walks stamp nodes with the epoch, in 32 bits
-REPLAY_ENTRIES = 30  # a page with fewer has too few visits to stand for its distribution
-DEVICES = {"cpu": cpu, "cuda": cuda}
+DEVICES: dict[str, Any] = {"cpu": cpu, "cuda": cuda}
 
 
 def default_policies(adversary: Adversary[Any] | None) -> list[str]:
@@ -76,13 +75,13 @@ class Experiment:
             return nodes
         if self.visits is None:
             return np.arange(self.graph.nodes)
-        if self.visits.entries.max() < REPLAY_ENTRIES:
+        if not self.visits.playable:
             raise FastwalkError(
-                f"no page of {self.visits.name} has {REPLAY_ENTRIES} entries (the most is "
-                f"{self.visits.entries.max():g}), so the log is too thin to replay. "
-                "To play pages regardless, name them with --playable."
+                f"no page of {self.visits.name} has {self.visits.min_entries:,} entries (the most "
+                f"is {self.visits.entries.max():g}), so the log is too thin to replay. "
+                "Lower --min-visits, or name the pages to play with --playable."
             )
-        return np.flatnonzero(self.visits.entries >= REPLAY_ENTRIES)
+        return np.array([self.graph.index(label) for label in self.visits.playable])
 
     @property
     def parameters(self) -> dict[str, int | float | str | bool]:
@@ -129,7 +128,7 @@ class Experiment:
 
     def compile(self, device: str = "cpu") -> None:
         """Get the kernel ready, so that a broken plug-in or a missing GPU shows before any work."""
-        _driver(device).rehearse(self._job(0, 1, ()))
+        DEVICES[device].rehearse(self._job(0, 1, ()))
 
     def simulate(
         self,
@@ -146,7 +145,7 @@ class Experiment:
         """Regret and each of `record`, with a row for each seed."""
         job, done = self._job(root, checkpoints, record), 0
         results: dict[str, NDArray[Any]] = {}
-        for book in _driver(device).run(job, seeds, width, tick or (lambda _: None), checked):
+        for book in DEVICES[device].run(job, seeds, width, tick or (lambda _: None), checked):
             for name in ("regret", *record):
                 rows = getattr(book, name)
                 if name not in results:
@@ -206,12 +205,6 @@ class Experiment:
                 f"all playable nodes of {self.graph_name} have one value: "
                 "there is nothing to learn."
             )
-
-
-def _driver(device: str) -> Any:
-    if device not in DEVICES:
-        raise unknown("device", device, DEVICES)
-    return DEVICES[device]
 
 
 @functools.lru_cache(maxsize=64)

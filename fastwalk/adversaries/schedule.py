@@ -6,8 +6,10 @@ graph's order.
 """
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from fastwalk.arrays import Floats, Ints, Words
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.edges import MAX_LENGTH
 from fastwalk.graphs.graph import Graph
-from fastwalk.strategies.base import digest, meaning
+from fastwalk.strategies.meaning import digest, meaning
 from fastwalk.tables import read_numbers
 
 
@@ -50,6 +52,14 @@ class Schedule(Adversary[Rows]):
                 f"row {row + 1}, column {column + 1} of the schedule is {rows[row, column]}. "
                 f"A length must be a number, not negative, and at most {MAX_LENGTH:g}."
             )
+
+    @classmethod
+    def _build(cls, parameters: Mapping[str, Any], base: Path | None) -> Self:
+        """The file keeps its name as written, so that a sweep can resume from another folder."""
+        built = super()._build(parameters, base)
+        if built.file is not None:
+            object.__setattr__(built, "file", str(parameters["file"]))
+        return built
 
     @functools.cached_property
     def _table(self) -> tuple[list[str] | None, Floats]:
@@ -91,7 +101,7 @@ class Schedule(Adversary[Rows]):
         of_edge = np.arange(rows.shape[1]) if names is None else _named(arena.graph, names)
         rounds, rest = divmod(arena.epochs, len(rows) * self.hold)
         uses = rounds * self.hold + np.clip(rest - self.hold * np.arange(len(rows)), 0, self.hold)
-        return Channels(of_edge, uses @ rows / arena.epochs, rows.max())
+        return Channels(of_edge, np.einsum("r,rc", uses, rows) / arena.epochs, rows.max())
 
     def start(self, arena: Arena, lanes: int) -> Rows:
         return Rows(self._table[1], self.hold)

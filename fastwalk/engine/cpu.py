@@ -55,11 +55,10 @@ def _epochs(rules: Rules) -> Loop:
 
 def rehearse(job: Job) -> None:
     """Compile the kernel. A plug-in also plays its first epochs, where most mistakes show."""
-    compiled, block = loop(job.rules), job.start(range(1))
-    last = min(job.setup.epochs, block.choice.warm_up + 100) if job.rules.guarded else 0
-    with faults.explained(job, range(1), block, compiled):
-        compiled(job.setup.table, block, last, 100_000)
-    faults.check(job, block.choice.fault)
+    if job.rules.guarded:
+        faults.check_lanes(job, loop(job.rules))
+    else:
+        loop(job.rules)(job.setup.table, job.start(range(1)), 0, 0)
 
 
 def run(job: Job, seeds: range, width: int | None, tick: Tick, checked: bool) -> Iterator[Ledger]:

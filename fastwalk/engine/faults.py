@@ -1,41 +1,58 @@
 """What went wrong in a plug-in, told as a message that points at its hook or line."""
 
 import contextlib
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numba
 import numpy as np
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from fastwalk.arrays import Ints
 from fastwalk.engine.epoch import Block
 from fastwalk.engine.job import Job
 from fastwalk.engine.select import Fault
 from fastwalk.errors import FastwalkError
-from fastwalk.jit import interpreted, kernel
-from fastwalk.strategies.base import Hook
-from fastwalk.strategies.blame import blaming, place
+from fastwalk.jit import interpreted
+from fastwalk.strategies.blame import blaming, place_of
+from fastwalk.strategies.compiling import compile_alone, reason
 
-COMPILE_ERRORS = (NumbaError, UnsupportedBytecodeError)
-_RETURNING = ("score", "mean", "spread", "width", "weight", "rescale", "choose", "estimate")
+_RETURNING = ("score", "mean", "spread", "width", "weight", "choose", "estimate")
 
 
 def check(job: Job, faults: Ints) -> None:
     """Raise for the faults that a kernel has noted."""
     if not faults.any():
         return
-    policy, setup = job.setup.policy, job.setup
-    hook = f"{policy.name}.{policy.selection()}"
-    message = {
-        Fault.SCORE: f"{hook} gave a NaN score",
-        Fault.WEIGHT: f"{hook} gave weights that are negative, NaN, infinite or all 0",
-        Fault.CHOICE: f"{hook} gave something other than a node from 0 to {setup.nodes - 1}",
-        Fault.LENGTH: f"{setup.adversary and setup.adversary.name}.set_lengths wrote a length that "
-        f"is NaN, negative or above {setup.longest:g}, the longest that it declares",
-    }[Fault(faults.max())]
-    raise FastwalkError(f"{message}. Run with --checked to find the line where a NaN arises.")
+    setup, fault = job.setup, Fault(faults.max())
+    strategy = (setup.adversary if fault == Fault.LENGTH else None) or setup.policy
+    hook = "set_lengths" if fault == Fault.LENGTH else setup.policy.selection()
+    wrong = {
+        Fault.SCORE: "gave a NaN" if hook == "score" else "(or spread, or width) gave a NaN",
+        Fault.WEIGHT: "gave weights that are negative, NaN, infinite or all 0",
+        Fault.CHOICE: f"gave something other than a node from 0 to {setup.nodes - 1}",
+        Fault.LENGTH: f"wrote a length that is NaN, negative or above {setup.longest:g}, "
+        "the longest that its channels declare",
+    }[fault]
+    advice = " Run with --checked to find the line where a NaN arises." if "NaN" in wrong else ""
+    where = place_of(getattr(strategy, hook))
+    raise FastwalkError(f"{strategy.name}.{hook} {wrong}, at {where}.{advice}")
+
+
+def check_lanes(job: Job, epochs: Callable[..., None]) -> None:
+    """Refuse a plug-in in which one seed's play depends on others: it would learn from them all."""
+    last, lost = min(job.setup.epochs, job.setup.nodes + 500), []
+    for seeds, budget in (range(4), 1_000_000), (range(3, 4), 2**62):
+        block = job.start(seeds)
+        with explained(job, seeds, block, epochs):
+            epochs(job.setup.table, block, last, budget)
+        check(job, block.choice.fault)
+        last = int(block.clock[0, 0]) - 1
+        lost.append(block.book.lost[-1])
+    if lost[0] != lost[1]:
+        raise FastwalkError(
+            f"{job.setup.name} plays a seed differently alone and beside others. Each array that "
+            "hooks change needs a lane axis, as in np.zeros((problem.nodes, lanes)) and "
+            "s.mean[v, lane], and start() must not draw at random."
+        )
 
 
 def watched(job: Job, epochs: Callable[..., None]) -> Callable[..., None]:
@@ -59,7 +76,9 @@ def explained(job: Job, seeds: range, block: Block, epochs: Callable[..., None])
         if not job.rules.guarded:
             raise
         if not getattr(epochs, "signatures", None):
-            raise compile_error(job, block, error) from None
+            _rehearse_in_python(job, epochs)
+            _refuse_hooks(job, block)
+            raise FastwalkError(f"{job.setup.name} won't compile: {reason(error)}") from None
         # Runs are deterministic: come to the same epoch again, and take that one in Python.
         t, again = int(block.clock[0, 0]), job.start(seeds)
         epochs(job.setup.table, again, t - 1, 2**62)
@@ -68,41 +87,28 @@ def explained(job: Job, seeds: range, block: Block, epochs: Callable[..., None])
         raise FastwalkError(f"in epoch {t:,}, {job.setup.name} failed: {error!r}.") from error
 
 
-def compile_error(job: Job, block: Block, error: Exception) -> FastwalkError:
+def _refuse_hooks(job: Job, block: Block) -> None:
     """Compile the hooks one by one, to find the one at fault."""
     setup, words = job.setup, block.choice.rng
     for strategy, state in (setup.policy, block.policy), (setup.adversary, block.adversary):
         if strategy is None or not strategy.is_plugin():
             continue
+        examples = {"s": state, "rng": words, "value": block.walks.value, "entry": True}
+        examples |= dict.fromkeys(("sample", "length", "total"), 0.0)
         for name in strategy.hooks():
-            hook, who = strategy.compiled_hooks()[name], f"{strategy.name}.{name}"
-            examples = {"s": state, "rng": words, "value": block.walks.value, "entry": True}
-            examples |= dict.fromkeys(("sample", "length", "total"), 0.0)
-            types = tuple(numba.typeof(examples.get(key, 0)) for key in strategy.arguments(name))
-            alone: Any = kernel(hook, variant=None)
-            try:
-                alone.compile(types)
-            except Exception as failure:
-                return FastwalkError(f"{who} won't compile, at {_summary(failure, hook)}")
-            returned = alone.nopython_signatures[0].return_type
-            if name in _RETURNING and not isinstance(
-                returned, numba.types.Number | numba.types.Boolean
-            ):
-                where = place(hook.__code__.co_filename, hook.__code__.co_firstlineno + 1)
-                return FastwalkError(f"{who} must always return a number, at {where}.")
-    return FastwalkError(f"{setup.name} won't compile, at {_summary(error, None)}")
+            arguments = [examples.get(key, 0) for key in strategy.arguments(name)]
+            hook = strategy.compiled_hooks()[name]
+            compile_alone(f"{strategy.name}.{name}", hook, arguments, name in _RETURNING)
 
 
-def _summary(error: Exception, hook: Hook | None) -> str:
-    """The place and the one telling line of Numba's long message."""
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    file, line = (hook.__code__.co_filename, hook.__code__.co_firstlineno + 1) if hook else ("", 0)
-    lines = re.findall(rf"{re.escape(file)} \((\d+)\)", text) if hook else []
-    where = place(file, int(lines[0]) if lines else line) if hook else "one of its hooks"
-    if "NRT" in text:
-        return f"{where}: hooks can't create arrays or lists. Make room for them in start()."
-    reasons = [
-        row.strip() for row in text.splitlines() if row.strip() and not row.startswith("Failed in")
-    ]
-    reason = re.sub(r"(\w+)\(array\(.*", r"\1", reasons[0] if reasons else repr(error))
-    return f"{where}: {reason[:200].rstrip(':')}"
+def _rehearse_in_python(job: Job, epochs: Callable[..., None]) -> None:
+    """Where Python has a complaint of its own, it is far clearer than Numba's."""
+    block = job.start(range(1))
+    last = min(job.setup.epochs, block.choice.warm_up + 10)
+    try:
+        with blaming(job.setup.name), np.errstate(all="ignore"):
+            interpreted(epochs)(job.setup.table, block, last, 10_000)
+    except (TypeError, ValueError) as error:
+        # Others arise in the engine, from a hook's result. Compiling it alone will say which.
+        if isinstance(error, FastwalkError):
+            raise

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from fastwalk import specs
 from fastwalk.adversaries import Adversary, load_adversary
-from fastwalk.errors import FastwalkError
 from fastwalk.experiment import Experiment, default_policies
 from fastwalk.graphs.graph import Graph
 from fastwalk.graphs.load import load_graph
-from fastwalk.logs.visits import ENOUGH, Visits
+from fastwalk.logs.visits import Visits
 from fastwalk.policies import Policy, load_policy
 from fastwalk.results import Results
 from fastwalk.results.store import sole_writer
@@ -73,7 +72,8 @@ def run(
     else:
         visits, graph = None, load_graph(graph, epochs=epochs)
     opponent = adversary_for(graph, adversary)
-    playable = playable_for(visits, playable)
+    if playable is not None:
+        playable = (playable,) if isinstance(playable, str) else tuple(map(str, playable))
     experiments = [
         Experiment(graph, policy, opponent, epochs, playable, visits)
         for policy in chosen or map(load_policy, default_policies(opponent))
@@ -112,16 +112,3 @@ def adversary_for(graph: Graph, asked: "str | Adversary[Any] | None") -> "Advers
 
 def is_none(spec: object) -> bool:
     return isinstance(spec, str) and spec.strip().lower() == "none"
-
-
-def playable_for(visits: Visits | None, asked: Iterable[str] | None) -> tuple[str, ...] | None:
-    """The labels asked for, or else the pages with as many entries as a log was read to need."""
-    if asked is not None:
-        return (asked,) if isinstance(asked, str) else tuple(map(str, asked))
-    if visits is None or visits.min_entries == ENOUGH:
-        return None
-    if not visits.playable:
-        raise FastwalkError(
-            f"no page of {visits.name} has {visits.min_entries:,} entries. Lower min_visits."
-        )
-    return visits.playable

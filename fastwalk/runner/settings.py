@@ -8,14 +8,13 @@ from typing import Any
 
 from fastwalk import specs
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.experiment import RECORDS
+from fastwalk.experiment import DEVICES, RECORDS
 
 # A summary holds one number for each seed of an experiment, a few times over.
 MAX_SEEDS = 100_000_000
 MAX_CHECKPOINTS = 100_000
 MAX_EXPERIMENTS = 100_000
 MAX_THREADS = 4096
-DEVICES = ("cpu", "cuda")
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,17 @@
-"""A strategy is parameters, a NamedTuple of state arrays, and hooks: small functions of one lane."""
+"""A strategy is parameters, a NamedTuple of arrays, and hooks: small functions of one lane."""
 
 import dataclasses
-import hashlib
 import inspect
 import sys
-import types
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, SupportsIndex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self, SupportsIndex
 
-import numpy as np
-
-from fastwalk.errors import FastwalkError, unknown
-from fastwalk.jit import jitable
+from fastwalk import specs
 from fastwalk.specs import Spec
-from fastwalk.strategies import source
-
-Hook = Callable[..., Any]
+from fastwalk.strategies import mistakes, source
+from fastwalk.strategies.compiling import Hook, for_kernels
+from fastwalk.strategies.meaning import digest, meaning, package
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +22,7 @@ class Strategy(Spec):
 
     @classmethod
     def is_plugin(cls) -> bool:
-        return not _ours(cls)
+        return package(cls) != "fastwalk"
 
     @classmethod
     def defines(cls, hook: str) -> bool:
@@ -47,26 +43,21 @@ class Strategy(Spec):
     def compiled_hooks(cls) -> dict[str, Hook]:
         """Every hook, ready for a kernel. In a plug-in's, an index out of range raises."""
         copies: dict[Hook, Hook] = {}
-        return {name: _copy(getattr(cls, name), cls.is_plugin(), copies) for name in cls.HOOKS}
+        bounds = cls.is_plugin()
+        return {name: for_kernels(getattr(cls, name), bounds, copies) for name in cls.HOOKS}
 
     @classmethod
     def check_hooks(cls) -> None:
         """Refuse hooks that the engine couldn't call, or would silently never call."""
-        for name, hook in cls.hooks().items():
-            wanted = cls.arguments(name)
-            static = isinstance(inspect.getattr_static(cls, name), staticmethod)
-            if not static or len(inspect.signature(hook).parameters) != len(wanted):
-                raise FastwalkError(
-                    f"{cls.name}.{name} must be a @staticmethod that takes ({', '.join(wanted)})."
-                )
-        for name, member in vars(cls).items():
-            if isinstance(member, staticmethod) and name not in cls.HOOKS and name[0] != "_":
-                raise unknown(f"{cls.name} hook", name, cls.HOOKS)
-        if "__dataclass_fields__" not in vars(cls) and any(
-            "ClassVar" not in str(annotation)
-            for annotation in inspect.get_annotations(cls).values()
-        ):
-            raise FastwalkError(f"{cls.name} has parameters, so it needs @dataclass(frozen=True).")
+        if cls.is_plugin():
+            mistakes.refuse(cls)
+
+    @classmethod
+    def _build(cls, parameters: Mapping[str, Any], base: Path | None) -> Self:
+        """From parameters as a user wrote them, in which a `file` lies under `base`."""
+        if base and isinstance(parameters.get("file"), str):
+            parameters = {**parameters, "file": str(base / parameters["file"])}
+        return specs.build(cls, parameters)
 
     @classmethod
     def code_digest(cls) -> str:
@@ -87,61 +78,3 @@ class Strategy(Spec):
         if origin is None:
             return super().__reduce_ex__(protocol)
         return source.revive, (*origin, type(self).__name__), self.__dict__
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def _ours(thing: Any) -> bool:
-    return str(thing.__module__).split(".")[0] == "fastwalk"
-
-
-def _copy(function: Hook, bounds: bool, copies: dict[Hook, Hook]) -> Hook:
-    """A jitable copy of `function`, that calls such copies of the user's own helpers."""
-    if function not in copies:
-        scope = dict(function.__globals__)
-        copy = types.FunctionType(
-            function.__code__, scope, function.__name__, function.__defaults__, function.__closure__
-        )
-        copies[function] = jitable(copy, bounds=bounds)
-        for name in function.__code__.co_names:
-            if isinstance(scope.get(name), types.FunctionType) and _is_users(scope[name]):
-                scope[name] = _copy(scope[name], bounds, copies)
-    return copies[function]
-
-
-def _is_users(thing: Any) -> bool:
-    """Whether a function or class is a plug-in's own, not ours or a numerical library's."""
-    libraries = {"fastwalk", "numba", "numpy", "scipy", *sys.stdlib_module_names}
-    return str(thing.__module__).split(".")[0] not in libraries
-
-
-def meaning(thing: Any, seen: set[int] | None = None) -> Iterator[object]:
-    """What `thing` computes, as plain values: blind to comments, layout and its place in memory."""
-    thing = getattr(thing, "py_func", getattr(thing, "fget", getattr(thing, "__func__", thing)))
-    parts: list[Any] = []
-    seen = set() if seen is None else seen
-    if isinstance(thing, type | types.FunctionType):
-        if id(thing) in seen or not _is_users(thing):
-            yield thing.__name__
-            return
-        seen.add(id(thing))
-    if isinstance(thing, type):
-        members = {name: member for name, member in vars(thing).items() if name[:2] != "__"}
-        parts = [thing.__bases__, dict(sorted(members.items()))]
-    elif isinstance(thing, types.FunctionType):
-        used = inspect.getclosurevars(thing)
-        parts = [thing.__code__, thing.__defaults__, *(sorted(d.items()) for d in used[:2])]
-    elif isinstance(thing, types.CodeType):
-        parts = [thing.co_code, thing.co_names, thing.co_consts]
-    elif isinstance(thing, dict | tuple | list):
-        parts = list(thing.items() if isinstance(thing, dict) else thing)
-    elif isinstance(thing, set | frozenset):
-        parts = sorted(map(repr, thing))
-    elif isinstance(thing, np.ndarray):
-        yield thing.shape, thing.dtype.str, hashlib.sha256(thing.tobytes()).hexdigest()
-    elif thing is None or isinstance(thing, int | float | str | bytes | np.generic):
-        yield thing
-    for part in parts:
-        yield from meaning(part, seen)

@@ -2,24 +2,45 @@
 
 import contextlib
 import linecache
+import os
+import site
 import sysconfig
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from fastwalk.errors import FastwalkError
 
-_NOT_USERS = (
-    str(Path(__file__).parents[1]),
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    *("<frozen", "<string>", "numpy/"),
+_LIBRARIES = (
+    *(Path(__file__).parents[1], sysconfig.get_path("stdlib")),
+    *(*site.getsitepackages(), site.getusersitepackages()),
 )
+_NOT_USERS = (*(f"{folder}{os.sep}" for folder in _LIBRARIES), "<frozen", "numpy/")
+
+# What to do about an error, by words in Python's message.
+_ADVICE = {
+    "non-frozen dataclass": "Write @dataclass(frozen=True).",
+    "cannot assign to field": "Parameters are fixed: declare them as fields, with no __init__, and "
+    "keep what changes in the state.",
+    "can't set attribute": "Only the elements of the state's arrays can change.",
+    "name 'self' is not defined": "Hooks see only the state, so put parameters there in start().",
+}
+
+
+def is_users(file: str) -> bool:
+    """Whether code is neither ours nor from an installed library."""
+    return not file.startswith(_NOT_USERS)
 
 
 def place(file: str, line: int | None) -> str:
     """`file:line`, with the code that stands there."""
     code = linecache.getline(file, line or 0).strip()
     return f"{file}:{line}" + (f" (`{code}`)" if code else "")
+
+
+def place_of(function: Callable[..., Any]) -> str:
+    return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
 
 
 @contextlib.contextmanager
@@ -30,14 +51,23 @@ def blaming(who: str) -> Iterator[None]:
     except FastwalkError:
         raise
     except SyntaxError as error:
-        raise FastwalkError(f"{place(who, error.lineno)}: {error.msg}.") from error
+        raise FastwalkError(
+            f"{place(error.filename or who, error.lineno)}: {error.msg}."
+        ) from error
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if not frame.filename.startswith(_NOT_USERS)]
+        theirs = list(filter(_is_written, traceback.extract_tb(error.__traceback__)))
         if not theirs:
             raise
         frame = theirs[-1]
+        doing = "to load" if frame.name == "<module>" else f"in {frame.name}"
+        advice = "".join(f" {text}" for words, text in _ADVICE.items() if words in str(error))
         raise FastwalkError(
-            f"{who} failed in {frame.name}, at {place(frame.filename, frame.lineno)}: "
-            f"{type(error).__name__}: {error}"
+            f"{who} failed {doing}, at {place(frame.filename, frame.lineno)}: "
+            f"{type(error).__name__}: {str(error).rstrip('.')}.{advice}"
         ) from error
+
+
+def _is_written(frame: traceback.FrameSummary) -> bool:
+    """By the user. The methods that dataclasses make have the file name of code from `exec`."""
+    generated = frame.filename == "<string>" and frame.name.startswith(("__", "<lambda>"))
+    return is_users(frame.filename) and not generated

@@ -32,14 +32,15 @@ def load(
         else:
             spec = specs.look_up(kind, name, registry)
     if isinstance(spec, contract):
-        return dataclasses.replace(spec, **given) if given else spec
+        if not given:
+            return spec
+        own = {field.name: getattr(spec, field.name) for field in dataclasses.fields(spec)}
+        spec, given = type(spec), own | given
     if not (isinstance(spec, type) and issubclass(spec, contract)):
         raise FastwalkError(f"{spec!r} is neither a name nor a fastwalk.{contract.__name__}.")
-    if base and isinstance(given.get("file"), str):
-        given["file"] = str(base / given["file"])
     spec.check_hooks()
     with blaming(spec.name):
-        return specs.build(spec, given)
+        return spec._build(given, base)
 
 
 def _from_file(contract: type[AnyStrategy], name: str, base: Path) -> type[AnyStrategy]:
@@ -58,6 +59,8 @@ def _from_file(contract: type[AnyStrategy], name: str, base: Path) -> type[AnySt
     if not wanted:
         example = next(iter(classes), "ClassName")
         raise FastwalkError(f"name the class in {file}, as in {file}:{example}.")
-    if wanted not in classes:
-        raise unknown(f"fastwalk.{contract.__name__} in {file}:", wanted, classes)
-    return classes[wanted]
+    if wanted in classes:
+        return classes[wanted]
+    if hasattr(module, wanted):
+        raise FastwalkError(f"{wanted} in {file} must derive from fastwalk.{contract.__name__}.")
+    raise FastwalkError(f"in {file}: {unknown(contract.__name__.lower(), wanted, classes)}")

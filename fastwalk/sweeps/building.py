@@ -17,7 +17,7 @@ from fastwalk.graphs.load import load_graph
 from fastwalk.logs.visits import Visits
 from fastwalk.policies import load_policy
 from fastwalk.results.outcome import split
-from fastwalk.runner.running import adversary_for, is_none, playable_for
+from fastwalk.runner.running import adversary_for, is_none
 from fastwalk.runner.settings import Sampling
 from fastwalk.sweeps.grid import Choice, Grid, at, read_grid, read_table
 
@@ -86,7 +86,7 @@ def _stages(grid: Grid, base: Path) -> Iterator[_Stage]:
         with at(choice.key):
             visits = _read_visits(choice, base)
             graphs = dict.fromkeys(grid.horizons, visits.graph)
-            yield _Stage(choice.key, graphs, visits, playable_for(visits, _playable(choice, base)))
+            yield _Stage(choice.key, graphs, visits, _playable(choice, base))
 
 
 def _read_visits(choice: Choice, base: Path) -> Visits:

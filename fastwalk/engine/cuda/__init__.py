@@ -15,9 +15,7 @@ def rehearse(job: Job) -> None:
 
 
 def run(job: Job, seeds: range, width: int | None, tick: Tick, checked: bool) -> Iterator[Ledger]:
-    """The ledger of each block of `seeds`."""
-    if checked:
-        raise FastwalkError("--checked runs plain Python, on the CPU. Drop it or --device cuda.")
+    """The ledger of each block of `seeds`. A run that is `checked` never gets here."""
     yield from _driver().run(job, seeds, width, tick)
 
 
