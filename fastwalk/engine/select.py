@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fastwalk import rng
 from fastwalk.arrays import Floats, Ints, Words, i64, u32
 from fastwalk.jit import jitable
-from fastwalk.strategies.base import Hook
+from fastwalk.strategies.compiling import Hook
 
 
 class Fault(enum.IntEnum):

@@ -14,7 +14,7 @@ from fastwalk import rng
 from fastwalk.arrays import i64
 from fastwalk.engine.select import BAD_SCORE, BAD_WEIGHT, Choice, Selector, moderate
 from fastwalk.jit import jitable, record
-from fastwalk.strategies.base import Hook
+from fastwalk.strategies.compiling import Hook
 
 # The winner under a tree node, which stays the winner for as long as the width is at most `until`.
 MATCH = record(mean=np.float64, spread=np.float64, until=np.float64, winner=np.int64)

@@ -101,7 +101,7 @@ def test_a_logs_columns(tmp_path, write):
     (greedy, _), _ = read_sweep(write(spec))
     assert list(greedy.visits.entries) == [35, 40]
     (greedy, _), _ = read_sweep(write(spec.replace(" }", ", min_visits = 36 }")))
-    assert greedy.playable == ("b",)
+    assert [greedy.graph.labels[node] for node in greedy.playable_nodes] == ["b"]
 
 
 @pytest.mark.parametrize(

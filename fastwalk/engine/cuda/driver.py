@@ -10,7 +10,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numba
 import numpy as np
 from numba import cuda
 from numba.core.errors import NumbaError
@@ -18,7 +17,7 @@ from numba.cuda.cudadrv.driver import CudaAPIError
 
 from fastwalk.engine import cpu, faults, sizing
 from fastwalk.engine.cuda.kernel import thread
-from fastwalk.engine.epoch import Block, Rules
+from fastwalk.engine.epoch import Block
 from fastwalk.engine.job import Job, Tick
 from fastwalk.engine.ledger import RECORDS, Ledger
 from fastwalk.engine.setup import leaves

@@ -1,4 +1,4 @@
-"""The kernel. It stands alone because Numba's simulator swaps `cuda` in its module while it runs."""
+"""The kernel, alone because Numba's simulator swaps `cuda` in its module while it runs."""
 
 from collections.abc import Callable
 
