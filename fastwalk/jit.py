@@ -69,6 +69,7 @@ def interpreted(compiled: Function) -> Function:
 
 def record(**fields: type) -> np.dtype[Any]:
     """A C struct, whose fields read as attributes in kernels and in Python alike."""
+    assert not set(fields) & set(dir(np.record)), "in Python, a method would hide that field"
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 

@@ -44,6 +44,14 @@ def test_the_tree_makes_exactly_the_scans_choices(policy, graph):
         np.testing.assert_array_equal(tree[name], scan[name])
 
 
+@pytest.mark.parametrize("policy", ["ucb:scale=0.05", "exp3"])
+def test_trees_run_uncompiled_too(policy):
+    with selecting_by("tree"):
+        trial = experiment(irregular(7), policy, 100)
+    checked, compiled = (simulate(trial, 2, checked=way)["regret"] for way in (True, False))
+    np.testing.assert_array_equal(checked, compiled)
+
+
 def test_the_tree_serves_a_playable_subset():
     playable = tuple(f"n{v}" for v in range(1, 60, 3))
     tree, scan = both_ways(irregular(60), "ucb:scale=0.05", 2_000, None, playable, seeds=9)
