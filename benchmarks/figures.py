@@ -1,4 +1,4 @@
-"""What a benchmark reports: named figures, some of them held to a target."""
+"""What a benchmark reports: figures, some of them held to a target, and grids of numbers."""
 
 from typing import NamedTuple
 
@@ -21,3 +21,15 @@ class Figure(NamedTuple):
         if self.at_least is not None:
             return f"≥ {self.at_least:g}"
         return "" if self.at_most is None else f"≤ {self.at_most:g}"
+
+
+class Grid(NamedTuple):
+    heading: str  # of the rows
+    rows: dict[str, dict[str, float]]  # a row may lack a column
+
+    @property
+    def columns(self) -> list[str]:
+        return list({column: None for row in self.rows.values() for column in row})
+
+
+Report = list[Figure | Grid]

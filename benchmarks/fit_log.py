@@ -5,19 +5,16 @@ and the format of the times, which is its quickest way; fastwalk works them out.
 runs in a process of its own, so that the peak memory is its alone.
 """
 
-import multiprocessing
 import tempfile
-import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas  # noqa: F401  (loading it is no part of the fit)
 import polars as pl
-import psutil
 
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, Report
+from benchmarks.measuring import isolated, timed
 from fastwalk.graphs.files import write_graph
 from fastwalk.logs import fit
 
@@ -51,42 +48,21 @@ def fit_and_write(path: Path) -> None:
     write_graph(fit(path, reward="seconds"), path.with_name("graph.csv"), overwrite=True)
 
 
-def _watch(work: Callable[[Path], None], path: Path) -> tuple[float, int]:
-    """Seconds, and the most memory resident. The system's own peak would include the parent's."""
-    process, done, resident = psutil.Process(), threading.Event(), [0]
-
-    def sample() -> None:
-        while not done.wait(0.002):
-            resident.append(process.memory_info().rss)
-
-    threading.Thread(target=sample, daemon=True).start()
-    began = time.perf_counter()
-    work(path)
-    done.set()
-    return time.perf_counter() - began, max(resident)
+def _seconds(work: Callable[[Path], None], path: Path) -> float:
+    return timed(work, path).seconds
 
 
-def measure(events: int = EVENTS, repeats: int = 2) -> list[Figure]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool,
-    ):
+def measure() -> Report:
+    with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "events.csv"
-        pool.apply(write_log, (path, events))
-        rounds = [
-            [pool.apply(_watch, (work, path)) for work in (read_and_sort, fit_and_write)]
-            for _ in range(repeats)
-        ]
-    engine, ours = (min(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True))
-    peak = max(memory for _, (_, memory) in rounds)
+        isolated(write_log, path, EVENTS)
+        works = read_and_sort, fit_and_write
+        rounds = [[isolated(_seconds, work, path) for work in works] for _ in range(2)]
+    engine, ours = (min(run.value for run in runs) for runs in zip(*rounds, strict=True))
+    peak = max(fitted.megabytes for _, fitted in rounds)
     return [
-        Figure(f"Polars reads and sorts {events:,} events", engine, "s"),
-        Figure(f"fitting {events:,} events", ours, "s"),
-        Figure("fitting a log, against reading and sorting it", ours / engine, "×", at_most=3),
-        Figure(f"peak memory in fitting {events:,} events", peak / 1e9, "GB", at_most=2),
+        Figure(f"Polars reads and sorts {EVENTS:,} events", engine, "s"),
+        Figure("fastwalk fits them", ours, "s"),
+        Figure("Fitting, against reading and sorting", ours / engine, "×", at_most=3),
+        Figure("Peak memory in fitting", peak / 1e3, "GB", at_most=2),
     ]
-
-
-if __name__ == "__main__":
-    for figure in measure():
-        print(f"{figure.name}: {figure.value:.3g} {figure.unit} {figure.target}")
