@@ -31,4 +31,4 @@ def _library() -> ctypes.CDLL:
         source, built = Path(__file__).with_name("plain.c"), Path(folder) / "plain.so"
         flags = ["-O3", "-march=native", "-fno-math-errno", "-shared", "-fPIC"]
         subprocess.run([str(COMPILER), *flags, source, "-o", built, "-lm"], check=True)
-        return ctypes.CDLL(built)
+        return ctypes.CDLL(str(built))

@@ -17,7 +17,7 @@ from fastwalk.jit import jitable, record
 from fastwalk.strategies.compiling import Hook
 
 # The winner under a tree node, which stays the winner for as long as the width is at most `until`.
-MATCH = record(base=np.float64, spread=np.float64, until=np.float64, winner=np.int64)
+MATCH = record(centre=np.float64, spread=np.float64, until=np.float64, winner=np.int64)
 SUM = record(total=np.float64)
 
 ROUNDING = 2.0**-48  # well above the relative error of a computed index
@@ -37,7 +37,7 @@ def kinetic_tree(hooks: Mapping[str, Hook]) -> Selector:
             v = at - c.nodes
             return float(mean(s, v, lane)), float(spread(s, v, lane)), math.inf, v
         match = c.tree[lane, at]
-        return match.base, match.spread, match.until, match.winner
+        return match.centre, match.spread, match.until, match.winner
 
     @jitable
     def replay(s: Any, c: Choice, lane: int, at: int, w: float) -> bool:
@@ -58,8 +58,8 @@ def kinetic_tree(hooks: Mapping[str, Hook]) -> Selector:
             elif gain < 0.0:
                 until = min(until, max(w, -lead / gain))
         match = c.tree[lane, at]
-        old = match.base, match.spread, match.until, match.winner
-        match.base, match.spread, match.until, match.winner = m1, s1, until, v1
+        old = match.centre, match.spread, match.until, match.winner
+        match.centre, match.spread, match.until, match.winner = m1, s1, until, v1
         return bool(old[0] != m1 or old[1] != s1 or old[2] != until or old[3] != v1)
 
     @jitable
