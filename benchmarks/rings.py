@@ -15,7 +15,7 @@ from benchmarks.pages import CHECKOUT
 from fastwalk.arrays import Floats
 
 TARGETS = {"greedy": 10, "ucb": 10, "exp-weights": 7}
-ROUNDS = 7
+ROUNDS = 15
 PEERS = CHECKOUT / ".venv-peers"
 OURS, ALONE, BASELINE, C = "fastwalk", "fastwalk, one seed", "plain Numba", "plain C"
 
@@ -43,14 +43,14 @@ def _smpybandits(_: str, *counts: int) -> Timed[Floats]:
 def contenders() -> dict[str, Contender]:
     found = {
         OURS: Contender(_ours, 100_000, 256, (*TARGETS, "ucb1")),
+        BASELINE: Contender(functools.partial(timed, plain_numba.simulate), 100_000, 32),
         ALONE: Contender(_ours, 3_000_000, 1),
     }
     if plain_c.COMPILER:
-        found[C] = Contender(functools.partial(timed, plain_c.simulate), 100_000, 32)
-    found[BASELINE] = Contender(functools.partial(timed, plain_numba.simulate), 100_000, 32)
-    found["plain NumPy"] = Contender(functools.partial(timed, plain_numpy.simulate), 2_000, 16)
+        found[C] = Contender(functools.partial(timed, plain_c.simulate), 100_000, 16)
+    found["plain NumPy"] = Contender(functools.partial(timed, plain_numpy.simulate), 2_000, 8)
     if (PEERS / "installed").exists():
-        found["SMPyBandits"] = Contender(_smpybandits, 2_000, 16, ("ucb1",))
+        found["SMPyBandits"] = Contender(_smpybandits, 2_000, 8, ("ucb1",))
     return found
 
 
@@ -63,21 +63,25 @@ def measure() -> Report:
                 if policy in policies:
                     rounds.setdefault((name, policy), []).append(run(policy, epochs, seeds, seed))
 
-    cost: dict[str, dict[str, float]] = {name: {} for name in field}
+    costs: dict[str, dict[str, Floats]] = {name: {} for name in field}
     pairs = []
     for (name, policy), runs in rounds.items():
         _, epochs, seeds, _ = field[name]
-        cost[name][policy] = min(run.seconds for run in runs) * 1e9 / (epochs * seeds)
+        costs[name][policy] = np.array([run.seconds for run in runs]) * 1e9 / (epochs * seeds)
         if name not in (OURS, ALONE):
             theirs = np.concatenate([run.value for run in runs])
             pairs.append((theirs, _ours(policy, epochs, 1_024, 0).value))
 
     def speed(name: str, policy: str, least: float) -> Figure:
-        ratio = cost[BASELINE][policy] / cost[name][policy]
+        ratio = float(np.median(costs[BASELINE][policy] / costs[name][policy]))
         return Figure(f"{name}, against {BASELINE}: {policy}", ratio, "×", at_least=least)
 
+    medians = {
+        name: {policy: float(np.median(cost)) for policy, cost in row.items()}
+        for name, row in costs.items()
+    }
     return [
-        Grid("ns an epoch", cost),
+        Grid("ns an epoch", medians),
         *(speed(OURS, policy, least) for policy, least in TARGETS.items()),
         *(speed(ALONE, policy, 1) for policy in TARGETS),
         agreement("Each contender's regret against fastwalk's", pairs),

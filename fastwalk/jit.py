@@ -14,6 +14,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, overload, register_jitable
 
@@ -97,6 +99,28 @@ def aligner(axes: tuple[tuple[int, ...], ...]) -> Callable[[Any, int], Any]:
 
     on_cpu(align)(lambda state, size: rebuild(state, size))
     return align
+
+
+def prefetch(array: Any, *index: int) -> None:
+    """Start to load an element that will soon be needed. It changes nothing but the time."""
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        parts = zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True)
+        place = [context.cast(builder, value, kind, numba.intp) for value, kind in parts]
+        held = context.make_array(array)(context, builder, values[0])
+        pointer = cgutils.get_item_pointer(context, builder, array, held, place)
+        read, locality, data = map(cgutils.int32_t, (0, 2, 1))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [builder.bitcast(pointer, cgutils.voidptr_t), read, locality, data])
+
+    return numba.void(array, index), generate
+
+
+on_cpu(prefetch)(lambda array, *index: _prefetch(array, index))
 
 
 class _NamedCache(FunctionCache):  # type: ignore[misc]

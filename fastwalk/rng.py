@@ -40,6 +40,12 @@ def bits(rng: Words, lane: int) -> u64:
 
 
 @jitable
+def peek(rng: Words, lane: int) -> u64:
+    """What `bits` will return next."""
+    return u64(rng[0, lane] + rng[1, lane] + rng[3, lane])
+
+
+@jitable
 def uniform(rng: Words, lane: int) -> float:
     """A uniform draw from [0, 1)."""
     return float(i64(bits(rng, lane) >> u64(11))) * 2.0**-53

@@ -31,7 +31,7 @@ def _walk(cumulative: Floats, node: int, arrival: Floats) -> tuple[float, int]:
     return steps, last
 
 
-@njit(error_model="numpy")  # type: ignore[untyped-decorator]
+@njit  # type: ignore[untyped-decorator]
 def _indices(
     cumulative: Floats, gap: Floats, rho: float, ucb: bool, epochs: int, seeds: int, seed: int
 ) -> Floats:
@@ -60,7 +60,7 @@ def _indices(
     return regret
 
 
-@njit(error_model="numpy")  # type: ignore[untyped-decorator]
+@njit  # type: ignore[untyped-decorator]
 def _weights(
     cumulative: Floats,
     gap: Floats,
@@ -99,7 +99,7 @@ def _weights(
     return regret
 
 
-@njit(error_model="numpy")  # type: ignore[untyped-decorator]
+@njit  # type: ignore[untyped-decorator]
 def one_walker(
     first: NDArray[np.integer], target: NDArray[np.integer], chance: Floats, walks: int, seed: int
 ) -> Floats:

@@ -39,7 +39,8 @@ class Job:
     def lane_bytes(self) -> int:
         """About the working memory of one lane, its results included."""
         setup = self.setup
-        per_node = 28 * self.rules.visiting + 32 * setup.tree + 8 * len(self.record)
+        counts = len({"plays", "covers"}.intersection(self.record))
+        per_node = 28 * self.rules.visiting + 32 * setup.tree + 8 * counts
         channels = len(setup.channels.mean) if setup.channels else 0
         per_lane = 256 + 16 * channels + 8 * len(self.checkpoints) * (1 + len(self.record))
         return setup.state_bytes + setup.nodes * per_node + per_lane

@@ -21,6 +21,8 @@ MOVE = record(length=np.float64, target=u32, visit=u32)
 VISIT = record(before=np.float64, node=u32, next=u32)
 STEP = record(length=np.float64, target=u32)
 
+NEAR_MOVES = 1 << 17
+
 
 class Moves(NamedTuple):
     rows: NDArray[Any]  # [node] of ROW
@@ -33,6 +35,7 @@ class Moves(NamedTuple):
     playable: int
     exit: int
     most_inner: int  # visits in one move
+    far: bool  # whether the tables are too large for the processor's nearer caches
     unit: float
     scale: float  # 1 / unit
 
@@ -70,6 +73,7 @@ def tabulate(
         playable=playable,
         exit=nodes,
         most_inner=min(int(np.diff(paths.start).max()) - 1, playable),
+        far=count > NEAR_MOVES,
         unit=unit,
         scale=1 / unit,
     )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fastwalk import rng
 from fastwalk.arrays import Floats, Ints, Words, i64, u32, u64, zeros
 from fastwalk.engine.moves import EXITS, GOES_ON, Moves, pick
-from fastwalk.jit import jitable, record
+from fastwalk.jit import jitable, prefetch, record
 
 Take = Callable[..., tuple[int, float, int]]
 
@@ -106,6 +106,22 @@ def _list_next(table: Moves, w: Walks, counts: tuple[u64, ...], t: int) -> tuple
     return end, queued, listed, walking
 
 
+@jitable
+def _fetch_ahead(table: Moves, w: Walks, at: Ints, lanes: Ints, count: u64) -> None:
+    """A move takes three loads, each of which needs the one before. On a large graph all go to
+    memory, so ask for each of them on every lane before waiting for any.
+    """
+    for i in range(count):
+        prefetch(table.rows, at[lanes[i]])
+    for i in range(count):
+        row = table.rows[at[lanes[i]]]
+        prefetch(table.slots, row.first + (rng.peek(w.rng, lanes[i]) & row.mask))
+    for i in range(count):
+        prefetch(table.moves, pick(table, at[lanes[i]], rng.peek(w.rng, lanes[i])))
+    for i in range(count if len(w.stamp) else u64(0)):
+        prefetch(w.stamp, min(at[lanes[i]], u32(table.playable)), lanes[i])
+
+
 def mover(transition: Any, varying: bool) -> Take:
     """The function that takes one move. It tells each step to `transition`, unless that is None."""
     streaming = transition is not None
@@ -152,6 +168,8 @@ def walker(take: Take, visiting: bool) -> Callable[..., tuple[int, int]]:
         """Returns the number of first visits, the starts included, and of moves taken."""
         lanes = u64(len(w.length))
         listed, moves, queued = lanes, lanes, u64(0)
+        if table.far:
+            _fetch_ahead(table, w, w.node, w.lane, lanes)
         for lane in range(lanes):  # apart from the next loop, so that it vectorises
             w.bits[lane] = rng.bits(w.rng, lane)
         if visiting:
@@ -164,6 +182,8 @@ def walker(take: Take, visiting: bool) -> Callable[..., tuple[int, int]]:
             if visiting:
                 listed, walking = _list_inner(table, w, queued, listed, t)
             moves, queued = moves + walking, u64(0)
+            if table.far:
+                _fetch_ahead(table, w, w.at, w.active, walking)
             for i in range(walking):
                 lane = u64(w.active[i])
                 if visiting:

@@ -13,7 +13,7 @@ from fastwalk.engine.moves import Moves
 from fastwalk.engine.walk import Walks, mover, start_walks, walker
 from fastwalk.graphs import analysis
 from fastwalk.graphs.graph import Graph
-from fastwalk.jit import jitable, kernel, record
+from fastwalk.jit import jitable, kernel, prefetch, record
 from fastwalk.rng import Purpose, streams
 
 LANES = 256
@@ -76,6 +76,8 @@ def _batches(taping: bool) -> Callable[[Moves, Walks, Tally, Tape, int], int]:
                 w.node[lane] = out.starts[u64(turn)]
                 turn = turn + 1 if turn + 1 < len(out.starts) else 0
             visits, moves = walk(table, w, (tape, done), done // lanes + 1)
+            for i in range(visits * table.far):
+                prefetch(out.sums, w.node[i])
             for i in range(visits):
                 if w.lane[i] < wanted:
                     sums = out.sums[w.node[i]]
