@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fastwalk.adversaries.base import Adversary as Adversary
     from fastwalk.adversaries.base import Arena as Arena
     from fastwalk.adversaries.base import Channels as Channels
+    from fastwalk.adversaries.schedule import Schedule as Schedule
     from fastwalk.errors import FastwalkError as FastwalkError
     from fastwalk.errors import FastwalkWarning as FastwalkWarning
     from fastwalk.graphs.files import read_graph as read_graph
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 _PUBLIC = {
     "adversaries.base": ("Adversary", "Arena", "Channels"),
+    "adversaries.schedule": ("Schedule",),
     "errors": ("FastwalkError", "FastwalkWarning"),
     "graphs.files": ("read_graph", "write_graph"),
     "graphs.graph": ("Graph",),

@@ -13,6 +13,7 @@ from tests.engine.support import CHECKOUT, experiment, irregular, logged
 
 EXTRA = importlib.util.find_spec("numba_cuda") is not None
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+CARD = EXTRA and not SIMULATED and importlib.import_module("numba.cuda").is_available()
 
 GRAPH = irregular(longest=3.0)
 MY_POLICY = f"{CHECKOUT}/examples/my_policy.py:MyPolicy"

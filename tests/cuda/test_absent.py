@@ -2,13 +2,12 @@ import pytest
 from click.testing import CliRunner
 
 from fastwalk.cli import main
-from tests.cuda.cases import EXTRA, SIMULATED
+from tests.cuda.cases import CARD, EXTRA, SIMULATED
 from tests.engine.support import python
 
 
+@pytest.mark.skipif(CARD or (EXTRA and SIMULATED), reason="there is a card")
 def test_without_a_card_or_the_extra_nothing_runs(tmp_path):
-    if EXTRA and (SIMULATED or pytest.importorskip("numba.cuda").is_available()):
-        pytest.skip("there is a card")
     out = tmp_path / "out.h5"
     done = CliRunner().invoke(main, ["run", "ring", "--device", "cuda", "-o", str(out)])
     assert done.exit_code == 1

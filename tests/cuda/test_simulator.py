@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fastwalk
+from benchmarks import gpu as benchmark
 from tests.cuda.cases import EXTRA, GRAPH, SIMULATED, every_case
 from tests.engine.support import ALL_RECORDS, experiment, run, simulate
 
@@ -68,6 +69,12 @@ def test_a_sweep():
     grid = {"graphs": "ring", "policies": ["greedy", "ucb"], "epochs": [20, 40], "seeds": 2}
     gpu, cpu = (fastwalk.sweep(grid, device=device, progress=False) for device in ("cuda", "cpu"))
     assert [outcome.final().tolist() for outcome in gpu] == [o.final().tolist() for o in cpu]
+
+
+def test_the_benchmark_reports_both_rates():
+    card, core, ratio, agreement = benchmark.measure(epochs=60, seeds=20, cpu_seeds=200)
+    assert ratio.value == pytest.approx(card.value / core.value)
+    assert agreement.met
 
 
 class Overruns(fastwalk.Policy):

@@ -4,21 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from tests.engine.reference import Z, agrees, every_reference
 from tests.engine.support import experiment, irregular, logged, run, simulate, watch
 from tests.naive import Chain, first_visits
-
-# From an independent plain implementation: its seeds, and the mean, its error, and the sd.
-REFERENCE = [
-    ("ring", "greedy", 1_000, 4_000, 180.0, 5.3, 337),
-    ("ring", "greedy", 10_000, 4_000, 290, 16, 1004),
-    ("ring", "ucb", 1_000, 2_000, 1058.8, 0.4, 18.9),
-    ("ring", "ucb", 10_000, 2_000, 8549.5, 3.8, 171),
-    ("ring", "exp-weights", 1_000, 2_000, 1141.2, 1.2, 54.4),
-    ("ring", "exp-weights", 10_000, 2_000, 11142, 15, 687),
-    ("adversarial-ring", "exp-weights", 1_000, 2_000, 289.4, 0.3, 13.2),
-    ("adversarial-ring", "exp-weights", 10_000, 2_000, 2845.9, 3.8, 168),
-]
-Z = 4  # a sound engine fails one comparison in 16,000
 
 
 def z_scores(samples, expected):
@@ -26,13 +14,10 @@ def z_scores(samples, expected):
     return (samples.mean(axis=0) - expected) / stats.sem(samples, axis=0)
 
 
-@pytest.mark.parametrize(("graph", "policy", "epochs", "seeds", "mean", "se", "sd"), REFERENCE)
-def test_regret_agrees_with_the_reference(graph, policy, epochs, seeds, mean, se, sd):
-    regret = run(graph, policy, epochs=epochs, seeds=seeds, checkpoints=1)[0].final()
-    assert abs(regret.mean() - mean) < Z * np.hypot(se, stats.sem(regret))
-    # The error of an sd grows with the kurtosis, and greedy's is large.
-    error = regret.std() * np.sqrt((stats.kurtosis(regret) + 2) / (4 * seeds))
-    assert abs(regret.std(ddof=1) - sd) < Z * np.sqrt(2) * error
+@every_reference
+def test_regret_agrees_with_the_reference(known):
+    (outcome,) = run(known.graph, known.policy, epochs=known.epochs, seeds=known.seeds)
+    assert agrees(outcome.final(), known)
 
 
 def second_moments(chain):
