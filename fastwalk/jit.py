@@ -101,6 +101,7 @@ def aligner(axes: tuple[tuple[int, ...], ...]) -> Callable[[Any, int], Any]:
     return align
 
 
+@jitable
 def prefetch(array: Any, *index: int) -> None:
     """Start to load an element that will soon be needed. It changes nothing but the time."""
 

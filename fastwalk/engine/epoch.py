@@ -101,6 +101,9 @@ def assemble(rules: Rules) -> Epoch:
     def learn(table: Moves, b: Block, lo: int, hi: int, end: int, stride: int, t: int) -> None:
         s, w, lanes = b.policy, b.walks, range(i64(lo), i64(hi))
         visits, entries = range(u64(lo), u64(end), u64(stride)), u64(len(w.length))
+        if refreshing and t > b.choice.warm_up:
+            for i in visits:
+                trees.fetch_path(b.choice, i64(w.node[i]), i64(w.lane[i]))
         for lane in lanes:
             reward(s, i64(w.node[lane]), lane, w.length[lane])
         if estimating:

@@ -13,7 +13,7 @@ import numpy as np
 from fastwalk import rng
 from fastwalk.arrays import i64
 from fastwalk.engine.select import BAD_SCORE, BAD_WEIGHT, Choice, Selector, moderate
-from fastwalk.jit import jitable, record
+from fastwalk.jit import jitable, prefetch, record
 from fastwalk.strategies.compiling import Hook
 
 # The winner under a tree node, which stays the winner for as long as the width is at most `until`.
@@ -21,6 +21,16 @@ MATCH = record(centre=np.float64, spread=np.float64, until=np.float64, winner=np
 SUM = record(total=np.float64)
 
 ROUNDING = 2.0**-48  # well above the relative error of a computed index
+
+
+@jitable
+def fetch_path(c: Choice, v: int, lane: int) -> None:
+    """Ask for all that a `refresh` will read, but for the top, which stays in the cache."""
+    at = (c.nodes + v) >> 1
+    while at >= 512:
+        prefetch(c.tree, lane, at & ~1)
+        prefetch(c.tree, lane, at | 1)
+        at >>= 1
 
 
 def kinetic_tree(hooks: Mapping[str, Hook]) -> Selector:
