@@ -4,8 +4,8 @@ PYTHON ?= python3
 
 demo: .venv/run.installed
 	mkdir -p out
-	.venv/bin/fastwalk run ring -T 2e5 -n 256 -o out/demo.h5 --overwrite
-	.venv/bin/fastwalk run adversarial-ring -T 3e6 -n 256 -o out/demo.h5
+	.venv/bin/fastwalk run ring -T 2e5 -n 128 -o out/demo.h5 --overwrite
+	.venv/bin/fastwalk run adversarial-ring -T 3e6 -n 128 -o out/demo.h5
 	.venv/bin/fastwalk plot out/demo.h5 -o out/figure1.png
 	@echo "The paper's Figure 1 is in out/figure1.png, and its data in out/demo.h5."
 
