@@ -12,7 +12,6 @@ from fastwalk.cli.log_options import log_options, print_report, smooth_option
 from fastwalk.cli.options import FILE, Count, format_option
 from fastwalk.cli.output import print_json, print_rows, print_text, spell
 from fastwalk.cli.run_options import spare
-from fastwalk.errors import FastwalkError
 
 if TYPE_CHECKING:
     from fastwalk.logs import Ranking
@@ -46,7 +45,6 @@ TOP = 20
 )
 @format_option
 @click.option("--plot", type=FILE, metavar="PICTURE", help="Draw the ranking as PNG, SVG or PDF.")
-@click.option("--overwrite", is_flag=True, help="Replace the picture if it exists.")
 def command(
     log: Path,
     reading: dict[str, Any],
@@ -56,7 +54,6 @@ def command(
     top: int | None,
     format_: str,
     plot: Path | None,
-    overwrite: bool,
 ) -> None:
     """Rank a click log's entry pages by how long visitors stay, and say how far to trust that.
 
@@ -67,8 +64,8 @@ def command(
     from fastwalk.logs import rank
 
     spare(log, plot)
-    if plot and pictures.check_path(plot).exists() and not overwrite:
-        raise FastwalkError(f"{plot} exists. Choose another name, or replace it with --overwrite.")
+    if plot:
+        pictures.check_path(plot)
     ranking = rank(log, min_visits=min_visits, smooth=smooth, sort=sort, **reading)
     print_report(ranking.report)
     rows = ranking.pages[:top].to_dict("records")

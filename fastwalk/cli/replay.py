@@ -40,6 +40,10 @@ def command(log: Path, reading: dict[str, Any], min_visits: int | None, **option
         print_report(visits.report)
         if visits.playable and not named:
             print_report([_choice(visits)])
+        if not options["policies"]:
+            print_report(
+                ["greedy and ucb trust mid-visit views. Compare them with -p guarded-ucb."]
+            )
     run_and_report(visits, **options)
 
 

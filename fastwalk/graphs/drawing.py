@@ -65,6 +65,7 @@ class _Circle:
         self.ax, self.numbered = ax, numbered
         self.place = 1j * np.exp(-2j * np.pi * np.arange(nodes) / nodes)
         self.radius = min(0.11, 1.9 / nodes)
+        self.written: list[complex] = []
         ax.set_aspect("equal")
         ax.set_axis_off()
 
@@ -93,7 +94,13 @@ class _Circle:
         curve = start * (1 - t) + end * t + 2 * t * (1 - t) * bow * right
         curve = curve[np.minimum(abs(curve - start), abs(curve - end)) >= self.radius]
         self._arrow(curve[np.linspace(0, len(curve) - 1, 4, dtype=int)], probability, INK)
-        self._number(curve[len(curve) * 2 // 5], probability, INK)
+        spots = curve[len(curve) * np.array([8, 6, 10, 5, 12, 4, 14, 3, 16]) // 20]
+        self._number(max(spots, key=self._room), probability, INK)
+
+    def _room(self, at: complex) -> float:
+        """How clear a spot is of the numbers so far, up to 1 for clear enough."""
+        apart = at - np.array(self.written)
+        return float(np.maximum(abs(apart.real) / 0.17, abs(apart.imag) / 0.07).min(initial=1))
 
     def nodes(self, labels: list[str], value: Floats, loops: Floats) -> None:
         from matplotlib import colormaps
@@ -151,6 +158,7 @@ class _Circle:
 
     def _number(self, at: complex, probability: float, colour: str) -> None:
         if self.numbered:
+            self.written.append(at)
             text = f"{probability:.2g}"
             box = {"facecolor": "white", "edgecolor": "none", "pad": 0.6}
             near_one = text == "1" and probability < 1 - 1e-15

@@ -23,7 +23,7 @@ NAMES = {
         _ids("session", "visit", "gasession", "usersession") | {"sid"},
         _ids("user", "visitor", "client", "customer", "cookie", "userpseudo", "anonymous", "device")
         | {"uid"},
-        _ids("case", "journey", "sequence") | {"ip", "ipaddress"},
+        _ids("case", "journey", "sequence", "walk") | {"ip", "ipaddress"},
     ],
     "page": [
         _ids("page") | {"pagepath", "pageurl", "pagename", "pagelocation"},

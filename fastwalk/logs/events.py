@@ -93,8 +93,9 @@ def _check_columns(table: Table, roles: dict[str, int], report: Report) -> None:
                 "join different visitors. Export the log again, with that column as text."
             )
     for column, name in enumerate(table.columns):
-        kinds = list(dict.fromkeys(table.sampled(column)))
-        if key(name) in columns.KINDS and column not in roles.values() and len(kinds) > 1:
+        if key(name) not in columns.KINDS or column in roles.values():
+            continue
+        if len(kinds := table.text(column).drop_nulls().unique(maintain_order=True)) > 1:
             report.doubt(
                 f"Every row counts as a page view, whether {name!r} is {kinds[0]!r} or "
                 f"{kinds[1]!r}. Remove the rows that aren't."

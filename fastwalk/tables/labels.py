@@ -52,8 +52,12 @@ def numbering(order: Ints, codes: int) -> Ints:
 
 
 def warn_of_lookalikes(labels: Sequence[str], name: str) -> None:
-    """`Home` and `home`, `/a/` and `/a`, or `7.0` and `7` stay two nodes, but may be a slip."""
-    look = _LABEL.str.normalize("NFKC").str.to_lowercase().str.replace(r"(\.0?|/)$", "")
+    """`Home` and `home`, `/a/` and `/a`, or `7.0` and `7` stay two nodes, but may be a slip.
+
+    So may an address with and without the tag of a campaign.
+    """
+    look = _LABEL.str.normalize("NFKC").str.to_lowercase()
+    look = look.str.replace(r"[?&](utm_[a-z]+|gclid|fbclid)=.*", "").str.replace(r"(\.0?|/)$", "")
     alike = (
         pl.DataFrame({"label": list(labels)}, {"label": pl.String})
         .filter(_LABEL.str.contains(r"..|\d"))  # as states, a and A are often meant to differ

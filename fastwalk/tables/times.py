@@ -60,7 +60,8 @@ def read_times(
         if cells.dtype == pl.String and is_clock(first):
             if (day := _day_column(table, column)) is not None:
                 days = table.text(day).str.replace(r"[ T]00:00(:00(\.0+)?)?$", "")
-                return _dated(_dates(days + " " + cells, dates))
+                cells = days + " " + cells  # so that an error quotes both
+                return _dated(_dates(cells, dates))
             clocks = _dates("1970-01-01 " + cells, dates)
             return _since(clocks, 1e6, "times of day")._replace(undated=True)
         if cells.dtype == pl.String and ("/" in first or is_date(first) or not is_number(first)):
@@ -137,7 +138,7 @@ def _dates(cells: pl.Series, order: str | None) -> pl.Series:
         raise BadCell(
             readings[0] != readings[-1],
             "could start with the day or the month. "
-            "Set the option dates to day-first or month-first.",
+            "Set the option dates (--dates) to day-first or month-first.",
         )
     return readings[0]
 

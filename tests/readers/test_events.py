@@ -232,3 +232,22 @@ def test_what_is_no_log_is_refused(write, tmp_path):
     for log in 5, write("not Parquet", "log.parquet"), tmp_path / "absent.csv":
         with pytest.raises(FastwalkError, match=r"DataFrame|can't read"):
             read_log(log)
+
+
+def test_another_kind_of_event_is_noticed_anywhere_in_the_file(write):
+    views = "".join(f"s{i},{1_700_000_000 + i},a,page_view\n" for i in range(5_000))
+    with pytest.warns(FastwalkWarning, match="'page_view' or 'scroll'"):
+        read_log(write(f"session,time,page,event_name\n{views}s1,1700009000,a,scroll\n"))
+
+
+def test_a_campaigns_tag_is_noticed_and_other_queries_are_pages(write):
+    log = HEADER + "x,1700000000,/a\nx,1700000001,/a?{}=7\n"
+    with pytest.warns(FastwalkWarning, match="look alike"):
+        read_log(write(log.format("utm_source")))
+    assert len(read_log(write(log.format("id"))).labels) == 2
+
+
+def test_an_ambiguous_date_in_its_own_column_is_quoted(write):
+    log = "session,date,time,page\nx,03/04/2024,23:59,a\nx,03/05/2024,00:01,b\n"
+    with pytest.raises(FastwalkError, match=r"'03/04/2024 23:59'.*--dates"):
+        read_log(write(log))

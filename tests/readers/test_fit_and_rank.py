@@ -146,13 +146,12 @@ def test_a_doubt_is_printed_once(write):
     assert fastwalk("rank", write("a > END\n")).stderr.count("counts as a page") == 1
 
 
-def test_nothing_is_overwritten_unasked(write):
-    log, old, picture = write("a > b\n"), write("old", "old.csv"), write("old", "old.png")
+def test_no_data_is_overwritten_unasked(write):
+    log, old = write("a > b\n"), write("old", "old.csv")
     for command in "fit", "replay":
         assert "input itself" in fastwalk(command, log, "-o", log, "--overwrite", fails=True).stderr
     assert "--overwrite" in fastwalk("fit", log, "-o", old, fails=True).stderr
-    assert "--overwrite" in fastwalk("rank", log, "--plot", picture, fails=True).stderr
-    assert [path.read_text() for path in (log, old, picture)] == ["a > b\n", "old", "old"]
+    assert [path.read_text() for path in (log, old)] == ["a > b\n", "old"]
     fastwalk("fit", log, "-o", old, "--overwrite")
     assert read_graph(old).nodes == 2
 

@@ -81,9 +81,9 @@ def test_the_page_on_the_file_reads_it_without_fastwalk(tmp_path, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     (command,) = blocks("results-file.md", "sh")
     assert cli(*shlex.split(command)[1:]).exit_code == 0
-    with h5py.File("ring.h5", "r+") as file:  # as if the run were still under way
+    with h5py.File("plays.h5", "r+") as file:  # as if the run were still under way
         file["done"][:, 90:], file["regret"][:, 90:] = 0, 1e9
-    means = load("ring.h5").summary()["mean"]
+    means = load("plays.h5").summary()["mean"]
 
     with_h5py, with_xarray = blocks("results-file.md", "python")
     exec(with_h5py, {})

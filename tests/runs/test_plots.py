@@ -103,6 +103,7 @@ def test_regret_against_a_parameter(swept):
     )
     np.testing.assert_allclose(line.get_xydata().T, [[0.01, 0.1, 1], means[1:]])
     assert level.get_ydata()[0] == means[0]
+    assert ax.patches[0].get_y() == chosen.summary()["low"][0]
     named = chosen.plot("parameter", x="policy")
     np.testing.assert_allclose(named.lines[0].get_ydata(), means)
 

@@ -87,6 +87,7 @@ def test_the_command_prints_and_writes(tmp_path):
     assert (printed["walks"], printed["lengths"]["median"]) == (2, 2.5)
     rows = list(csv.reader(out.read_text().splitlines()))
     assert rows[1:3] == [["0", "0", "'=1+1", "2.0"], ["0", "1", "b", "0.5"]]
+    assert fastwalk.read_log(out).weight.sum() == 2
     assert "<svg" in picture.read_text()
     assert "--overwrite" in command(*words).stderr
     assert "=1+1" in command(*words, "--overwrite").stdout

@@ -90,8 +90,9 @@ def parameter(
     for ax, in_panel in panels:
         for series in in_panel:
             if not (outcomes := along(series.outcomes, name)):  # a level to compare the others with
-                level = points[series.outcomes[0]][0]
+                level, low, high = points[series.outcomes[0]]
                 ax.axhline(level, color=series.colour, linestyle="--", label=series.label)
+                ax.axhspan(low, high, color=series.colour, alpha=0.12, linewidth=0)
                 continue
             places = [setting(outcome, name) for outcome in outcomes]
             line = np.array([points[outcome] for outcome in outcomes]).T
