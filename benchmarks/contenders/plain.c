@@ -1,4 +1,4 @@
-/* The plain Numba baseline, line for line, with SplitMix64 for its generator. */
+/* The plain Numba baseline in C, with SplitMix64 for its generator. */
 #include <math.h>
 #include <stdint.h>
 

@@ -1,4 +1,7 @@
-"""The baseline: one seed after another, NumPy's generator, and a scan along each row."""
+"""The baseline: one seed after another, NumPy's generator, and a scan along each row.
+
+Both loops spell out their walk, since a shared function for it slowed them down.
+"""
 
 import numpy as np
 from numba import njit
@@ -15,20 +18,6 @@ def simulate(policy: str, epochs: int, seeds: int, seed: int) -> Floats:
     if policy == "exp-weights":
         return np.asarray(_weights(r.cumulative, r.gap, r.hit, r.bound, r.eta, epochs, seeds, seed))
     return np.asarray(_indices(r.cumulative, r.gap, r.rho, policy == "ucb", epochs, seeds, seed))
-
-
-@njit(inline="always")  # type: ignore[untyped-decorator]
-def _walk(cumulative: Floats, node: int, arrival: Floats) -> tuple[float, int]:
-    """Note the step of each first visit. Returns the number of steps, and the last node."""
-    steps, last = 0.0, node
-    while node < len(cumulative):
-        if arrival[node] < 0:
-            arrival[node] = steps
-        draw, last, node = np.random.random(), node, 0
-        while draw >= cumulative[last, node]:
-            node += 1
-        steps += 1.0
-    return steps, last
 
 
 @njit  # type: ignore[untyped-decorator]
@@ -51,7 +40,14 @@ def _indices(
                     if index > top:
                         start, top = v, index
             regret[run] += gap[start]
-            steps, _ = _walk(cumulative, start, arrival)
+            steps, node = 0.0, start
+            while node < nodes:
+                if arrival[node] < 0:
+                    arrival[node] = steps
+                draw, ahead = np.random.random(), 0
+                while draw >= cumulative[node, ahead]:
+                    ahead += 1
+                steps, node = steps + 1.0, ahead
             for v in range(nodes):
                 if arrival[v] >= 0:
                     sums[v] += steps - arrival[v]
@@ -87,8 +83,15 @@ def _weights(
                 draw -= weights[start]
                 start += 1
             regret[run] += gap[start] * (long - short)
-            steps, last = _walk(cumulative, start, arrival)
-            length = steps - 1 + (short if last else long)
+            length, node = 0.0, start
+            while node < nodes:
+                if arrival[node] < 0:
+                    arrival[node] = length
+                draw, ahead = np.random.random(), 0
+                while draw >= cumulative[node, ahead]:
+                    ahead += 1
+                length += 1.0 if ahead < nodes else short if node else long
+                node = ahead
             for v in range(nodes):
                 if arrival[v] >= 0:
                     reach = 0.0
