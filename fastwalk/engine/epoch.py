@@ -100,21 +100,27 @@ def assemble(rules: Rules) -> Epoch:
     @jitable
     def learn(table: Moves, b: Block, lo: int, hi: int, end: int, stride: int, t: int) -> None:
         s, w, lanes = b.policy, b.walks, range(i64(lo), i64(hi))
-        visits, entries = range(u64(lo), u64(end), u64(stride)), u64(len(w.length))
+        visits = range(u64(lo), u64(end), u64(stride))
+        later = range(u64(lo) + u64(len(w.length)), u64(end), u64(stride))  # than a walk's start
         if refreshing and t > b.choice.warm_up:
             for i in visits:
                 trees.fetch_path(b.choice, i64(w.node[i]), i64(w.lane[i]))
         for lane in lanes:
             reward(s, i64(w.node[lane]), lane, w.length[lane])
         if estimating:
-            for i in visits:
+            for lane in lanes:
+                b.estimates[lane] = estimate(s, i64(w.node[lane]), lane, w.length[lane])
+            for i in later:
                 lane = i64(w.lane[i])
                 b.estimates[i] = estimate(s, i64(w.node[i]), lane, w.length[lane] - w.before[i])
         if observing:
-            for i in visits:
+            for lane in lanes:
+                sample = b.estimates[lane] if estimating else w.length[lane]
+                observe(s, i64(w.node[lane]), lane, sample, True)
+            for i in later:
                 lane = i64(w.lane[i])
                 sample = b.estimates[i] if estimating else w.length[lane] - w.before[i]
-                observe(s, i64(w.node[i]), lane, sample, i < entries)
+                observe(s, i64(w.node[i]), lane, sample, False)
         for lane in lanes:
             finish(s, lane, t)
         if refreshing and t > b.choice.warm_up:

@@ -176,7 +176,7 @@ def walker(take: Take, visiting: bool) -> Callable[..., tuple[int, int]]:
             for lane in range(lanes):
                 begin_listing(table, w, lane, t)
         for lane in range(lanes):
-            queued = advance(table, w, s, w.node[lane], lane, 0.0, queued)
+            queued = advance(table, w, s, w.node[lane], lane, -0.0, queued)
         while queued:
             walking = queued
             if visiting:
