@@ -87,7 +87,8 @@ def overview(league: dict[Environment, dict[str, Score]]) -> str:
 def standings(environment: Environment, found: dict[str, Score]) -> str:
     rows = []
     for name, (regret, cost) in sorted(found.items(), key=lambda item: item[1].regret.mean()):
-        mean = f"{number(regret.mean())} ± {number(regret.std(ddof=1) / np.sqrt(len(regret)))}"
+        se = round(regret.std(ddof=1) / np.sqrt(len(regret)), 9)  # equal regrets leave round-off
+        mean = f"{number(regret.mean())} ± {number(se)}"
         rows.append([f"`{name}`", mean, *map(number, [*np.quantile(regret, [0.5, 0.95]), cost])])
     header = ["Policy", "Mean ± se", "Median", "95th percentile", "ns an epoch"]
     about = f"`{environment.command}`. {environment.about}"
