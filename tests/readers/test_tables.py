@@ -23,7 +23,7 @@ def test_short_accented_files_are_decoded_right(write, encoding):
     [
         (b"PK\x03\x04\x00\x00", "workbook"),
         ("a,b".encode("utf-16-le"), "byte-order mark"),
-        (gzip.compress(b"a,b\n" * 100)[:-9], "unfinished gzip"),
+        (gzip.compress(b"a,b\n" * 100, mtime=0)[:-9], "unfinished gzip"),
     ],
 )
 def test_what_is_not_text_is_refused(write, content, cause):
