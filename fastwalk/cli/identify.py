@@ -61,8 +61,7 @@ def command(
 
 def _plan_test(log: Path, reading: dict[str, Any], options: dict[str, Any]) -> None:
     from fastwalk.logs import planning, read_log
-    from fastwalk.logs.contest import entered, hold
-    from fastwalk.logs.verdict import doubts_of_replay
+    from fastwalk.logs.ranking.comparison import compare, named_pages
     from fastwalk.results import summaries
     from fastwalk.results.results import study_of
     from fastwalk.sources.replay import Replay
@@ -73,20 +72,20 @@ def _plan_test(log: Path, reading: dict[str, Any], options: dict[str, Any]) -> N
     visits = read_log(log, **reading)
     if not options["quiet"]:
         print_report(visits.report)
-    pages = entered(visits, named, file) if named or file else Replay(visits).playable()
+    pages = named_pages(visits, named, file) if named or file else Replay(visits).playable()
     if len(pages) < 2:
         raise FastwalkError(
             f"a test needs two candidates or more, and {visits.labels[pages[0]]!r} is the only "
             "one. Name others with --playable, or lower --min-visits."
         )
-    contest = hold(visits, pages)
-    if doubts := doubts_of_replay(visits, contest):
+    found = compare(visits, pages)
+    if doubts := planning.doubts(found):
         warn(f"The log's best page is in doubt, and so is this plan. {' '.join(doubts)}")
     options |= {"playable": tuple(visits.labels[page] for page in pages), "playable_file": None}
     study = study_of(run_and_report(visits, function="identify", **options))
-    sentences = [planning.candidates(visits, contest)]
+    sentences = [planning.candidates(found)]
     for row, group, _ in summaries.summary(study, "stopped"):
-        sentences.append(planning.forecast(visits, contest, {**group.settings, **row}))
+        sentences.append(planning.forecast(found, {**group.settings, **row}))
     # CSV and JSON keep a row for each rule, so there the words go to standard error.
     for sentence in sentences:
         for line in ("", *click.wrap_text(sentence, 100).splitlines()):

@@ -71,7 +71,7 @@ def command(
     print_report(ranking.report)
     rows = ranking.pages[:top].to_dict("records")
     if format_ == "json":
-        fields = {field.name: getattr(ranking, field.name) for field in dataclasses.fields(ranking)}
+        fields = {name: value for name, value in vars(ranking).items() if name != "_sort"}
         test = ranking.held_out and dataclasses.asdict(ranking.held_out)
         print_json(fields | {"pages": rows, "held_out": test})
     elif format_ == "csv":
@@ -85,8 +85,8 @@ def command(
 
 def _print_table(ranking: "Ranking", rows: list[dict[str, Any]]) -> None:
     """The choice, then the table, then what is said of the chain."""
+    from fastwalk.logs.ranking.verdict import percent
     from fastwalk.logs.report import decimals
-    from fastwalk.logs.verdict import percent
 
     places = decimals(ranking.average or 1)
 
@@ -116,7 +116,7 @@ def _print_table(ranking: "Ranking", rows: list[dict[str, Any]]) -> None:
         average = {"page": "(site's average)", "shrunk": ranking.average}
         ahead = sum(row["shrunk"] >= ranking.average for row in rows)
         shown.insert(
-            ahead if ranking.sort == "shrunk" else len(shown), dict.fromkeys(filled, "") | average
+            ahead if ranking._sort == "shrunk" else len(shown), dict.fromkeys(filled, "") | average
         )
     # The choice, its lead, the cautions and the chances come first, or else why there is no choice.
     choice = (

@@ -13,7 +13,7 @@ from fastwalk.errors import FastwalkError, warn
 
 if TYPE_CHECKING:
     from fastwalk.logs import Visits
-    from fastwalk.logs.contest import Contest
+    from fastwalk.logs.ranking.comparison import Comparison
 
 
 @click.command("replay")
@@ -33,7 +33,7 @@ def command(log: Path, reading: dict[str, Any], min_visits: int | None, **option
     today's mix of entries is shown as a baseline.
     """
     from fastwalk.logs import read_log
-    from fastwalk.logs.contest import entered, hold
+    from fastwalk.logs.ranking.comparison import compare, named_pages
 
     named = options["playable"] or options["playable_file"]
     if min_visits is not None and named:
@@ -44,45 +44,45 @@ def command(log: Path, reading: dict[str, Any], min_visits: int | None, **option
     if not named and not visits.playable:
         run_and_report(visits, **options)  # which says why there is nothing to play
         return
-    pages = entered(
+    pages = named_pages(
         visits, options["playable"] if named else visits.playable, options["playable_file"]
     )
     if named:
         options |= {"playable": tuple(visits.labels[page] for page in pages), "playable_file": None}
-    contest = hold(visits, pages)
-    say([_choice(visits, contest, bool(named))])
-    _warn_of_doubts(visits, contest)
+    found = compare(visits, pages)
+    say([_choice(visits, found, bool(named))])
+    _warn_of_doubts(visits, found)
     if not options["policies"]:
         say(["greedy and ucb trust mid-visit views. Compare them with -p guarded-ucb."])
     run_and_report(visits, **options)
     # CSV and JSON keep a row for each policy, so there the baseline goes to standard error.
-    print_text(_baseline(contest, options["epochs"]), err=options["format_"] != "table")
+    print_text(_baseline(found, options["epochs"]), err=options["format_"] != "table")
 
 
-def _choice(visits: "Visits", contest: "Contest", named: bool) -> str:
+def _choice(visits: "Visits", found: "Comparison", named: bool) -> str:
     from fastwalk.logs.report import figure, several
 
     which = "chosen" if named else f"with {visits.min_entries:,} or more entries"
-    best = visits.labels[contest.pages[contest.mean.argmax()]]
+    best = visits.labels[found.pages[found.mean.argmax()]]
     return (
-        f"Playing the {several(len(contest.pages), 'page')} {which}. "
-        f"Regret is against {best!r}, whose visits average {figure(contest.mean.max())}."
+        f"Playing the {several(len(found.pages), 'page')} {which}. "
+        f"Regret is against {best!r}, whose visits average {figure(found.mean.max())}."
     )
 
 
-def _warn_of_doubts(visits: "Visits", contest: "Contest") -> None:
-    from fastwalk.logs.verdict import doubts_of_replay
+def _warn_of_doubts(visits: "Visits", found: "Comparison") -> None:
+    from fastwalk.logs import planning
 
-    if doubts := doubts_of_replay(visits, contest):
-        best = visits.labels[contest.pages[contest.mean.argmax()]]
+    if doubts := planning.doubts(found):
+        best = visits.labels[found.pages[found.mean.argmax()]]
         warn(f"The best page, {best!r}, is in doubt, and so are the regrets. {' '.join(doubts)}")
 
 
-def _baseline(contest: "Contest", epochs: int) -> str:
+def _baseline(found: "Comparison", epochs: int) -> str:
     """The exact expected regret of playing each page as often as visitors enter there."""
     from fastwalk.logs.report import figure
 
-    gap = contest.entries @ (contest.mean.max() - contest.mean) / contest.entries.sum()
+    gap = found.entries @ (found.mean.max() - found.mean) / found.entries.sum()
     return (
         f"Baseline: today's mix of entries to these pages has a regret of {figure(gap * epochs)}."
     )

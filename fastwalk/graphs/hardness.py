@@ -6,7 +6,7 @@ node i about d_i = Σ_u x_u N_ui times, and the fitted chain's estimate of Δ_v 
 Σ_i (N_*i − N_vi)² σ_i² / d_i. H is the least Σ_u x_u that brings each such variance down to Δ_v²/2.
 
 A learner that sees only rewards has the same problem, with N = I and σ the walks' own deviations.
-Both rest on a normal approximation, so they are yardsticks, and not exact lower bounds.
+Both rest on a normal approximation, so they are estimates, and not exact lower bounds.
 """
 
 import dataclasses
@@ -44,7 +44,7 @@ class Identification:
 def identification(
     graph: Graph, playable: ArrayLike | None = None, epsilon: float = 0.0
 ) -> Identification:
-    """The yardsticks among the `playable` positions, or among all nodes.
+    """Both values of H among the `playable` positions, or among all nodes.
 
     If any node within `epsilon` of the best will do, each gap counts as that much wider.
     """
@@ -63,29 +63,25 @@ def identification(
     visits, step_sd = analysis.expected_visits(graph)[nodes], analysis.step_variance(graph) ** 0.5
     try:
         walks, shares = _fewest_walks(value, visits, step_sd, epsilon)
-        rewards = from_rewards(value, analysis.sd(graph)[nodes], epsilon)
+        rewards, _ = _fewest_walks(value, np.eye(len(nodes)), analysis.sd(graph)[nodes], epsilon)
     except (ArithmeticError, np.linalg.LinAlgError):
         reason = "the search for the best split of starts didn't settle"
         return Identification(math.nan, math.nan, None, labels, reason)
     return Identification(walks, rewards, read_only(shares), labels)
 
 
-def from_rewards(value: Floats, sd: Floats, epsilon: float = 0.0) -> float:
-    """H for any rewards of these means and deviations, such as a log's. The best must not tie."""
-    return _fewest_walks(value, np.eye(len(value)), sd, epsilon)[0]
-
-
 def _fewest_walks(
     value: Floats, visits: Floats, sd: Floats, epsilon: float
 ) -> tuple[float, Floats]:
+    """H, and the split of starts that achieves it. `visits` has a row for each playable node."""
     best = value.argmax()
     rivals = np.arange(len(value)) != best
     gap = value[best] - value[rivals, None] + epsilon
     need = 2 * ((visits[best] - visits[rivals]) * (sd / gap)) ** 2
     if not need.any():  # Nothing is left to chance.
         return 0.0, np.full(len(value), 1 / len(value))
-    counts = need.any(axis=0)
-    need, visits = need[need.any(axis=1)][:, counts], visits[:, counts]
+    matters = need.any(axis=0)
+    need, visits = need[need.any(axis=1)][:, matters], visits[:, matters]
     shares = _best_shares(need, visits)
     return float((need @ (1 / (shares @ visits))).max()), shares
 
@@ -94,13 +90,13 @@ def _best_shares(need: Floats, visits: Floats) -> Floats:
     """x / Σx for the least Σx such that each load f_v = Σ_i need_vi / (x·visits)_i is at most 1.
 
     ln f is convex in x, and this is the primal-dual interior-point method for ln f + slack = 0.
-    Steps are taken relative to x, whose entries may differ by many decades. Each rival's `price`
-    gives a lower bound on the least Σx, so the search ends with a proof that it is close.
+    Steps are taken relative to x, whose entries may differ by many decades. `price` is each rival's
+    Lagrange multiplier. It bounds the least Σx from below, so the search ends with a proof.
     """
     x = np.full(len(visits), 1 / len(visits))
     need = need / (2 * (need @ (1 / (x @ visits))).max())
     slack = -np.log(need @ (1 / (x @ visits)))
-    price, idle = 1 / len(need) / slack, x.copy()  # `idle` is x times the price of x ≥ 0.
+    price, idle = 1 / len(need) / slack, x.copy()  # `idle` is x times the multiplier of x ≥ 0.
     stride = 0.0
     for _ in range(MOST_STEPS):
         seen = x @ visits

@@ -28,11 +28,7 @@ class Inspection:
     """
 
     graph: Graph
-    playable: tuple[str, ...] | None = None
-    """The candidates in `identification`, if they aren't all the nodes."""
-
-    def __post_init__(self) -> None:
-        self._playable_nodes()  # An unknown label is refused at once.
+    _playable: tuple[int, ...] | None = None  # the candidates in `identification`, if not all
 
     @property
     def values(self) -> Floats:
@@ -83,7 +79,7 @@ class Inspection:
     @functools.cached_property
     def identification(self) -> hardness.Identification:
         """How many walks it takes to tell the best playable node, and how to split them."""
-        return hardness.identification(self.graph, self._playable_nodes())
+        return hardness.identification(self.graph, self._playable)
 
     def summary(self) -> "pd.DataFrame":
         """A row per node, with the columns node, value, sd, gap and centrality."""
@@ -94,13 +90,6 @@ class Inspection:
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the nodes round the exit, coloured by value."""
         return draw(self.graph, ax)
-
-    def _playable_nodes(self) -> list[int] | None:
-        if self.playable is None:
-            return None
-        if not self.playable:
-            raise FastwalkError("the list of playable nodes is empty.")
-        return sorted({self.graph.index(label) for label in self.playable})
 
 
 def inspect(
@@ -114,9 +103,13 @@ def inspect(
     `epochs` is the horizon, for a family that depends on it. `playable` lists the labels of the
     candidates for `identification`, and changes no other figure.
     """
-    listed = [playable] if isinstance(playable, str) else playable
-    labels = None if listed is None else tuple(map(str, listed))
-    return Inspection(load_graph(graph, epochs=epochs), labels)
+    loaded = load_graph(graph, epochs=epochs)
+    if playable is None:
+        return Inspection(loaded)
+    labels = [playable] if isinstance(playable, str) else playable
+    if not (nodes := sorted({loaded.index(str(label)) for label in labels})):
+        raise FastwalkError("the list of playable nodes is empty.")
+    return Inspection(loaded, tuple(nodes))
 
 
 def figures(found: Inspection) -> dict[str, Floats]:

@@ -50,7 +50,7 @@ def read_history(
     # A log without times may be sorted by page or by count, which no policy expects.
     order = np.repeat(used, times.astype(np.int64))
     np.random.default_rng(seed).shuffle(order)
-    if visits.began is not None:
-        order = order[np.argsort(np.asarray(visits.began)[order], kind="stable")]
+    if visits._began is not None:
+        order = order[np.argsort(visits._began[order], kind="stable")]
     shares = np.bincount(starts[used], times, len(nodes)) / len(order)
     return History(visits, order, shares.tolist())

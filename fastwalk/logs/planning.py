@@ -1,4 +1,4 @@
-"""What replays of a test between entry pages say of a real one, in plain words."""
+"""What replays of a log say of its site, in plain words."""
 
 import math
 from collections.abc import Mapping
@@ -6,35 +6,42 @@ from typing import Any
 
 import numpy as np
 
-from fastwalk.logs.contest import Contest
+from fastwalk.logs.ranking.comparison import Comparison
+from fastwalk.logs.ranking.verdict import cautions, rivals
 from fastwalk.logs.report import figure
-from fastwalk.logs.visits import Visits
 
 _DAY = 86_400  # seconds
 
 
-def candidates(visits: Visits, contest: Contest) -> str:
+def doubts(found: Comparison) -> list[str]:
+    """A replay takes the highest mean for the truth, so its regrets are as sure as that lead."""
+    top = int(found.mean.argmax())
+    close = [f"It can't be told apart from {rivals(found, top)}."] if len(found.rivals(top)) else []
+    return [*close, *cautions(found, top)] if len(found.pages) > 1 else []
+
+
+def candidates(found: Comparison) -> str:
     """What the replays take for the truth."""
-    best, second = np.argsort(-contest.mean, kind="stable")[:2]
-    first, next_ = (repr(visits.labels[contest.pages[place]]) for place in (best, second))
+    best, second = np.argsort(-found.mean, kind="stable")[:2]
     return (
-        f"Of {len(contest.pages):,} candidates, {first} did best in this log, with "
-        f"{figure(contest.mean[best])} {visits.unit or 'views'} a visit. Next came {next_}, with "
-        f"{figure(contest.mean[second])}. The replays take the log's means for the truth: if the "
-        "real lead is half as large, a test needs about four times the visitors."
+        f"Of {len(found.pages):,} candidates, {found.label(best)!r} did best in this log, with "
+        f"{figure(found.mean[best])} {found.visits._unit} a visit. "
+        f"Next came {found.label(second)!r}, with {figure(found.mean[second])}. "
+        "The replays take the log's means for the truth: if the real lead is half as large, a "
+        "test needs about four times the visitors."
     )
 
 
-def forecast(visits: Visits, contest: Contest, row: Mapping[str, Any]) -> str:
+def forecast(found: Comparison, row: Mapping[str, Any]) -> str:
     """`row` is a rule's row of the summary, with its parameters."""
     if not row["seeds"]:
         return f"{row['policy']} has no finished replay here."
     most, capped = row["epochs"], row["capped"]
     if capped >= 0.5:
-        need = f"is likely to need more than {most:,} visitors{_days(visits, contest, most)}."
+        need = f"is likely to need more than {most:,} visitors{_days(found, most)}."
     else:
         need = f"is likely to need about {_round(row['median'])} visitors"
-        need += f"{_days(visits, contest, row['median'])}."
+        need += f"{_days(found, row['median'])}."
         if capped < 0.05:
             need += f" Plan for {_round(row['q95'])}, which was enough in 19 replays out of 20."
     words = f"A test by {row['policy']} {need}"
@@ -52,12 +59,12 @@ def forecast(visits: Visits, contest: Contest, row: Mapping[str, Any]) -> str:
     return f"{words}, where {_share(row['policy.delta'])} are allowed."
 
 
-def _days(visits: Visits, contest: Contest, visitors: float) -> str:
+def _days(found: Comparison, visitors: float) -> str:
     """How long that takes, where the log has a day or more of times to tell by."""
-    span = 0.0 if visits.began is None else float(np.ptp(visits.began))
+    span = 0.0 if found.visits._began is None else float(np.ptp(found.visits._began))
     if not span >= _DAY:
         return ""
-    days = math.ceil(visitors / contest.entries.sum() * span / _DAY)
+    days = math.ceil(visitors / found.entries.sum() * span / _DAY)
     return f" ({days:,} day{'s' * (days != 1)} of these pages' entries, at the log's rate)"
 
 

@@ -31,8 +31,8 @@ class Visits:
     name: str = "log"
     report: tuple[str, ...] = ()  # what was read, reordered and dropped, a sentence each
     min_entries: int = ENOUGH  # the entries that make a page playable in a replay
-    began: Floats | None = None  # [visits] in seconds, where the log says when
-    unit: str | None = None  # of the lengths: "views", "seconds" or the name of a column
+    _began: Floats | None = None  # [visits] in seconds, where the log says when
+    _unit: str = ""  # of the lengths: "views", "seconds" or the name of a column
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(self.labels))
@@ -63,10 +63,8 @@ class Visits:
             0 < self.weight.min() <= self.weight.max() < np.inf,
             "weights must be finite and above 0",
         )
-        self._require(
-            self.began is None or np.shape(self.began) == self.weight.shape,
-            "a visit begins at one time",
-        )
+        if not self._unit:
+            object.__setattr__(self, "_unit", "views" if (self.length == 1).all() else "seconds")
 
     def _freeze(self, field: str, dtype: type) -> None:
         array: Any = np.ascontiguousarray(getattr(self, field), dtype).view()

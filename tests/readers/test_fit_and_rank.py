@@ -8,7 +8,8 @@ import pytest
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis
 from fastwalk.graphs.files import read_graph
-from fastwalk.logs import Visits, estimates, fit, rank, read_log
+from fastwalk.logs import Visits, fit, rank, read_log
+from fastwalk.logs.ranking import estimates
 from tests.readers.support import SHOP, fastwalk, value_of
 
 CHAIN = np.array([[0.1, 0.6, 0.2, 0.1], [0.1, 0.3, 0.2, 0.4], [0.1, 0.0, 0.1, 0.8]])

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from fastwalk.logs import Visits, contest, rank, read_log
+from fastwalk.logs import Visits, rank, read_log
+from fastwalk.logs.ranking import comparison
 from tests.readers.support import DATA, fastwalk, needs_data
 
 pytestmark = needs_data
@@ -74,17 +75,17 @@ def test_fifas_order_follows_the_advice(fifa):
 
 
 def test_over_half_splits_of_fifa_the_choice_delivers_what_was_claimed(fifa, monkeypatch):
-    monkeypatch.setattr(contest, "_DRAWS", 1)  # the chances play no part here
+    monkeypatch.setattr(comparison, "_DRAWS", 1)  # the chances play no part here
     rng, rows = np.random.default_rng(0), []
     for _ in range(200):
         seen = rng.random(len(fifa.weight)) < 0.5
         pages, entry = np.unique(fifa.entry[seen], return_inverse=True)
         start, ones = np.arange(len(entry) + 1), np.ones(len(entry))
         half = Visits(list(map(str, pages)), start, entry, fifa.total[seen], ones)
-        held = contest.hold(half, np.flatnonzero(half.entries >= 30))
-        claims = {"shrunk": held.shrunk, "raw": held.mean}
+        found = comparison.compare(half, np.flatnonzero(half.entries >= 30))
+        claims = {"shrunk": found.shrunk, "raw": found.mean}
         for claim in claims.values():
-            unseen = ~seen & (fifa.entry == pages[held.pages[claim.argmax()]])
+            unseen = ~seen & (fifa.entry == pages[found.pages[claim.argmax()]])
             rows.append([claim.max(), fifa.total[unseen].mean()])
     (claimed, delivered), (raw, raw_delivered) = np.reshape(rows, (-1, 2, 2)).mean(axis=0)
     assert 1 < claimed / delivered < 1.1

@@ -8,8 +8,9 @@ from matplotlib import pyplot
 from scipy import stats
 
 from fastwalk.errors import FastwalkError, FastwalkWarning
-from fastwalk.logs import Visits, contest, rank
-from fastwalk.logs.cautions import cautions
+from fastwalk.logs import Visits, rank
+from fastwalk.logs.ranking import comparison
+from fastwalk.logs.ranking.verdict import cautions
 from tests.readers.support import SHOP, fastwalk
 
 WEEK = 7 * 86_400
@@ -26,22 +27,22 @@ def visits_of(*groups, began=None):
     page = np.repeat(np.arange(len(groups)), list(map(len, groups)))
     start, ones = np.arange(len(page) + 1), np.ones(len(page))
     labels, length = "ABCDE"[: len(groups)], np.concatenate(groups)
-    return Visits(labels, start, page, length, ones, began=began, unit="views")
+    return Visits(labels, start, page, length, ones, _began=began, _unit="views")
 
 
-def hold(*groups):
-    return contest.hold(visits_of(*groups), np.arange(len(groups)))
+def compare(*groups):
+    return comparison.compare(visits_of(*groups), np.arange(len(groups)))
 
 
 @pytest.fixture
 def few_draws(monkeypatch):
-    monkeypatch.setattr(contest, "_DRAWS", 25)
+    monkeypatch.setattr(comparison, "_DRAWS", 25)
 
 
 def test_a_lift_of_a_twentieth_is_found_as_a_t_test_finds_it(few_draws):
     rng = np.random.default_rng(0)
     logs = [[rng.geometric(1 / mean, 6000) for mean in (4, 4.2)] for _ in range(200)]
-    called = np.array([(held := hold(*log)).decisive and held.best == 1 for log in logs])
+    called = np.array([(found := compare(*log)).decisive and found.best == 1 for log in logs])
     welch = [stats.ttest_ind(*log, equal_var=False).pvalue < 0.05 for log in logs]
     assert called.mean() >= 0.8
     assert (called == welch).mean() >= 0.98
@@ -53,11 +54,12 @@ def test_a_lift_of_a_twentieth_is_found_as_a_t_test_finds_it(few_draws):
 @pytest.mark.parametrize("law", LAWS)
 def test_among_equal_pages_few_leads_are_decisive_or_sure(law, few_draws):
     rng = np.random.default_rng(1)
-    held = [
-        hold(*(LAWS[law](rng, 4, size) for size in (40, 40, 200, 1000, 1000))) for _ in range(150)
+    found = [
+        compare(*(LAWS[law](rng, 4, size) for size in (40, 40, 200, 1000, 1000)))
+        for _ in range(150)
     ]
-    assert np.mean([each.decisive for each in held]) <= 0.05
-    assert np.mean([each.chance.max() > 0.95 for each in held]) <= 0.05
+    assert np.mean([each.decisive for each in found]) <= 0.05
+    assert np.mean([each.chance.max() > 0.95 for each in found]) <= 0.05
 
 
 @pytest.mark.parametrize("law", LAWS)
@@ -65,10 +67,10 @@ def test_the_chance_of_being_best_is_calibrated(law, few_draws):
     rng, chances, wins, errors = np.random.default_rng(2), [], [], []
     for _ in range(400):
         means = 4 * rng.lognormal(0, rng.choice([0.05, 0.1, 0.2]), 5)
-        held = hold(*(LAWS[law](rng, mean, rng.choice([50, 300, 1500])) for mean in means))
-        chances, wins = [*chances, *held.chance], [*wins, *(means == means.max())]
+        found = compare(*(LAWS[law](rng, mean, rng.choice([50, 300, 1500])) for mean in means))
+        chances, wins = [*chances, *found.chance], [*wins, *(means == means.max())]
         truth = means / (100 if law == "conversions" else 1)
-        errors.append([(each - truth)[each.argmax()] for each in (held.shrunk, held.mean)])
+        errors.append([(each - truth)[each.argmax()] for each in (found.shrunk, found.mean)])
     chances, wins = np.array(chances), np.array(wins)
     band = np.digitize(chances, [0.05, 0.2, 0.4, 0.7])
     for within in (band == each for each in range(5)):
@@ -106,7 +108,8 @@ def test_a_lead_that_has_gone_is_called_stale():
 def test_a_steady_lead_is_seldom_called_stale(rival, few_draws):
     rng = np.random.default_rng(5)
     logs = [weeks(rng, [5] * 4, [rival] * 4) for _ in range(100)]
-    assert sum(bool(cautions(log, contest.hold(log, np.arange(2)), "views")) for log in logs) <= 4
+    compared = [comparison.compare(log, np.arange(2)) for log in logs]
+    assert sum(bool(cautions(each, each.best)) for each in compared) <= 4
 
 
 def test_a_visit_one_half_life_old_counts_as_half():
@@ -116,6 +119,13 @@ def test_a_visit_one_half_life_old_counts_as_half():
     for log, life, cause in (visits_of([1] * 40), "7d", "--time"), (visits, 7, "with its unit"):
         with pytest.raises(FastwalkError, match=cause):
             rank(log, half_life=life)
+
+
+def test_a_short_half_life_says_why_intervals_are_wide():
+    ranking = rank(SHOP, gap="30m", half_life="1h")
+    assert "--half-life, the entries of 6 candidates count as fewer than 30" in ranking.cautions[-1]
+    assert ranking.pages["observed_high"].isna().all()  # each counts as under two visits
+    assert "--half-life," not in " ".join(rank(SHOP, gap="30m", half_life="7d").verdict)
 
 
 def test_the_order_and_the_columns_follow_the_verdict():

@@ -12,7 +12,7 @@ from fastwalk.graphs.labels import Numbered
 from fastwalk.specs import Spec
 
 
-class Links(NamedTuple):
+class EdgeGroup(NamedTuple):
     """Edges, as arrays that broadcast together. What a node has left over goes to the exit."""
 
     source: ArrayLike
@@ -32,7 +32,7 @@ class Family(Spec):
         """The numbers of nodes and, at most, of edges: known before anything is allocated."""
         raise NotImplementedError
 
-    def links(self) -> list[Links]:
+    def edges(self) -> list[EdgeGroup]:
         raise NotImplementedError
 
     def at_horizon(self, epochs: int) -> "Family":
@@ -44,7 +44,7 @@ class Family(Spec):
         nodes, edges = family.size()
         check_size(nodes, edges)
         labels = Numbered(nodes)
-        groups = (np.broadcast_arrays(*links) for links in family.links())
+        groups = (np.broadcast_arrays(*group) for group in family.edges())
         columns = [np.concatenate(column, axis=None) for column in zip(*groups, strict=True)]
         table = tidy(labels, *columns)
         return Graph(labels, *table, self.describe(), family.parameters, self.default_adversary)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from fastwalk.arrays import Ints
-from fastwalk.graphs.families.base import Family, Links
+from fastwalk.graphs.families.base import EdgeGroup, Family
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Irregular(Family):
     def size(self) -> tuple[int, int]:
         return self.nodes, self.nodes * (self.degree + 1)
 
-    def links(self) -> list[Links]:
+    def edges(self) -> list[EdgeGroup]:
         rng = np.random.default_rng(self.seed)
         cycle = rng.permutation(self.nodes)
         target = np.full((self.nodes, self.degree + 1), self.nodes, np.int32)
@@ -47,7 +47,9 @@ class Irregular(Family):
         probability *= ((1 - exits) / probability[:, :-1].sum(axis=1))[:, None]
         probability[:, -1] = exits
         length = rng.random(target.shape) if self.lengths == "uniform" else 1.0
-        return [Links(np.arange(self.nodes, dtype=np.int32)[:, None], target, probability, length)]
+        return [
+            EdgeGroup(np.arange(self.nodes, dtype=np.int32)[:, None], target, probability, length)
+        ]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from fastwalk.arrays import Floats
-from fastwalk.graphs.families.base import Family, Links
+from fastwalk.graphs.families.base import EdgeGroup, Family
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Ring(Family):
     def size(self) -> tuple[int, int]:
         return self.nodes, 4 * self.nodes
 
-    def links(self) -> list[Links]:
+    def edges(self) -> list[EdgeGroup]:
         loops = np.full(self.nodes, self.loop)
         loops[self.best] = self.best_loop
         return _ring(loops, self.neighbour)
@@ -53,12 +53,12 @@ class AdversarialRing(Family):
     def size(self) -> tuple[int, int]:
         return self.nodes, 4 * self.nodes
 
-    def links(self) -> list[Links]:
+    def edges(self) -> list[EdgeGroup]:
         return _ring(np.full(self.nodes, self.loop), self.neighbour)
 
 
 @dataclasses.dataclass(frozen=True)
-class Theorem5(Family):
+class Theorem5Graph(Family):
     """Theorem 5's two nodes, too alike to tell apart within the horizon; `mirror` swaps them."""
 
     name = "theorem5"
@@ -77,14 +77,17 @@ class Theorem5(Family):
     def size(self) -> tuple[int, int]:
         return 2, 6
 
-    def links(self) -> list[Links]:
+    def edges(self) -> list[EdgeGroup]:
         assert self.epsilon is not None
         order = [1, 0] if self.mirror else [0, 1]
-        return [Links(order, order, [0.5, 0.5 + self.epsilon]), Links([0, 1], [1, 0], self.epsilon)]
+        return [
+            EdgeGroup(order, order, [0.5, 0.5 + self.epsilon]),
+            EdgeGroup([0, 1], [1, 0], self.epsilon),
+        ]
 
 
 @dataclasses.dataclass(frozen=True)
-class Theorem7(Family):
+class Theorem7Graph(Family):
     """Theorem 7's graph: probability p between any two nodes, and an adversary for the lengths."""
 
     name = "theorem7"
@@ -100,9 +103,9 @@ class Theorem7(Family):
     def size(self) -> tuple[int, int]:
         return self.nodes, self.nodes * (self.nodes + 1)
 
-    def links(self) -> list[Links]:
+    def edges(self) -> list[EdgeGroup]:
         every = np.arange(self.nodes)
-        return [Links(every[:, None], every, self.p)]
+        return [EdgeGroup(every[:, None], every, self.p)]
 
 
 def _check_ring(ring: Family, neighbour: float, *loops: str) -> None:
@@ -112,7 +115,7 @@ def _check_ring(ring: Family, neighbour: float, *loops: str) -> None:
         ring.require(key, 0 <= loop <= most + 1e-15, f"from 0 to 1 − 2·neighbour = {most:g}")
 
 
-def _ring(loops: Floats, neighbour: float) -> list[Links]:
+def _ring(loops: Floats, neighbour: float) -> list[EdgeGroup]:
     every = np.arange(len(loops))
     sides = (every[:, None] + [-1, 1]) % len(loops)
-    return [Links(every, every, loops), Links(every[:, None], sides, neighbour)]
+    return [EdgeGroup(every, every, loops), EdgeGroup(every[:, None], sides, neighbour)]

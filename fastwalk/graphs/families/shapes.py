@@ -9,7 +9,7 @@ import dataclasses
 import numpy as np
 
 from fastwalk.arrays import Floats, Ints
-from fastwalk.graphs.families.base import Family, Links
+from fastwalk.graphs.families.base import EdgeGroup, Family
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class Shape(Family):
         self.require("best_exit", 0 <= self.best_exit <= self.exit, f"from 0 to exit = {self.exit}")
         self.require_node("best")
 
-    def links(self) -> list[Links]:
+    def edges(self) -> list[EdgeGroup]:
         one, other = self.neighbours()
         source, target = np.append(one, other), np.append(other, one)
         weight = self.weights(source, target)
@@ -41,8 +41,8 @@ class Shape(Family):
         every = np.arange(self.size()[0])
         onward = np.where(every == self.best, 1 - self.best_exit, 1 - self.exit)
         return [
-            Links(source, target, onward[source] * share),
-            Links(every, every, onward * self.stay),
+            EdgeGroup(source, target, onward[source] * share),
+            EdgeGroup(every, every, onward * self.stay),
         ]
 
 
@@ -59,7 +59,7 @@ class _Counted(Shape):
 
 
 @dataclasses.dataclass(frozen=True)
-class Complete(_Counted):
+class CompleteGraph(_Counted):
     """Every node leads to every other, so each walk tells of many nodes."""
 
     name = "complete"
@@ -72,7 +72,7 @@ class Complete(_Counted):
 
 
 @dataclasses.dataclass(frozen=True)
-class Line(_Counted):
+class LineGraph(_Counted):
     """Nodes in a row, with a share `forward` of the moves going to the next one."""
 
     name = "line"
@@ -91,7 +91,7 @@ class Line(_Counted):
 
 
 @dataclasses.dataclass(frozen=True)
-class Star(_Counted):
+class StarGraph(_Counted):
     """Leaves that meet only at a hub, node 0."""
 
     name = "star"
@@ -101,7 +101,7 @@ class Star(_Counted):
 
 
 @dataclasses.dataclass(frozen=True)
-class Grid(Shape):
+class GridGraph(Shape):
     """A rectangle of nodes, numbered row by row, with moves up, down, left and right."""
 
     name = "grid"

@@ -10,7 +10,7 @@ import dataclasses
 
 import numpy as np
 
-from fastwalk.graphs.families.base import Family, Links
+from fastwalk.graphs.families.base import EdgeGroup, Family
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,11 +35,14 @@ class Tunable(Family):
     def size(self) -> tuple[int, int]:
         return self.nodes, self.nodes * (self.nodes + 1)
 
-    def links(self) -> list[Links]:
+    def edges(self) -> list[EdgeGroup]:
         every = np.arange(self.nodes)
         scale = 1 + (self.nodes - 2) * self.centrality
         move, exits = self.centrality / scale, (1 - self.centrality) / scale
         stay = np.full(self.nodes, 1 / (1 - self.loop))
         stay[self.best] += (1 + move) * self.gap
         matrix = np.where(every[:, None] == every, 1 - 1 / stay, move / stay[:, None])
-        return [Links(every[:, None], every, matrix), Links(every, self.nodes, exits / stay)]
+        return [
+            EdgeGroup(every[:, None], every, matrix),
+            EdgeGroup(every, self.nodes, exits / stay),
+        ]

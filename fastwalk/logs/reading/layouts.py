@@ -7,11 +7,11 @@ from typing import Any
 
 from fastwalk import specs
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.logs import clickstream, columns, events, lines, paths, selecting
 from fastwalk.logs.flows import Flows
-from fastwalk.logs.options import LogOptions
+from fastwalk.logs.reading import clickstream, columns, events, lines, paths, selecting
+from fastwalk.logs.reading.options import LogOptions
+from fastwalk.logs.reading.views import Views, assemble
 from fastwalk.logs.report import Report
-from fastwalk.logs.views import Views, assemble
 from fastwalk.logs.visits import Visits
 from fastwalk.tables.cells import is_date, is_number, key
 from fastwalk.tables.opening import load

@@ -8,8 +8,8 @@ from matplotlib.transforms import offset_copy
 
 from fastwalk import pictures
 from fastwalk.errors import FastwalkError
+from fastwalk.logs.ranking.verdict import lift, percent
 from fastwalk.logs.report import figure
-from fastwalk.logs.verdict import lift, percent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +26,7 @@ def draw(ranking: "Ranking", top: int, ax: "Axes | None") -> "Axes":
     if not len(pages):
         raise FastwalkError("no page has enough views to be drawn. Lower --min-visits.")
     # The chain's forecasts are drawn only where they are asked for, or are all that there is.
-    forecasts = ranking.sort == "predicted" or int(pages["shrunk"].count()) < 2
+    forecasts = ranking._sort == "predicted" or int(pages["shrunk"].count()) < 2
     pages = pages if forecasts else pages[pages["shrunk"].notna()]
     shown = pages[(np.arange(len(pages)) < min(top, MOST_PAGES)) | (pages["page"] == ranking.best)]
     notes = [f"Caution: {caution}" for caution in ranking.cautions]

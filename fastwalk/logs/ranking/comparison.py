@@ -18,38 +18,43 @@ from scipy.special import stdtrit
 
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError, warn
-from fastwalk.logs.estimates import squares_by_entry
 from fastwalk.logs.flows import ratio, sum_by
+from fastwalk.logs.ranking.estimates import squares_by_entry
 from fastwalk.logs.report import several
 from fastwalk.logs.visits import Visits
 from fastwalk.tables import FilePath, read_labels
 
-_GRID, _SPREADS, _DRAWS = 200, 40, 250  # values of τ weighed, those kept, and draws at each
+_GRID = 200  # values of τ at which its posterior is worked out
+_SPREADS = 40  # equally likely values of τ that then stand for that posterior
+_DRAWS = 250  # of the true means, at each of those
 _CONTENDERS = 1_000  # pages among which draws are made; any others have no chance worth a draw
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Contest:
-    """Each array has an entry for each candidate."""
+class Comparison:
+    """The candidates. Each array has an entry for each, and `best` and `at` are positions there."""
 
+    visits: Visits
     pages: Ints
     entries: Floats
     mean: Floats
     variance: Floats  # of the mean
     shrunk: Floats
     chance: Floats
-    best: int  # a position in these arrays
+    best: int
+
+    def label(self, at: int) -> str:
+        return self.visits.labels[self.pages[at]]
 
     def rivals(self, leader: int) -> Ints:
         """The positions that the leader doesn't beat at 95%, strongest first.
 
         This is Welch's test, two-sided because the leader was picked after seeing the data.
         """
-        both, part = (
-            self.variance[leader] + self.variance,
-            self.variance**2 / np.maximum(self.entries - 1, 1),
-        )
-        margin = stdtrit(both**2 / (part[leader] + part), 0.975) * np.sqrt(both)
+        both = self.variance[leader] + self.variance
+        part = self.variance**2 / np.maximum(self.entries - 1, 1)
+        freedom = both**2 / (part[leader] + part)
+        margin = stdtrit(freedom, 0.975) * np.sqrt(both)
         order = np.argsort(-self.shrunk, kind="stable")
         beaten = self.mean[leader] - self.mean > margin
         return np.compress(~beaten[order] & (order != leader), order)
@@ -59,7 +64,7 @@ class Contest:
         return len(self.pages) > 1 and not len(self.rivals(self.best))
 
 
-def entered(visits: Visits, named: Iterable[str], file: FilePath | None) -> Ints:
+def named_pages(visits: Visits, named: Iterable[str], file: FilePath | None) -> Ints:
     """The pages that a user chose. A file's list may hold some at which no visit began."""
     pages = [visits.graph.index(label) for label in named]
     for page in pages:
@@ -78,19 +83,19 @@ def entered(visits: Visits, named: Iterable[str], file: FilePath | None) -> Ints
     return np.setdiff1d(pages, np.array(idle, int))
 
 
-def hold(visits: Visits, pages: Ints) -> Contest:
+def compare(visits: Visits, pages: Ints) -> Comparison:
     """Compare these pages, each of which has an entry."""
-    entries, mean, variance = (each[pages] for each in moments(visits, pages, visits.weight))
+    entries, mean, variance = moments(visits, pages, visits.weight)
     shrunk, chance = _posterior(mean, variance)
-    return Contest(pages, entries, mean, variance, shrunk, chance, int(shrunk.argmax()))
+    return Comparison(visits, pages, entries, mean, variance, shrunk, chance, int(shrunk.argmax()))
 
 
 def moments(visits: Visits, pages: Ints, weight: Floats) -> tuple[Floats, Floats, Floats]:
-    """For every page: its entries under these weights, their mean, and that mean's variance.
+    """For each of `pages`: its entries under these weights, their mean, and that mean's variance.
 
     Where long visits are rare, a page that happened to get none looks surer than it is. So its
-    variance is raised toward that of all `pages`, scaled up to its mean if that is higher. They
-    count as so many visits as their kurtosis.
+    variance is raised toward that of all `pages`, scaled up to its mean if that is higher. That
+    pooled variance gets as many visits' weight as the kurtosis, so heavy tails raise it more.
     """
     size = len(visits.labels)
     entries = sum_by(visits.entry, weight, size)
@@ -103,7 +108,7 @@ def moments(visits: Visits, pages: Ints, weight: Floats) -> tuple[Floats, Floats
     own = squares / np.maximum(entries - 1, 1)
     usual = np.average(visits.total[among], weights=weight[among]) or 1
     raised = ratio(squares + kurtosis * pooled * np.fmax(mean / usual, 1) ** 2, entries + kurtosis)
-    return entries, mean, ratio(np.maximum(own, raised), entries)
+    return entries[pages], mean[pages], ratio(np.maximum(own, raised), entries)[pages]
 
 
 def _posterior(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -135,9 +140,8 @@ def _spreads(mean: Floats, variance: Floats) -> Floats:
     total = precision.sum(axis=1)
     centre = (precision * mean).sum(axis=1) / total
     misfit = (precision * (mean - centre[:, None]) ** 2).sum(axis=1)
-    belief = (np.log(precision).sum(axis=1) - np.log(total) - misfit) / 2
-    belief += 2 * np.log(tau) - 1.5 * np.log1p(
-        (tau / scale) ** 2
-    )  # the prior, on a grid even in log τ
-    below = np.cumsum(np.exp(belief - belief.max()))
+    log_likelihood = (np.log(precision).sum(axis=1) - np.log(total) - misfit) / 2
+    # The grid is even in log τ, which multiplies the prior density by τ.
+    log_posterior = log_likelihood + (2 * np.log(tau) - 1.5 * np.log1p((tau / scale) ** 2))
+    below = np.cumsum(np.exp(log_posterior - log_posterior.max()))
     return tau[np.searchsorted(below / below[-1], (np.arange(_SPREADS) + 0.5) / _SPREADS)]

@@ -8,7 +8,7 @@ import polars as pl
 
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.logs.options import LogOptions
+from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.report import Report, several
 from fastwalk.tables.labels import encode
 from fastwalk.tables.numbers import BadCell

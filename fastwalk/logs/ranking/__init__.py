@@ -12,17 +12,15 @@ from fastwalk import specs
 from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.graphs import analysis
-from fastwalk.logs.cautions import cautions
-from fastwalk.logs.contest import Contest, entered, hold
-from fastwalk.logs.estimates import Z, observed_se, predicted_se
 from fastwalk.logs.fitting import check_smooth, smoothed
 from fastwalk.logs.flows import Flows
-from fastwalk.logs.holdout import HeldOut, held_out
-from fastwalk.logs.layouts import read_any
-from fastwalk.logs.options import names, seconds
+from fastwalk.logs.ranking.comparison import Comparison, compare, named_pages
+from fastwalk.logs.ranking.estimates import Z, observed_se, predicted_se
+from fastwalk.logs.ranking.trust import HeldOut, held_out, judge
+from fastwalk.logs.ranking.verdict import cautions, verdict
+from fastwalk.logs.reading.layouts import read_any
+from fastwalk.logs.reading.options import names, seconds
 from fastwalk.logs.report import several
-from fastwalk.logs.trust import judge
-from fastwalk.logs.verdict import verdict
 from fastwalk.logs.visits import ENOUGH, Visits
 from fastwalk.tables import FilePath
 
@@ -41,7 +39,7 @@ class Ranking:
     decisive: whether it beats every other candidate at 95%.
     cautions: reasons to doubt its lead, a sentence or two each.
     average: what a visit to the whole site earns, or None if the log holds no visits.
-    pages: a row for each page, in the order of `sort`: `page`; `predicted`, with the chain's
+    pages: a row for each page, in the order asked for: `page`; `predicted`, with the chain's
         sampling error from `low` to `high`; `observed`, with its 95% interval from `observed_low`
         to `observed_high`; `views` and `entries`; and for candidates, `shrunk` and `chance_best`.
     trust: whether the chain forecasts well ("predicted"), worse than each page's own average
@@ -64,14 +62,14 @@ class Ranking:
     decisive: bool = False
     cautions: list[str] = dataclasses.field(default_factory=list)
     average: float | None = None
-    sort: str = "predicted"
+    _sort: str = "predicted"
 
     def __repr__(self) -> str:
         return "\n".join([*self.verdict, "", repr(self.pages)])
 
     def plot(self, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
         """Draw the best candidates, with the choice and the site's average marked."""
-        from fastwalk.logs.picture import draw
+        from fastwalk.logs.ranking.picture import draw
 
         return draw(self, specs.count(top, "top"), ax)
 
@@ -102,24 +100,26 @@ def rank(
         raise unknown("sort", str(sort), SORTS)
     life = None if half_life is None else seconds(half_life, "--half-life")
     read = read_any(log, options)
-    counted = read.flows if isinstance(read, Visits) else read
     named = playable is not None or playable_file is not None
-    visits, contest = None, None
+    visits, found, average = None, None, None
     if isinstance(read, Visits):
         pages: Ints = np.flatnonzero((read.entries >= least) & (read.entries > 0))
         if named:
-            pages = entered(read, names(() if playable is None else playable), playable_file)
+            pages = named_pages(read, names(() if playable is None else playable), playable_file)
+        counted, unit = read.flows, read._unit
         visits = read if life is None else _faded(read, life)
-        contest = hold(visits, pages) if len(pages) else None
+        found = compare(visits, pages) if len(pages) else None
+        average = float(np.average(visits.total, weights=visits.weight))
     elif sort == "observed" or named or life:
         raise FastwalkError(
             f"{read.name} is a clickstream, so it has no observed lengths to sort, to compare "
             "between playable pages or to weigh by age."
         )
+    else:
+        counted, unit = read, "views"
 
     chain = smoothed(counted if visits is None else visits.flows, smooth)
-    table = _table(counted, chain, visits, contest, least, sort)
-    unit = (visits and visits.unit) or ("views" if (counted.length == 1).all() else "seconds")
+    table = _table(counted, chain, visits, found, least, sort)
     test = held_out(read, smooth) if isinstance(read, Visits) and len(table) else None
     trust, sentences = judge(table, test, counted, unit, has_visits=visits is not None)
     if left_out := len(counted.labels) - len(table):
@@ -127,20 +127,43 @@ def rank(
             f"Left out {several(left_out, 'page')} of {len(counted.labels):,} with fewer than "
             f"{several(least, 'view')}. Lower --min-visits to list them."
         )
-    found = Ranking(
-        counted.name, unit, table, trust, tuple(sentences), test, left_out, chain.report, sort=sort
+
+    best, decisive, doubts, choice = None, False, [], []
+    if visits and not found:
+        choice = [
+            f"No page can be recommended: none has {several(least, 'entry')}. Lower --min-visits, "
+            "or name the candidates with --playable."
+        ]
+    # Where every visit earns the same there is no choice, and `judge` has said so.
+    elif found and (len(found.pages) == 1 or np.ptp(found.visits.total)):
+        best, decisive = found.label(found.best), found.decisive
+        doubts = cautions(found, found.best, faded=life is not None)
+        choice = verdict(found, average or 0, doubts)
+    return Ranking(
+        name=counted.name,
+        unit=unit,
+        pages=table,
+        trust=trust,
+        verdict=(*choice, *sentences),
+        held_out=test,
+        left_out=left_out,
+        report=chain.report,
+        best=best,
+        decisive=decisive,
+        cautions=doubts,
+        average=average,
+        _sort=sort,
     )
-    return found if visits is None else _with_choice(found, visits, contest, least)
 
 
 def _faded(visits: Visits, half_life: float) -> Visits:
     """The same visits, each counting for less the longer before the last one it began."""
-    if visits.began is None or not np.isfinite(visits.began).all():
+    if visits._began is None or not np.isfinite(visits._began).all():
         raise FastwalkError(
             f"--half-life needs the time of every visit of {visits.name}. Name its column with "
             "--time COLUMN and, if it holds small numbers, their unit with --time-unit."
         )
-    halvings = np.minimum((visits.began.max() - visits.began) / half_life, 40)  # no weight is 0
+    halvings = np.minimum((visits._began.max() - visits._began) / half_life, 40)  # no weight is 0
     weight = visits.weight * 0.5**halvings
     note = f"Weighed by their age, the visits count as {weight.sum():,.0f}."
     return dataclasses.replace(visits, weight=weight, report=(*visits.report, note))
@@ -150,7 +173,7 @@ def _table(
     counted: Flows,
     chain: Flows,
     visits: Visits | None,
-    contest: Contest | None,
+    found: Comparison | None,
     least: int,
     sort: str,
 ) -> "pd.DataFrame":
@@ -159,8 +182,8 @@ def _table(
 
     value = analysis.values(chain.graph)
     observed, margin, observed_margin, shrunk, chance = np.full((5, len(value)), np.nan)
-    if contest:
-        shrunk[contest.pages], chance[contest.pages] = contest.shrunk, contest.chance
+    if found:
+        shrunk[found.pages], chance[found.pages] = found.shrunk, found.chance
     listed: Ints = np.flatnonzero((counted.views >= least) | ~np.isnan(shrunk))
     if len(listed):
         margin = Z * predicted_se(chain)
@@ -189,32 +212,4 @@ def _table(
     labels = pd.Series([counted.labels[page] for page in listed.tolist()], dtype=str)
     return pd.DataFrame(
         {"page": labels} | {name: column[listed] for name, column in columns.items()}
-    )
-
-
-def _with_choice(found: Ranking, visits: Visits, contest: Contest | None, least: int) -> Ranking:
-    average = float(np.average(visits.total, weights=visits.weight))
-    found = dataclasses.replace(found, average=average)
-    if contest is None:
-        none = (
-            f"No page can be recommended: none has {several(least, 'entry')}. Lower --min-visits, "
-            "or name the candidates with --playable."
-        )
-        return dataclasses.replace(found, verdict=(none, *found.verdict))
-    if len(contest.pages) > 1 and not np.ptp(visits.total):
-        return found  # every visit earns the same, as its verdict says
-    doubts = cautions(visits, contest, found.unit)
-    choice, lead, *chances = verdict(visits, contest, average, found.unit)
-    return dataclasses.replace(
-        found,
-        verdict=(
-            choice,
-            lead,
-            *(f"Caution: {doubt}" for doubt in doubts),
-            *chances,
-            *found.verdict,
-        ),
-        best=visits.labels[contest.pages[contest.best]],
-        decisive=contest.decisive,
-        cautions=doubts,
     )

@@ -5,9 +5,9 @@ import polars as pl
 
 from fastwalk.arrays import Flags, Floats, Ints, Words
 from fastwalk.errors import FastwalkError
-from fastwalk.logs import columns
+from fastwalk.logs.reading import columns
+from fastwalk.logs.reading.selecting import BLANKS
 from fastwalk.logs.report import Report, several
-from fastwalk.logs.selecting import BLANKS
 from fastwalk.tables.table import Table
 
 # Taken as a session's id, these would join every unknown visitor into one visit.

@@ -4,10 +4,10 @@ import numpy as np
 
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError
-from fastwalk.logs import columns, paths, repeats, selecting, sessions
-from fastwalk.logs.options import LogOptions
+from fastwalk.logs.reading import columns, paths, repeats, selecting, sessions
+from fastwalk.logs.reading.options import LogOptions
+from fastwalk.logs.reading.views import Views
 from fastwalk.logs.report import Report, several
-from fastwalk.logs.views import Views
 from fastwalk.logs.visits import ENOUGH
 from fastwalk.tables.table import Table
 from fastwalk.tables.times import Times

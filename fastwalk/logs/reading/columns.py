@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from fastwalk.errors import FastwalkError
-from fastwalk.logs.options import LogOptions
+from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.report import Report
 from fastwalk.tables.cells import is_clock, is_date
 from fastwalk.tables.table import Table

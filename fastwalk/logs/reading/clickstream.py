@@ -8,9 +8,9 @@ import numpy as np
 
 from fastwalk.errors import FastwalkError
 from fastwalk.logs.flows import Flows, sum_by, tally
-from fastwalk.logs.options import LogOptions
+from fastwalk.logs.reading.options import LogOptions
+from fastwalk.logs.reading.views import exit_codes
 from fastwalk.logs.report import Report, several
-from fastwalk.logs.views import exit_codes
 from fastwalk.tables.cells import is_number, key
 from fastwalk.tables.labels import encode, number_nodes
 from fastwalk.tables.sheet import Rows, Sheet

@@ -7,10 +7,10 @@ import polars as pl
 
 from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError
-from fastwalk.logs import columns, selecting
-from fastwalk.logs.options import LogOptions
+from fastwalk.logs.reading import columns, selecting
+from fastwalk.logs.reading.options import LogOptions
+from fastwalk.logs.reading.views import Views
 from fastwalk.logs.report import Report, several
-from fastwalk.logs.views import Views
 from fastwalk.tables.cells import is_number
 from fastwalk.tables.table import Table, reading
 from fastwalk.tables.times import Times

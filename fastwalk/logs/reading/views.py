@@ -10,7 +10,7 @@ import numpy as np
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.logs.flows import sum_by
-from fastwalk.logs.options import LogOptions
+from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.report import Report, several
 from fastwalk.logs.visits import ENOUGH, Visits
 from fastwalk.tables.labels import EXIT_NAMES, number_nodes, warn_of_lookalikes

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fastwalk.arrays import Flags, Floats, Ints
-from fastwalk.logs import columns
+from fastwalk.logs.reading import columns
 from fastwalk.logs.report import Report, several
 from fastwalk.tables.table import Table
 

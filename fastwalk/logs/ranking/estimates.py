@@ -54,4 +54,4 @@ def squares_by_entry(visits: Visits, weight: Floats, means: Floats) -> Floats:
 def observed_se(visits: Visits) -> Floats:
     """NaN where a page has fewer than two entries."""
     squares = squares_by_entry(visits, visits.weight, visits.entry_means)
-    return np.sqrt(ratio(squares, visits.entries * (visits.entries - 1)))
+    return np.sqrt(ratio(squares, visits.entries * (visits.entries - 1) * (visits.entries >= 2)))

@@ -9,10 +9,10 @@ import re
 import polars as pl
 
 from fastwalk.errors import FastwalkError
-from fastwalk.logs import columns, paths
-from fastwalk.logs.options import LogOptions
+from fastwalk.logs.reading import columns, paths
+from fastwalk.logs.reading.options import LogOptions
+from fastwalk.logs.reading.views import Views
 from fastwalk.logs.report import Report, several
-from fastwalk.logs.views import Views
 from fastwalk.tables.cells import is_clock, is_date, is_integer, is_number, key
 from fastwalk.tables.sheet import LINE, Sheet, unclosed_quote
 

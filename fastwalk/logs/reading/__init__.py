@@ -6,7 +6,7 @@ from typing import Any
 
 from fastwalk.errors import FastwalkError
 from fastwalk.logs.flows import Flows
-from fastwalk.logs.layouts import read_any
+from fastwalk.logs.reading.layouts import read_any
 from fastwalk.logs.visits import Visits
 
 
