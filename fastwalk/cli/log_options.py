@@ -101,8 +101,8 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def print_report(report: Iterable[str]) -> None:
-    from fastwalk.logs.report import Doubt
+    from fastwalk.logs.report import WarningLine
 
     for sentence in report:
-        if not isinstance(sentence, Doubt):
+        if not isinstance(sentence, WarningLine):
             print_text(sentence, err=True)

@@ -9,7 +9,7 @@ from fastwalk import specs
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import Graph
 from fastwalk.logs.flows import Flows, sum_by, tally
-from fastwalk.logs.reading.layouts import read_any
+from fastwalk.logs.reading import read_any
 from fastwalk.logs.report import several
 from fastwalk.logs.visits import Visits
 

@@ -3,7 +3,7 @@
 import math
 from typing import SupportsFloat
 
-from fastwalk.errors import warn
+from fastwalk import errors
 
 
 def several(amount: SupportsFloat, noun: str) -> str:
@@ -23,11 +23,11 @@ def figure(amount: float) -> str:
     return f"{amount:,.{0 if amount >= 1000 else decimals(amount)}f}"
 
 
-class Doubt(str):
-    """A sentence of a report that was also given as a warning."""
+class WarningLine(str):
+    """A sentence of a report that was also given as a warning, and so needn't be printed again."""
 
 
-class Report:
+class LogReport:
     def __init__(self, name: str) -> None:
         self.name = name
         self.lines: list[str] = []
@@ -35,10 +35,10 @@ class Report:
     def note(self, sentence: str) -> None:
         self.lines.append(sentence)
 
-    def doubt(self, sentence: str) -> None:
+    def warn(self, sentence: str) -> None:
         """Something that the user didn't ask for and that may change the answer."""
-        self.note(Doubt(sentence))
-        warn(f"{self.name}: {sentence}")
+        self.note(WarningLine(sentence))
+        errors.warn(f"{self.name}: {sentence}")
 
     def skipped(self, number: SupportsFloat, noun: str, why: str = "") -> None:
         if number:

@@ -18,7 +18,7 @@ EXIT_NAMES = re.compile(r"(?i)[(<_]*(exit|end|stop|null|drop.?off)[)>_]*|\(conve
 def encode(columns: Iterable[pl.Series]) -> tuple[list[Ints], list[str]]:
     """A code for each cell, the same in all columns and -1 for null, and the label of each code.
 
-    The order of the codes is an accident of threading: `number_nodes` gives the one to keep.
+    The order of the codes is an accident of threading: `number_nodes` gives a repeatable one.
     """
     categories = pl.Categories.random()
     coded = [column.cast(pl.Categorical(categories)) for column in columns]
@@ -33,9 +33,10 @@ def encode(columns: Iterable[pl.Series]) -> tuple[list[Ints], list[str]]:
 
 
 def number_nodes(codes: Ints, labels: Sequence[str]) -> tuple[list[str], Ints]:
-    """The labels of the codes that occur, and each code's place among them, or else just past them.
+    """The labels of the codes that occur, in the order of their nodes, and each code's node.
 
-    They stand by value if every one is an integer, and otherwise by first appearance.
+    The order is by value if every label is an integer, and otherwise by first appearance. A code
+    that doesn't occur gets the number after the last node's, which is the exit's.
     """
     first = np.full(len(labels), len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))

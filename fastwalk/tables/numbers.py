@@ -40,8 +40,8 @@ def _from_text(cells: pl.Series, mark: str | None, likely: str | None) -> pl.Ser
             return plain
     cells = cells.str.normalize("NFKC").str.replace("−", "-", literal=True)
     if mark:
-        return _spelled(cells, mark)
-    point, comma = _spelled(cells, "."), _spelled(cells, ",")
+        return _with_mark(cells, mark)
+    point, comma = _with_mark(cells, "."), _with_mark(cells, ",")
     if max(point.null_count(), comma.null_count()) > cells.null_count() or point.equals(comma):
         return min(point, comma, key=pl.Series.null_count)
     if likely == "," or (likely == "." and not cells.str.contains(",", literal=True).any()):
@@ -56,7 +56,7 @@ def _pattern(mark: str) -> str:
     return rf"^[-+]?(?:{grouped}|[0-9]*)(?:[{mark}][0-9]*)?(?:[eE][-+]?[0-9]+)? ?%?$"
 
 
-def _spelled(cells: pl.Series, mark: str) -> pl.Series:
+def _with_mark(cells: pl.Series, mark: str) -> pl.Series:
     """The cells as numbers with this decimal mark, and null where they aren't."""
     cell = pl.first()
     digits = cell.str.replace_all(rf"{_SPACES}|[%{',' if mark == '.' else '.'}]", "")

@@ -10,15 +10,15 @@ import polars as pl
 
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.files import note_input
-from fastwalk.tables.sheet import Sheet
-from fastwalk.tables.table import Table, lazy_table, reading
-from fastwalk.tables.text import decode, read_bytes
+from fastwalk.tables.decoding import decode, read_bytes
+from fastwalk.tables.table import Table, lazy_table, read_errors
+from fastwalk.tables.textfile import TextFile
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _MARKUP = re.compile(r"""(?is)\s*(\[\s*\[[\s\d"'.]|<(\?xml|!doctype|html)(?!.{,2000}<graphml))""")
 
 
-def load(source: Any, separator: str | None = None) -> Table | Sheet:
+def load(source: Any, separator: str | None = None) -> Table | TextFile:
     """Parquet, JSON and DataFrames name their columns. Text and workbooks leave that to find."""
     if not isinstance(source, str | os.PathLike):
         return _frame_table(source)
@@ -34,8 +34,8 @@ def load(source: Any, separator: str | None = None) -> Table | Sheet:
     if _MARKUP.match(text):
         raise FastwalkError(f"{name} is JSON, XML or HTML, with no table. Save it as CSV.")
     if not (json := re.match(r'\s*(\[\s*)?\{\s*"', text)):
-        return Sheet(name, text.encode(), separator)
-    with reading(name):
+        return TextFile(name, text.encode(), separator)
+    with read_errors(name):
         read = pl.read_json if json[1] else pl.read_ndjson
         frame = read(text.encode(), infer_schema_length=None)
         while nested := [column.name for column in frame if column.dtype == pl.Struct]:
@@ -55,7 +55,7 @@ def _text(data: bytes, name: str) -> str:
         return decode(data, name)
     import pandas as pd
 
-    with reading(f"{name} as a workbook", Exception):  # its reader has many kinds of error
+    with read_errors(f"{name} as a workbook", Exception):  # its reader has many kinds of error
         book = pd.read_excel(
             io.BytesIO(data), None, engine="calamine", header=None, dtype=str, na_filter=False
         )

@@ -9,7 +9,7 @@ from fastwalk.errors import FastwalkError, unknown, warn
 from fastwalk.files import FilePath
 from fastwalk.tables.cells import is_integer, is_number, key
 
-_SPOILT = re.compile(r"(?i)nan|n/?a|null|-?inf(inity)?|#\S+[!?]|#n/a")
+_NOT_A_NUMBER = re.compile(r"(?i)nan|n/?a|null|-?inf(inity)?|#\S+[!?]|#n/a")
 _LABELS = "nodes?|pages?|playable|label"
 
 
@@ -19,13 +19,13 @@ def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[st
     A first column with no name is a DataFrame's index, and is left out.
     """
     from fastwalk.tables.opening import load
-    from fastwalk.tables.sheet import Sheet
+    from fastwalk.tables.textfile import TextFile
 
     if decimal not in (None, "point", "comma"):
         raise unknown("decimal mark", str(decimal), ["point", "comma"])
-    if not isinstance(sheet := load(path), Sheet):
+    if not isinstance(file := load(path), TextFile):
         raise FastwalkError(f"{path} is JSON or Parquet. Save its numbers as CSV.")
-    separator, rows = sheet.grid()
+    separator, rows = file.likely_rows()
     numeric = _data_lines(rows)
     if not numeric:
         raise FastwalkError(f"{path} has no row of numbers.")
@@ -45,14 +45,14 @@ def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[st
                 "comma. Name both columns, or use decimal points."
             )
     if len(header) == width:
-        table = sheet.table(above[-1], separator)
+        table = file.table(above[-1], separator)
     elif len(header) > 1 and above[-1] == start - 1 and separator != " ":
         raise FastwalkError(
             f"{path}, line {start}: {len(header)} column names stand over {width} columns."
         )
     else:
         header = []
-        table = sheet.table(start, separator, [str(n + 1) for n in range(width)])
+        table = file.table(start, separator, [str(n + 1) for n in range(width)])
     columns = range(1 if header and not header[0] else 0, width)
     numbers = table.numbers(*columns, decimal=decimal).reshape(len(columns), -1)
     names = [header[column] for column in columns] if header else None
@@ -60,11 +60,11 @@ def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[st
 
 
 def _data_lines(rows: dict[int, list[str]]) -> list[int]:
-    """A row with a spoilt cell is still data: it must be reported, not taken for a header."""
+    """A row with a cell such as n/a is still data: it must be reported, not taken for a header."""
     lines = [
         line
         for line, row in rows.items()
-        if any(is_number(cell) or _SPOILT.fullmatch(cell) for cell in row)
+        if any(is_number(cell) or _NOT_A_NUMBER.fullmatch(cell) for cell in row)
         and not row[0].startswith("# ")
     ]
     if len(lines) < 2:
@@ -80,14 +80,14 @@ def _data_lines(rows: dict[int, list[str]]) -> list[int]:
 def read_labels(path: FilePath) -> list[str]:
     """The labels in a file of one a line, or in a table's column named node or page."""
     from fastwalk.tables.opening import load
-    from fastwalk.tables.sheet import Sheet
+    from fastwalk.tables.textfile import TextFile
 
     found = load(path)
-    if isinstance(found, Sheet):
-        del found.rows[" "]  # labels hold spaces
+    if isinstance(found, TextFile):
+        del found.rows[" "]  # A label such as "home page" is no header of two columns.
         place = found.find(lambda cells, _: len(cells) > 1 and any(map(_is_header, cells)))
         found = found.table(*place) if place else found
-    if isinstance(found, Sheet):
+    if isinstance(found, TextFile):
         labels = _below_header(found.data.decode(), path)
     else:
         # A table that we printed has a quote before what a spreadsheet would run as a formula.

@@ -31,13 +31,14 @@ class Table:
     empty_rows: int = 0  # those skipped as empty, as comments or as the header again
 
     def __post_init__(self) -> None:
+        # What a column holds is judged by its first rows: about 20,000, or fewer in a wide table.
         width = len(self.columns)
         self._sample = self.fetch(range(width), 200 + _SAMPLE_CELLS // max(width, 25))
 
     def fetch(self, columns: Sequence[int], stop: int | None = None) -> list[pl.Series]:
         """The columns in their own types. Text has no spaces around it, and is null if empty."""
         tidy = _TEXT.str.strip_chars().replace("", None), cs.float().fill_nan(None)
-        with reading(self.name):
+        with read_errors(self.name):
             frame = self.source(columns, stop).with_columns(tidy).collect()
         return list(frame if self.rows is None else frame[self.rows[self.rows < len(frame)]])
 
@@ -64,6 +65,7 @@ class Table:
         return [at for at, name in enumerate(self.columns) if names.fullmatch(key(name))]
 
     def find(self, pattern: str) -> int | None:
+        """The only column whose name matches, if any does."""
         if len(found := self.matching(pattern)) > 1:
             names = " and ".join(repr(self.columns[column]) for column in found)
             raise FastwalkError(f"{self.name}: the columns {names} have the same role. Keep one.")
@@ -96,7 +98,7 @@ class Table:
         values = self.values(column)
         if values.dtype.is_float() and (values == values.round()).all():
             values = values.cast(pl.Int64, strict=False)  # pandas makes floats of ids with gaps
-        with reading(f"the column {self.columns[column]!r} of {self.name} as text"):
+        with read_errors(f"the column {self.columns[column]!r} of {self.name} as text"):
             return values.cast(pl.String)
 
     def numbers(
@@ -104,7 +106,7 @@ class Table:
     ) -> Floats:
         """Numbers, one column after another. An empty cell is `missing`, or an error."""
         cells = pl.concat(self.fetch(columns), rechunk=True)
-        with self.blaming(cells, *columns):
+        with self.locating_errors(cells, *columns):
             numbers = self.parse(cells, decimal, whole)
             if missing is None and numbers.has_nulls():
                 raise BadCell(numbers.is_null(), "is empty.")
@@ -129,7 +131,7 @@ class Table:
         return parse_numbers(cells, decimal, likely)
 
     @contextlib.contextmanager
-    def blaming(self, cells: pl.Series, *columns: int) -> Iterator[None]:
+    def locating_errors(self, cells: pl.Series, *columns: int) -> Iterator[None]:
         """Turn a `BadCell` among the cells of these columns into an error that says where it is."""
         try:
             yield
@@ -141,13 +143,13 @@ class Table:
 
 
 def lazy_table(name: str, frame: pl.LazyFrame, columns: Sequence[str] = (), **more: Any) -> Table:
-    with reading(name):
+    with read_errors(name):
         names = tuple(columns or frame.collect_schema())
     return Table(name, names, lambda at, stop: frame.slice(0, stop).select(pl.nth(at)), **more)
 
 
 @contextlib.contextmanager
-def reading(what: str, kind: type[Exception] = pl.exceptions.PolarsError) -> Iterator[None]:
+def read_errors(what: str, kind: type[Exception] = pl.exceptions.PolarsError) -> Iterator[None]:
     """Turn a library's error into one line."""
     try:
         yield

@@ -50,7 +50,7 @@ def read_times(
     first = str(cells.drop_nulls().first()) if cells.dtype == pl.String else "0"
     if is_clock(first) and (day := day_column(table, column)) is not None:
         cells = table.text(day).str.replace(r"[ T]00:00(:00(\.0+)?)?$", "") + " " + cells
-    with table.blaming(cells, column):
+    with table.locating_errors(cells, column):
         if is_clock(first) and day is None:
             return _since(_dates("1970-01-01 " + cells, dates, exact), 1e6, "times of day")
         if "/" in first or is_date(first) or not is_number(first):
@@ -100,11 +100,11 @@ def _dates(cells: pl.Series, order: str | None, exact: bool) -> pl.Series:
     if re.search(r":\d\d,\d", str(cells.drop_nulls().first())):  # as Python's logging writes it
         cells = cells.str.replace(r"(:\d\d),(\d)", "$1.$2")
     if order or not cells.str.contains(r"^\d\d?[/-]\d").any():
-        return _spelled(cells, order != "month-first")
+        return _parse_all(cells, "" if order == "month-first" else "./-")
     readings, failures = [], []
-    for day_first in True, False:
+    for day_first in "./-", ".":  # Unless the user says otherwise, 01.02.2024 is in February.
         try:
-            readings.append(_spelled(cells, day_first))
+            readings.append(_parse_all(cells, day_first))
         except BadCell as bad:
             failures.append(bad)
     if not readings:
@@ -117,8 +117,11 @@ def _dates(cells: pl.Series, order: str | None, exact: bool) -> pl.Series:
     return readings[0]
 
 
-def _spelled(cells: pl.Series, day_first: bool) -> pl.Series:
-    """Parse in the format of the first cell, then in that of the first one left, and so on."""
+def _parse_all(cells: pl.Series, day_first: str) -> pl.Series:
+    """Parse in the format of the first cell, then in that of the first one left, and so on.
+
+    The day comes before the month in dates that are written with one of the marks in `day_first`.
+    """
     moments = pl.Series([None]).new_from_index(0, len(cells))
     zoned: set[bool] = set()
     while (left := cells.is_not_null() & moments.is_null()).any():
@@ -134,7 +137,7 @@ def _spelled(cells: pl.Series, day_first: bool) -> pl.Series:
     return moments
 
 
-def _format(parts: re.Match[str], day_first: bool) -> str | None:
+def _format(parts: re.Match[str], day_first: str) -> str | None:
     """pandas tells the date's format. It knows neither years of two digits nor AM and PM."""
     from pandas.tseries.api import guess_datetime_format
 
@@ -144,7 +147,7 @@ def _format(parts: re.Match[str], day_first: bool) -> str | None:
     if "%d" not in spelling or re.match("%Y.?%d", spelling):
         return None
     if numeric := re.match(r"\d\d?([-/.])\d", date):
-        fields = ("%d", "%m") if day_first or numeric[1] == "." else ("%m", "%d")
+        fields = ("%d", "%m") if numeric[1] in day_first else ("%m", "%d")
         spelling = numeric[1].join(fields) + spelling[5:]
     spelling = spelling if date == parts["date"] else spelling.replace("%Y", "%y")
     if clock := parts["clock"]:

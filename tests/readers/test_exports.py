@@ -243,6 +243,18 @@ def test_networkx_formats(tmp_path, save):
         read_graph(path)
 
 
+@pytest.mark.parametrize("save", [nx.write_graphml, nx.write_gml])
+def test_an_edges_weight_is_never_passed_over(tmp_path, save):
+    def read(name, **options):
+        save(nx.DiGraph([("None", "b", {name: 3}), ("None", "*", {name: 1})]), tmp_path / "graph")
+        return value_of(read_graph(tmp_path / "graph", **options))
+
+    for name in "weight", "Weight", "value", "frequency":
+        assert read(name) == {"None": 1.75, "b": 1}
+    with pytest.raises(FastwalkError, match="no attribute named count"):
+        read("traffic", weights="count")
+
+
 def test_undirected_counts_need_an_exit():
     with pytest.raises(FastwalkError, match="exit=link"):
         read_graph(CASES / "undirected_type.csv")

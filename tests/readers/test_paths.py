@@ -109,6 +109,7 @@ def test_data_frames(frame, paths):
         ("route,won,value\na > b,3,$1\na,1,$2\n", {}, "seems to have columns"),
         ("from,a,b\na,0.5,0.5\nb,0,0.5\n", {}, "graph file, not a log"),
         ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", {}, "not a log"),
+        ('Creator "x"\ngraph\n[\n  node\n  [\n    id 0\n  ]\n]\n', {}, "not a log"),
         ("1 2 -1 3 -1 -2\n", {}, "no order"),
         ("a > END\n", {"exit": "end"}, "Did you mean 'END'"),
         ("a > b\n", {"max_length": 1}, "no visits.*more than 1 view"),

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from fastwalk.errors import FastwalkError, FastwalkWarning
-from fastwalk.tables import read_labels, read_numbers, read_text, text
+from fastwalk.tables import decoding, read_labels, read_numbers, read_text
 from tests.readers.support import SAVINGS
 
 
@@ -46,7 +46,7 @@ def test_content_says_how_a_file_or_pipe_is_packed(write, pack):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_size_limit_counts_unpacked_bytes(write, monkeypatch, pack):
-    monkeypatch.setattr(text, "MAX_BYTES", 1000)
+    monkeypatch.setattr(decoding, "MAX_BYTES", 1000)
     with pytest.raises(FastwalkError, match="over the limit"):
         read_text(write(pack(b"a" * 1001)))
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs.files.links import Options, build
+from fastwalk.graphs.files.building import GraphOptions, build
 from fastwalk.graphs.files.writing import write_graph
 from fastwalk.graphs.graph import Graph
 from fastwalk.tables import FilePath
@@ -32,22 +32,22 @@ def read_graph(
     from fastwalk.tables.opening import load
     from fastwalk.tables.table import Table
 
-    options = Options(weights, exit, directed, decimal)  # type: ignore[arg-type]
-    sheet = load(path)
-    if isinstance(sheet, Table):
-        links = edge_list.read_table(sheet, options)
+    options = GraphOptions(weights, exit, directed, decimal)  # type: ignore[arg-type]
+    file = load(path)
+    if isinstance(file, Table):
+        edges = edge_list.read_table(file, options)
     else:
-        links = (
-            market.read(sheet, options)
-            or networks.read(sheet, options)
-            or edge_list.read_named(sheet, options)
-            or matrix.read(sheet, options)
-            or edge_list.read_bare(sheet, options)
+        edges = (
+            market.read(file, options)
+            or networks.read(file, options)
+            or edge_list.read_named(file, options)
+            or matrix.read(file, options)
+            or edge_list.read_bare(file, options)
         )
-        comments = [line for line in sheet.head if line.startswith(("#", "%"))]
-        links = edge_list.heed_notes(comments, links, sheet.name)
-    del sheet  # a large file's text needn't be in memory while its graph is built
+        comments = [line for line in file.head if line.startswith(("#", "%"))]
+        edges = edge_list.apply_comments(comments, edges, file.name)
+    del file  # a large file's text needn't be in memory while its graph is built
     try:
-        return build(links, options, Path(path).name)
+        return build(edges, options, Path(path).name)
     except FastwalkError as error:
         raise FastwalkError(f"{path}: {error}") from None

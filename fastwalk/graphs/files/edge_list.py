@@ -7,44 +7,45 @@ import numpy as np
 
 from fastwalk.arrays import Flags, Ints
 from fastwalk.errors import FastwalkError, warn
-from fastwalk.graphs.files.links import EXIT, Links, Options, counts_or_doubt, nodes_among
+from fastwalk.graphs.files.building import EXIT, FileEdges, GraphOptions, check_counts, nodes_among
 from fastwalk.tables.cells import is_integer, is_number, key
 from fastwalk.tables.labels import encode, warn_of_lookalikes
-from fastwalk.tables.sheet import LINE, Rows, Sheet
 from fastwalk.tables.table import Table
+from fastwalk.tables.textfile import LINE, Rows, TextFile
 
 _END = "(id|node|nodeid|page|state)?"
 _SOURCE = f"(source|from|src|origin){_END}|channelfrom|node1|id1"
 _TARGET = f"(target|to|dst|dest|destination){_END}|channelto|node2|id2"
-_PROBABILITY = "probabilit(y|ies)|prob|p|transitionprobability"
-_COUNT = "counts?|n|weight|frequency|freq|clicks"
+PROBABILITY = "probabilit(y|ies)|prob|p|transitionprobability"
+COUNT = "counts?|n|weight|frequency|freq|clicks"
 _LIKE_LENGTH = "(len|lne|reward|time|duration|dwell|seconds|cost|distance).*"
-_TELLING = {"source", "target", "probability", "count", "length"}  # of a header that lacks a column
+# A first row with one of these is a header, even if it lacks a column that a graph needs.
+_HEADER_WORDS = {"source", "target", "probability", "count", "length"}
 _BOTH_WAYS = {"directed": "false|no|0", "undirected": "true|yes|1"}  # by the column's name
 _HEADER = "source,target,probability,length"
 _IF_A_LOG = "If it is a click log, make a graph of it with `fastwalk fit`."
 
 
-def read_named(sheet: Sheet, options: Options) -> Links | None:
+def read_named(file: TextFile, options: GraphOptions) -> FileEdges | None:
     def is_header(cells: list[str], _: Rows) -> bool:
         def has(names: str) -> bool:
             return any(re.fullmatch(names, key(cell)) for cell in cells)
 
         commented = re.match("[#%]( |$)", cells[0])
-        if commented and not (key(cells[0]) and has(f"{_PROBABILITY}|{_COUNT}")):
+        if commented and not (key(cells[0]) and has(f"{PROBABILITY}|{COUNT}")):
             return False
         return has(_SOURCE) and has(_TARGET)
 
-    if (place := sheet.find(is_header)) is None:
+    if (place := file.find(is_header)) is None:
         return None
-    table = sheet.table(*place)
-    if _roles(table, options)[2] is None:
-        table = _without_comments(sheet).table(*place)
-    titles = [line for line in sheet.head[: place[0]] if not line.startswith(("#", "%"))]
-    return heed_notes(titles, read_table(table, options), sheet.name)
+    table = file.table(*place)
+    if _roles(table, options)[2] is None:  # With no weights, a comment would pass for an edge.
+        table = _without_comments(file).table(*place)
+    titles = [line for line in file.head[: place[0]] if not line.startswith(("#", "%"))]
+    return apply_comments(titles, read_table(table, options), file.name)
 
 
-def read_table(table: Table, options: Options) -> Links:
+def read_table(table: Table, options: GraphOptions) -> FileEdges:
     source, target, weight, length, weights = _roles(table, options)
     for column in table.matching(_LIKE_LENGTH) if length is None else ():
         warn(f"{table.name}: {table.columns[column]!r} isn't named length, so it is unused.")
@@ -56,10 +57,10 @@ def read_table(table: Table, options: Options) -> Links:
             decimal = "comma" if table.text(weight).str.contains(",").any() else "point"
         amounts = table.amounts(weight, decimal=decimal, whole=weights == "count")
     if options.weights is None and weight in table.matching("weight"):
-        counts_or_doubt(sources, amounts, table.name)
+        check_counts(sources, amounts, table.name)
     lengths = None if length is None else table.amounts(length, decimal=options.decimal, missing=1)
     both = _undirected(table, table.others(source, target, weight, length))
-    return Links(labels, sources, targets, amounts, weights, lengths, undirected=both)
+    return FileEdges(labels, sources, targets, amounts, weights, lengths, undirected=both)
 
 
 def _undirected(table: Table, columns: list[int]) -> Flags | None:
@@ -72,14 +73,14 @@ def _undirected(table: Table, columns: list[int]) -> Flags | None:
     return None
 
 
-def _roles(table: Table, options: Options) -> tuple[int, int, int | None, int | None, str]:
+def _roles(table: Table, options: GraphOptions) -> tuple[int, int, int | None, int | None, str]:
     """The columns of the source, target, weight and length, and what the weights are."""
     source, target, probability, length = map(
-        table.find, (_SOURCE, _TARGET, _PROBABILITY, "lengths?|len")
+        table.find, (_SOURCE, _TARGET, PROBABILITY, "lengths?|len")
     )
     if source is None or target is None:
         raise _no_header(table.name)
-    count = table.find(_COUNT) if probability is None or options.weights == "count" else None
+    count = table.find(COUNT) if probability is None or options.weights == "count" else None
     weight = probability if count is None else count
     others = table.others(source, target, length)
     others = [at for at in others if "directed" not in key(table.columns[at] + table.first(at))]
@@ -105,37 +106,37 @@ def _no_header(name: str) -> FastwalkError:
     )
 
 
-def heed_notes(lines: list[str], links: Links, name: str) -> Links:
+def apply_comments(lines: list[str], edges: FileEdges, name: str) -> FileEdges:
     """SNAP's files say in a comment that they are undirected, and KONECT's start with `% sym`."""
     notes = re.sub("non-?directed", "undirected", "\n".join(lines).lower())
     denied = re.search(r"not undirected|undirected\W*(false|no)\b", notes)
     if denied or not re.search(r"\bundirected\b|^% sym\b", notes):
-        return links
+        return edges
     if re.search(r"\bdirected\b", notes):
         warn(f"{name}: its comments say both directed and undirected. See the option directed.")
-        return links
-    return dataclasses.replace(links, undirected=np.ones(len(links.source), bool))
+        return edges
+    return dataclasses.replace(edges, undirected=np.ones(len(edges.source), bool))
 
 
-def read_bare(sheet: Sheet, options: Options) -> Links:
+def read_bare(file: TextFile, options: GraphOptions) -> FileEdges:
     """Source, target, then a weight and a length if the options say what the weight is."""
-    sheet = _without_comments(sheet)
-    separator, rows = sheet.grid()
+    file = _without_comments(file)
+    separator, rows = file.likely_rows()
     lines = list(rows)
     typical = rows[lines[len(lines) // 2]] if lines else []
     width = len(typical)
-    header = lines and {key(cell) for cell in rows[lines[0]]} & _TELLING
+    header = lines and {key(cell) for cell in rows[lines[0]]} & _HEADER_WORDS
     named = header and not any(header & set(rows[line]) for line in lines[1:])
     if typical[2:] == ["{}"]:  # networkx writes each edge's attributes, even if it has none
         options = dataclasses.replace(options, weights="none")
     worded = width > 2 and options.weights != "none" and not is_number(typical[2])
     ragged = len({len(rows[line]) for line in lines[len(lines) // 2 :]}) > 2
     if width < 2 or named or worded or ragged:
-        raise _no_header(sheet.name)
+        raise _no_header(file.name)
     if width > 2 and options.weights is None:
         raise FastwalkError(
-            f"{sheet.name} has no header like {_HEADER}: line {lines[0] + 1} is "
-            f"{sheet.head[lines[0]][:60]!r}. Add one, or say what the third column holds with "
+            f"{file.name} has no header like {_HEADER}: line {lines[0] + 1} is "
+            f"{file.head[lines[0]][:60]!r}. Add one, or say what the third column holds with "
             f"the option weights=probability, weights=count or weights=none. {_IF_A_LOG}"
         )
     numbered = all(all(map(is_integer, rows[line][:2])) for line in lines[len(lines) // 2 :])
@@ -146,27 +147,27 @@ def read_bare(sheet: Sheet, options: Options) -> Links:
 
     start = next((line for line in lines if not is_title(rows[line])), lines[0])
     if start > lines[0]:
-        warn(f"{sheet.name}: skipped what stands above line {start + 1}, which isn't an edge.")
+        warn(f"{file.name}: skipped what stands above line {start + 1}, which isn't an edge.")
     elif not numbered and not {*rows[start]} & {cell for n in lines[1:] for cell in rows[n]}:
-        warn(f"{sheet.name}: line {start + 1} was read as an edge. If it isn't, put # before it.")
+        warn(f"{file.name}: line {start + 1} was read as an edge. If it isn't, put # before it.")
     weights = options.weights or "none"
     if weights != "none" and width < 3:
-        raise FastwalkError(f"{sheet.name} has no third column to take as {weights}.")
+        raise FastwalkError(f"{file.name} has no third column to take as {weights}.")
     known = ["source", "target", *([] if weights == "none" else [weights, "length"])]
     columns = [*known, *map(str, range(len(known) + 1, width + 1))][:width]
-    table = sheet.table(start, separator, columns)
+    table = file.table(start, separator, columns)
     return read_table(table, dataclasses.replace(options, weights=weights))
 
 
-def _without_comments(sheet: Sheet) -> Sheet:
+def _without_comments(file: TextFile) -> TextFile:
     """Among the edges, `#python` is more likely a node than a comment."""
-    bare = sheet.without_comments()
-    if bare is not sheet:
+    bare = file.without_comments()
+    if bare is not file:
         begun = LINE.str.contains(r"^\s*[^#%\s]").cum_max()
-        odd = sheet.lines().filter(begun & LINE.str.contains(r'^[\s"]*[#%][^#%\s]')).collect()
+        odd = file.lines().filter(begun & LINE.str.contains(r'^[\s"]*[#%][^#%\s]')).collect()
         if len(odd):
             warn(
-                f"{sheet.name}: skipped line {odd['number'][0]}, {odd['line'][0][:40]!r}, and any "
+                f"{file.name}: skipped line {odd['number'][0]}, {odd['line'][0][:40]!r}, and any "
                 "others that start with # or %. To keep them, add a header and a count column."
             )
     return bare

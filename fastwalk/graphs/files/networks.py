@@ -5,43 +5,52 @@ import re
 import numpy as np
 
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs.files.links import EXIT, Links, Options, counts_or_doubt, nodes_among
-from fastwalk.tables.sheet import Sheet
-from fastwalk.tables.table import reading
+from fastwalk.graphs.files.building import EXIT, FileEdges, GraphOptions, check_counts, nodes_among
+from fastwalk.graphs.files.edge_list import COUNT, PROBABILITY
+from fastwalk.tables.cells import key
+from fastwalk.tables.table import read_errors
+from fastwalk.tables.textfile import TextFile
 
 _FORMS = re.compile(r"(?P<graphml><graphml)|(?P<gml>^graph\s*\[)|(?P<edges>^\S+\s+\S+\s+\{')", re.M)
+_WEIGHTS = PROBABILITY, COUNT, "value"  # The last is what many GML files call a weight.
 
 
-def read(sheet: Sheet, options: Options) -> Links | None:
-    if not (form := _FORMS.search("\n".join(sheet.head))):
+def read(file: TextFile, options: GraphOptions) -> FileEdges | None:
+    if not (form := _FORMS.search("\n".join(file.head))):
         return None
     import networkx as nx
 
-    with reading(sheet.name, Exception):  # its parsers have many kinds of error
-        text = sheet.data.decode().lstrip()
+    with read_errors(file.name, Exception):  # its parsers have many kinds of error
+        text = file.data.decode().lstrip()
         if form["edges"]:
             network = nx.parse_edgelist(text.split("\n"), create_using=nx.MultiDiGraph)
         else:
             network = nx.parse_gml(text, label=None) if form["gml"] else nx.parse_graphml(text)
-        data = [attributes for _, _, attributes in network.edges(data=True)]
-        given = {key for edge in data for key in edge}
-        name = next((key for key in ("probability", "count", "weight") if key in given), None)
-        name = None if options.weights == "none" else name
+        data = [{key(k): x for k, x in edge.items()} for *_, edge in network.edges(data=True)]
+        given = sorted({name for edge in data for name in edge})
+        usual = [name for names in _WEIGHTS for name in given if re.fullmatch(names, name)]
+        name = usual[0] if usual and options.weights != "none" else None
         weight, length = (
-            np.array([edge.get(key, 1) for edge in data], float) for key in (name, "length")
+            np.array([edge.get(each, 1) for edge in data], float) for each in (name, "length")
         )
+    if name is None and options.weights not in (None, "none"):
+        raise FastwalkError(f"{file.name}: its edges have no attribute named {options.weights}.")
     if not data or not (np.isfinite(weight) & (weight >= 0)).all():
-        raise FastwalkError(f"{sheet.name} must have edges, with no weight negative or not finite.")
-    labels = [str(label) for _, label in network.nodes(data="label")]
-    if "None" in labels or len(set(labels)) < len(labels):
+        raise FastwalkError(f"{file.name} must have edges, with no weight negative or not finite.")
+    labels = [str(label) for _, label in network.nodes(data="label") if label is not None]
+    if len(set(labels)) < len(network):
         labels = list(map(str, network))
     nodes, numbers = nodes_among(labels)
     number = dict(zip(network, numbers.tolist(), strict=True))
     source, target = np.array([(number[one], number[other]) for one, other in network.edges()]).T
     if (source == len(nodes)).any():
-        raise FastwalkError(f"{sheet.name}: {EXIT} is the exit, so no edge leaves it.")
-    weights = (options.weights or name) if name else "none"
-    if weights == "weight":
-        weights = counts_or_doubt(source, weight, sheet.name)
+        raise FastwalkError(f"{file.name}: {EXIT} is the exit, so no edge leaves it.")
+    if options.weights is None and name in ("weight", "value"):
+        check_counts(source, weight, file.name)
+    named = (
+        "none" if name is None else "probability" if re.fullmatch(PROBABILITY, name) else "count"
+    )
     both = np.full(len(data), not network.is_directed())
-    return Links(nodes, source, target, weight, weights, length, undirected=both)
+    return FileEdges(
+        nodes, source, target, weight, options.weights or named, length, undirected=both
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastwalk import files
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs.files.links import EXIT
+from fastwalk.graphs.files.building import EXIT
 from fastwalk.graphs.graph import Graph
 from fastwalk.tables import FilePath
 

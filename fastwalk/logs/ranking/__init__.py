@@ -16,9 +16,9 @@ from fastwalk.logs.fitting import check_smooth, smoothed
 from fastwalk.logs.flows import Flows
 from fastwalk.logs.ranking.comparison import Comparison, compare, named_pages
 from fastwalk.logs.ranking.estimates import Z, observed_se, predicted_se
-from fastwalk.logs.ranking.trust import HeldOut, held_out, judge
+from fastwalk.logs.ranking.trust import HeldOut, assess, held_out
 from fastwalk.logs.ranking.verdict import cautions, verdict
-from fastwalk.logs.reading.layouts import read_any
+from fastwalk.logs.reading import read_any
 from fastwalk.logs.reading.options import names, seconds
 from fastwalk.logs.report import several
 from fastwalk.logs.visits import ENOUGH, Visits
@@ -107,7 +107,7 @@ def rank(
         if named:
             pages = named_pages(read, names(() if playable is None else playable), playable_file)
         counted, unit = read.flows, read._unit
-        visits = read if life is None else _faded(read, life)
+        visits = read if life is None else _decayed(read, life)
         found = compare(visits, pages) if len(pages) else None
         average = float(np.average(visits.total, weights=visits.weight))
     elif sort == "observed" or named or life:
@@ -121,7 +121,7 @@ def rank(
     chain = smoothed(counted if visits is None else visits.flows, smooth)
     table = _table(counted, chain, visits, found, least, sort)
     test = held_out(read, smooth) if isinstance(read, Visits) and len(table) else None
-    trust, sentences = judge(table, test, counted, unit, has_visits=visits is not None)
+    trust, sentences = assess(table, test, counted, unit, has_visits=visits is not None)
     if left_out := len(counted.labels) - len(table):
         sentences.append(
             f"Left out {several(left_out, 'page')} of {len(counted.labels):,} with fewer than "
@@ -134,10 +134,10 @@ def rank(
             f"No page can be recommended: none has {several(least, 'entry')}. Lower --min-visits, "
             "or name the candidates with --playable."
         ]
-    # Where every visit earns the same there is no choice, and `judge` has said so.
+    # Where every visit earns the same there is no choice, and `assess` has said so.
     elif found and (len(found.pages) == 1 or np.ptp(found.visits.total)):
         best, decisive = found.label(found.best), found.decisive
-        doubts = cautions(found, found.best, faded=life is not None)
+        doubts = cautions(found, found.best, decayed=life is not None)
         choice = verdict(found, average or 0, doubts)
     return Ranking(
         name=counted.name,
@@ -156,7 +156,7 @@ def rank(
     )
 
 
-def _faded(visits: Visits, half_life: float) -> Visits:
+def _decayed(visits: Visits, half_life: float) -> Visits:
     """The same visits, each counting for less the longer before the last one it began."""
     if visits._began is None or not np.isfinite(visits._began).all():
         raise FastwalkError(
@@ -177,7 +177,7 @@ def _table(
     least: int,
     sort: str,
 ) -> "pd.DataFrame":
-    """`counted` has the log's own counts, where `chain` and `visits` may be smoothed or faded."""
+    """`counted` has the log's own counts, where `chain` and `visits` may be smoothed or decayed."""
     import pandas as pd
 
     value = analysis.values(chain.graph)

@@ -116,7 +116,7 @@ def _shrunk_average(visits: Visits, weight: Floats, overall: float) -> Floats:
     return overall + credibility * (means - overall)
 
 
-def judge(
+def assess(
     pages: "pd.DataFrame", test: HeldOut | None, flows: Flows, unit: str, *, has_visits: bool
 ) -> tuple[str, list[str]]:
     """Whether the chain or each page's own average forecasts better, and the evidence."""

@@ -54,15 +54,15 @@ def percent(chance: float) -> str:
     return "<1%" if chance < 0.005 else ">99%" if chance >= 0.995 else f"{chance:.0%}"
 
 
-def cautions(found: Comparison, leader: int, *, faded: bool = False) -> list[str]:
+def cautions(found: Comparison, leader: int, *, decayed: bool = False) -> list[str]:
     """Reasons to doubt a lead that the means and their errors don't show.
 
     The page with the highest mean is checked for outliers too, since a reader may prefer it.
-    `faded` says that the visits were weighed by their age.
+    `decayed` says that the visits were weighed by their age.
     """
     leaders = dict.fromkeys([leader, int(found.mean.argmax())])
     doubts = [_stale(found, leader), *(_outliers(found, at) for at in leaders)]
-    if faded and (thin := np.count_nonzero(found.entries < ENOUGH)):
+    if decayed and (thin := np.count_nonzero(found.entries < ENOUGH)):
         least = int(found.entries.argmin())
         doubts.append(
             f"With this --half-life, the entries of {several(thin, 'candidate')} count as fewer "

@@ -10,11 +10,11 @@ from fastwalk.errors import FastwalkError
 from fastwalk.logs.flows import Flows, sum_by, tally
 from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.reading.views import exit_codes
-from fastwalk.logs.report import Report, several
+from fastwalk.logs.report import LogReport, several
 from fastwalk.tables.cells import is_number, key
 from fastwalk.tables.labels import encode, number_nodes
-from fastwalk.tables.sheet import Rows, Sheet
 from fastwalk.tables.table import Table
+from fastwalk.tables.textfile import Rows, TextFile
 
 _COLUMNS = ("prev(title)?", "curr(title)?", "n|count")
 # Other titles that start so, such as other-worldliness in some wikis, are articles.
@@ -27,7 +27,7 @@ def has_columns(names: Sequence[str]) -> bool:
     return all(any(re.fullmatch(usual, key(name)) for name in names[:99]) for usual in _COLUMNS)
 
 
-def find(sheet: Sheet, options: LogOptions) -> Table | None:
+def find(file: TextFile, options: LogOptions) -> Table | None:
     """The clickstream in a file, as published or under a header."""
 
     def is_row(cells: list[str]) -> bool:
@@ -37,25 +37,25 @@ def find(sheet: Sheet, options: LogOptions) -> Table | None:
     def is_first(cells: list[str], below: Rows) -> bool:
         return has_columns(cells) or (is_row(cells) and 2 * sum(map(is_row, below)) >= len(below))
 
-    if options.layout not in (None, "clickstream") or not (place := sheet.find(is_first)):
+    if options.layout not in (None, "clickstream") or not (place := file.find(is_first)):
         if options.layout == "clickstream":
-            raise _refusal(sheet.name)
+            raise _refusal(file.name)
         return None
     line, separator = place
-    if has_columns(cells := sheet.rows[separator][line]):
-        return sheet.table(line, separator)
-    line = next(at for at, row in sheet.rows[separator].items() if len(row) >= 3)
+    if has_columns(cells := file.rows[separator][line]):
+        return file.table(line, separator)
+    line = next(at for at, row in file.rows[separator].items() if len(row) >= 3)
     # As published, quotes belong to the titles: "Heroes" and Heroes are different articles.
-    quoted = separator != "\t" or sheet.head[line].rstrip().endswith('"')
+    quoted = separator != "\t" or file.head[line].rstrip().endswith('"')
     names = ["prev", "curr", "type", "n", *map(str, range(5, len(cells) + 1))]
-    return sheet.table(line, separator, names, quoted)
+    return file.table(line, separator, names, quoted)
 
 
 def _refusal(name: str) -> FastwalkError:
     return FastwalkError(f"{name} isn't a clickstream: its rows must hold prev, curr, type and n.")
 
 
-def read(table: Table, options: LogOptions, report: Report) -> Flows:
+def read(table: Table, options: LogOptions, report: LogReport) -> Flows:
     """Visitors who reach a page and follow no link from it are taken to exit there."""
     if not has_columns(table.columns):
         raise _refusal(table.name)

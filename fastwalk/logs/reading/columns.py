@@ -1,7 +1,8 @@
 """Which column is the session, the page and the time. A name suggests; the first rows decide.
 
-Names are regular expressions over `tables.cells.key`, in tiers. The first tier with a column that
-the data bears out wins, and two such columns in one tier need the user's word.
+`NAMES` lists each role's usual names in tiers, best first, as regular expressions over names that
+`tables.cells.key` has stripped of case and punctuation. `choose` takes the first tier in which a
+column is plausible, given its cells. If two in that tier are, the user must say which.
 """
 
 import re
@@ -12,11 +13,12 @@ import polars as pl
 
 from fastwalk.errors import FastwalkError
 from fastwalk.logs.reading.options import LogOptions
-from fastwalk.logs.report import Report
+from fastwalk.logs.report import LogReport
 from fastwalk.tables.cells import is_clock, is_date
 from fastwalk.tables.table import Table
 
 _ID = "(id|key)?"
+# Columns about some other page or session than the row's own, such as its referrer.
 _OTHER = ".*(refe?r|prev|next|parent|first|last|initial|landing|entry|exit|source|target).*|ref.*"
 _PERSON = "user|visitor|client|customer|cookie|userpseudo|anonymous"
 _TIME = "timestamp|time|datetime|ts|timeframe|eventtime|eventtimestamp"
@@ -48,16 +50,26 @@ NAMES = {
 }
 EVENT_ID = "(event|(page)?view|insert|message|hit|request|record|row|log)?(id|uuid|guid)"
 ADDRESS = r"^(/|https?://)"
+_SMALL = r"^[\d.,]{1,7}$"
+# Cells that name a kind of event, such as page_view or scroll, and not a page.
 _KIND = r"(?i)^\$?((page|screen)?[ _.-]?(view|viewed|load)|(\w+[ _.-])?(click|scroll|impression))$"
 
 
+def roles(name: str) -> list[str]:
+    """The roles for which a name, as `key` spells it, is usual."""
+    return [role for role, tiers in NAMES.items() if re.fullmatch("|".join(tiers), name)]
+
+
 def choose(
-    table: Table, role: str, sound: Callable[[int], bool] = lambda _: True, last: Sequence[int] = ()
+    table: Table,
+    role: str,
+    plausible: Callable[[int], bool] = lambda _: True,
+    last: Sequence[int] = (),
 ) -> int | None:
     """The column in this role, or None if none is named for it or among the `last` resorts."""
     tiers = [*map(table.matching, NAMES[role]), last]
     for tier in tiers:
-        if len(passed := [column for column in tier if sound(column)]) > 1:
+        if len(passed := [column for column in tier if plausible(column)]) > 1:
             raise undecided(table, role, tier)
         if passed:
             return passed[0]
@@ -85,7 +97,7 @@ def examples(columns: Iterable[tuple[str, str]]) -> str:
     return ", ".join(f"{name[:40]!r} (such as {cell[:40]!r})" for name, cell in columns)
 
 
-def session(table: Table, options: LogOptions, report: Report) -> list[int]:
+def session(table: Table, options: LogOptions, report: LogReport) -> list[int]:
     if options.session:
         return list(dict.fromkeys(map(table.named, options.session)))
     # An account's id is empty until its owner logs in, where a browser's never is.
@@ -93,32 +105,35 @@ def session(table: Table, options: LogOptions, report: Report) -> list[int]:
     fullest = max((table.sample(column).count() for column in people), default=0)
     rivals = len(table.matching(*NAMES["session"])) > 1
 
-    def sound(column: int) -> bool:
+    def plausible(column: int) -> bool:
         least = max(0.9 * fullest * (column in people), 1)
         return not rivals or table.sample(column).count() >= least
 
-    column = require(table, "session", sound)
+    column = require(table, "session", plausible)
+    # A visitor's id stands in for the session, which is wrong if the log numbers their visits.
     for at in table.matching(_VISIT_NUMBER) if column in people else ():
         if _varies(table, at, [column]):
             both = " ".join(f"--session {table.columns[each]!r}" for each in (column, at))
-            report.doubt(f"All of a visitor's events are one visit. To part them, add {both}.")
+            report.warn(f"All of a visitor's events are one visit. To part them, add {both}.")
     return [column]
 
 
-def page(table: Table, session: list[int], options: LogOptions, report: Report) -> int:
+def page(table: Table, session: list[int], options: LogOptions, report: LogReport) -> int:
     if options.page:
         return table.named(options.page)
     _refuse_wide(table)
     unlikely = table.matching(_OTHER, EVENT_ID, *NAMES["session"], *NAMES["time"])
     free = table.others(*session, *unlikely)
+    # Whatever its name, a column could be the page if it holds addresses, words or ids, and they
+    # change within a session.
     addresses = [at for at in free if table.share(at, ADDRESS) > 0.8]
     worded = [at for at in free if table.share(at, r"^[\d\W]+$|^\d+[-/.:]\d") < 0.5]
     numbered = [at for at in table.matching(".*id") if at in free]
     changing = {at for at in (*addresses, *worded, *numbered) if _varies(table, at, session)}
-    surest, plain = table.matching(NAMES["page"][0]), table.matching(*NAMES["page"][:2])
+    surest, well_named = table.matching(NAMES["page"][0]), table.matching(*NAMES["page"][:2])
     fullest = max((table.sample(at).count() for at in addresses), default=0)
 
-    def sound(column: int) -> bool:
+    def plausible(column: int) -> bool:
         """It isn't mostly empty, kinds of event, or a fact about the visitor, such as a town."""
         least = 1 if column in (*surest, *addresses) else fullest / 2
         rivals = changing - {column}
@@ -126,17 +141,17 @@ def page(table: Table, session: list[int], options: LogOptions, report: Report) 
             return not (rivals or addresses)
         if table.share(column, _KIND) > 0.3 and (rivals or addresses):
             return False
-        return column in (*plain, *changing) or not rivals - set(kinds(table))
+        return column in (*well_named, *changing) or not rivals - set(kinds(table))
 
     last = addresses or table.matching(f"(?!{_OTHER}).*(page|screen|url|uri|path)(id|name|slug)?")
-    column = require(table, "page", sound, last)
-    if column in (*plain, *addresses, *table.matching("pagetitle")):
+    column = require(table, "page", plausible, last)
+    if column in (*well_named, *addresses, *table.matching("pagetitle")):
         return column
     # A column named for events may hold their kinds, under names that we can't know.
     events = kinds(table)
     others = [at for at in worded if at in changing and at not in events]
     if rivals := addresses or (others if column in events else []):
-        _doubt_choice(table, "page", column, rivals[0], report)
+        _warn_of_rival(table, "page", column, rivals[0], report)
     return column
 
 
@@ -157,36 +172,37 @@ def kinds(table: Table) -> list[int]:
     return [at for at in range(len(table.columns)) if at in named or table.share(at, _KIND) > 0.3]
 
 
-def time(table: Table, session: list[int], page: int, report: Report) -> int | None:
+def time(table: Table, session: list[int], page: int, report: LogReport) -> int | None:
     free = table.others(*session, page)
     clocks = [at for at in free if is_clock(table.first(at))]
     stamped = table.matching(".*(time|stamp|date).*|ts.*|.*(ts|at)")
-    counted = [at for at in stamped if table.share(at, r"^1\d{9}(\d{3})*(\.\d+)?$") > 0.8]
-    moments = [at for at in free if is_date(table.first(at)) or at in counted]
-    exact = [at for at in moments if at in counted or table.share(at, ":")]
+    unix = [at for at in stamped if table.share(at, r"^1\d{9}(\d{3})*(\.\d+)?$") > 0.8]
+    moments = [at for at in free if is_date(table.first(at)) or at in unix]
+    exact = [at for at in moments if at in unix or table.share(at, ":")]  # finer than a day
     moving = [at for at in exact if _varies(table, at, session)]
-    plain, _, days, steps = map(table.matching, NAMES["time"])
+    well_named, _, days, steps = map(table.matching, NAMES["time"])
 
-    def sound(column: int) -> bool:
-        """Where another column moves by the clock, this one mustn't stand still or lag."""
-        if not set(moving) - {column} or column in plain:
+    def plausible(column: int) -> bool:
+        """If another column's times move within sessions, this one must order events too."""
+        if not set(moving) - {column} or column in well_named:
             return table.sample(column).count() > 0 or not exact
         if column in steps:  # no two events of a session have the same number
             return not _sample(table, column, session).is_duplicated().any()
         return _varies(table, column, session) and (column in exact or column not in days)
 
-    column = choose(table, "time", sound, moments)
+    column = choose(table, "time", plausible, moments)
     if column is None and clocks:
         raise undecided(table, "time", clocks)
     if column in moments and column not in exact and len(clocks) == 1:
         return clocks[0]  # it is read together with the days
     # A small number under a name such as time may be how long a view took.
-    if moving and column not in (None, *steps) and table.share(column or 0, r"^[\d.,]{1,7}$") == 1:
-        _doubt_choice(table, "time", column or 0, moving[0], report)
+    if column is not None and column not in steps and moving and table.share(column, _SMALL) == 1:
+        _warn_of_rival(table, "time", column, moving[0], report)
     return column
 
 
 def _sample(table: Table, column: int, session: list[int]) -> pl.DataFrame:
+    """The first rows' sessions and their cells in this column."""
     return pl.DataFrame({str(at): table.sample(at) for at in (*session, column)}).drop_nulls()
 
 
@@ -203,6 +219,6 @@ def steady_ids(table: Table, session: int) -> list[int]:
     return [at for at in ids if 0 < _sample(table, at, [session]).n_unique() <= most]
 
 
-def _doubt_choice(table: Table, role: str, chosen: int, rival: int, report: Report) -> None:
+def _warn_of_rival(table: Table, role: str, chosen: int, rival: int, report: LogReport) -> None:
     one, other = (examples([(table.columns[at], table.first(at))]) for at in (chosen, rival))
-    report.doubt(f"Took {one} as the {role}. If that is {other}, name it with --{role} COLUMN.")
+    report.warn(f"Took {one} as the {role}. If that is {other}, name it with --{role} COLUMN.")

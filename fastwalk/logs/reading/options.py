@@ -11,9 +11,9 @@ from fastwalk.errors import FastwalkError
 
 _SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
-# For each layout, the options that can't apply to it.
 _EVENTS = "session page gap reward"
 _COLUMNS = f"{_EVENTS} path count time time_unit dates since until value"
+# For each layout, the options that can't apply to it.
 _UNUSED = {
     "events": "path count",
     "paths": _EVENTS,
@@ -91,6 +91,7 @@ class LogOptions(specs.Spec):
 
 
 def names(given: object) -> tuple[str, ...]:
+    """One name or several, as a tuple without repeats."""
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return tuple(dict.fromkeys(str(name).strip() for name in several))
 

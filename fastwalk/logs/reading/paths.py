@@ -10,9 +10,9 @@ from fastwalk.errors import FastwalkError
 from fastwalk.logs.reading import columns, selecting
 from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.reading.views import Views
-from fastwalk.logs.report import Report, several
+from fastwalk.logs.report import LogReport, several
 from fastwalk.tables.cells import is_number
-from fastwalk.tables.table import Table, reading
+from fastwalk.tables.table import Table, read_errors
 from fastwalk.tables.times import Times
 
 ARROWS = (" > ", "-->", "->", "=>", "→", " » ", " › ", ">")
@@ -28,7 +28,7 @@ def holds_paths(table: Table, column: int) -> bool:
     return table.share(column, arrows) > 0 or table.share(column, lists) > 0.2
 
 
-def read_table(table: Table, options: LogOptions, report: Report) -> Views:
+def read(table: Table, options: LogOptions, report: LogReport) -> Views:
     """A table with a column of paths, and perhaps of how often and when each was taken."""
     column = table.named(options.path) if options.path else columns.require(table, "path")
     counts = _count_columns(table, column, options)
@@ -42,7 +42,7 @@ def read_table(table: Table, options: LogOptions, report: Report) -> Views:
     weight = np.sum(each, axis=0) if counts else None
     pages: pl.Series | None
     if isinstance(paths.dtype, pl.List | pl.Array):
-        with reading(f"the paths of {table.name}"):
+        with read_errors(f"the paths of {table.name}"):
             pages = paths.cast(pl.List(pl.String))
     else:
         paths = pl.select(plain_spaces(pl.lit(table.text(column)))).to_series()
@@ -64,8 +64,8 @@ def _count_columns(table: Table, path: int, options: LogOptions) -> list[int]:
     if options.count:
         return list(dict.fromkeys(map(table.named, options.count)))
     earned = table.named(options.value) if options.value else None
-    if (count := columns.choose(table, "count")) not in (None, earned):
-        return [count or 0]
+    if (count := columns.choose(table, "count")) is not None and count != earned:
+        return [count]
     if len(both := table.matching("totalconversions|totalnull")) == 2:  # ChannelAttribution's
         return both
     ids = table.matching("|id|no|row|pathid", *columns.NAMES["session"], *columns.NAMES["time"])
@@ -84,7 +84,7 @@ def plain_spaces(paths: pl.Expr) -> pl.Expr:
     return paths.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
 
 
-def as_lists(paths: pl.Series, report: Report) -> pl.Series | None:
+def as_lists(paths: pl.Series, report: LogReport) -> pl.Series | None:
     """The pages, if every path is written `['a', 'b']` or `[1, 2]`, as pandas saves a list."""
     item = r"""'[^']*'|"[^"]*"|\d+"""
     whole = rf"^\[\s*(?:(?:{item})[\s,]*)*\]$"
@@ -108,7 +108,7 @@ def separator_of(paths: pl.Series, name: str) -> str:
         _refuse_joiners(paths, found[first], name)
     for other, holding in found.items():
         # A separator that is much rarer than a later one may just be part of some page's name.
-        # Arrows seldom are, and spaces often.
+        # That is seldom so of an arrow, and the later one is often a space within names.
         least = (0.05 if first == " > " else 0.5) * (0.1 if other == " " else 1)
         if found[first] < least * holding:
             raise FastwalkError(
@@ -129,7 +129,7 @@ def _refuse_joiners(paths: pl.Series, spaced: int, name: str) -> None:
             )
 
 
-def split(paths: pl.Series, separator: str, report: Report) -> pl.Series:
+def split(paths: pl.Series, separator: str, report: LogReport) -> pl.Series:
     """Each path as a list of pages, some of which may be empty or padded."""
     report.note(f"Split paths at {separator!r}.")
     if separator == " ":
@@ -138,14 +138,14 @@ def split(paths: pl.Series, separator: str, report: Report) -> pl.Series:
         paths = paths.str.strip_suffix(" >").str.strip_prefix("> ")
     pages = paths.str.strip_suffix(separator).str.split(separator)
     if separator == " > " and paths.str.contains("[^ ]> | >[^ =]|[^ ]>[^ ]").any():
-        report.doubt("Some pages have '>' in their names. To split there too, add --separator '>'.")
+        report.warn("Some pages have '>' in their names. To split there too, add --separator '>'.")
     return pages
 
 
 def flatten(
     pages: pl.Series,
     options: LogOptions,
-    report: Report,
+    report: LogReport,
     weight: Floats | None = None,
     value: Floats | None = None,
     times: Times | None = None,
@@ -156,13 +156,13 @@ def flatten(
     page, labels, ignored = selecting.pages(names.replace("", None), options, report)
     path, kept = np.repeat(np.arange(len(pages), dtype=np.int32), sizes), page >= 0
     if empty := len(pages) - np.count_nonzero(np.bincount(path[kept])):
-        report.doubt(f"Dropped {several(empty, 'path')} with no pages.")
+        report.warn(f"Dropped {several(empty, 'path')} with no pages.")
     if weight is not None and not weight.all():
         report.note(f"Dropped {several(np.sum(weight == 0), 'path')} with a count of 0.")
         kept &= weight[path] > 0
     page, path = page[kept & ~ignored], path[kept & ~ignored]
     begins, count = np.diff(path, prepend=-1) != 0, None if weight is None else weight[path]
-    if value is not None:
+    if value is not None:  # It is earned at the path's last view.
         selecting.check_lost(value, np.bincount(path, minlength=len(value)) > 0, options, report)
         value = value[path] * (np.diff(path, append=-1) != 0) / (1 if count is None else count)
     return Views(labels, page, begins, count, value, times and times.seconds(path))

@@ -1,4 +1,4 @@
-"""The analyst's own question: which rows, pages and dates count, and what they earn."""
+"""The options that choose which rows, pages and dates count, and what a view earns."""
 
 import contextlib
 import re
@@ -9,7 +9,7 @@ import polars as pl
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.logs.reading.options import LogOptions
-from fastwalk.logs.report import Report, several
+from fastwalk.logs.report import LogReport, several
 from fastwalk.tables.labels import encode
 from fastwalk.tables.numbers import BadCell
 from fastwalk.tables.table import Table
@@ -19,7 +19,7 @@ BLANKS = ["-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None",
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
-def keep_rows(table: Table, options: LogOptions, report: Report) -> None:
+def keep_rows(table: Table, options: LogOptions, report: LogReport) -> None:
     """Keep the rows that have, in each column of `--where`, one of its values."""
     wanted: dict[int, list[str]] = {}
     for name, value in options.where:
@@ -33,9 +33,9 @@ def keep_rows(table: Table, options: LogOptions, report: Report) -> None:
         values, name = [truths.get(value.lower(), value) for value in values], table.columns[column]
         for value in set(values) - set(held):
             raise FastwalkError(f"{table.name}, --where {name}: {unknown('value', value, held)}")
-        looks = set(map(_look, values))
-        for cell in [cell for cell in held if _look(cell) in looks and cell not in values][:1]:
-            report.doubt(f"Left out rows with {cell!r}. To keep them, add --where '{name}={cell}'.")
+        near = set(map(_loosely, values))
+        for cell in [cell for cell in held if _loosely(cell) in near and cell not in values][:1]:
+            report.warn(f"Left out rows with {cell!r}. To keep them, add --where '{name}={cell}'.")
         masks.append(cells.is_in(values).to_numpy())
     if masks:
         table.keep(kept := np.all(masks, axis=0))
@@ -43,11 +43,13 @@ def keep_rows(table: Table, options: LogOptions, report: Report) -> None:
         report.note(f"Kept {kept.sum():,} of {several(len(kept), 'row')} by their {asked}.")
 
 
-def _look(value: str) -> str:
+def _loosely(value: str) -> str:
     return value.casefold().removesuffix(".0")
 
 
-def pages(cells: pl.Series, options: LogOptions, report: Report) -> tuple[Ints, list[str], Flags]:
+def pages(
+    cells: pl.Series, options: LogOptions, report: LogReport
+) -> tuple[Ints, list[str], Flags]:
     """Each cell's code or -1, the codes' labels, and which cells are to be ignored."""
     [page], labels = encode([cells])
     if options.strip_query:
@@ -59,7 +61,7 @@ def pages(cells: pl.Series, options: LogOptions, report: Report) -> tuple[Ints, 
     for label in set(options.ignore) - set(labels):
         if not options.where:
             raise FastwalkError(f"{report.name}, --ignore: {unknown('page', label, labels)}")
-        report.doubt(f"--ignore names {label!r}, which is in no row that --where keeps.")
+        report.warn(f"--ignore names {label!r}, which is in no row that --where keeps.")
     ignored = np.array([*(label in options.ignore for label in labels), False])[page]
     if options.ignore:
         report.note(f"Ignored {several(ignored.sum(), 'view')} that --ignore names.")
@@ -74,7 +76,7 @@ def values(table: Table, options: LogOptions) -> Floats | None:
     if not cells.dtype.is_numeric():
         cells = table.text(column)
         cells = cells.set(cells.is_in(BLANKS).fill_null(False), None)
-    with table.blaming(cells, column):
+    with table.locating_errors(cells, column):
         plain = cells
         if cells.dtype == pl.String:
             # Only one currency's sign is taken off, so that a mix of currencies is refused.
@@ -89,9 +91,9 @@ def values(table: Table, options: LogOptions) -> Floats | None:
     return numbers.to_numpy()
 
 
-def check_lost(value: Floats | None, kept: Flags, options: LogOptions, report: Report) -> None:
+def check_lost(value: Floats | None, kept: Flags, options: LogOptions, report: LogReport) -> None:
     if value is not None and (lost := value[~kept].sum()):
-        report.doubt(f"The rows left out hold {lost:,.2f} of {options.value!r}.")
+        report.warn(f"The rows left out hold {lost:,.2f} of {options.value!r}.")
 
 
 def times(table: Table, column: int, options: LogOptions, in_unit: bool = True) -> Times:
@@ -99,13 +101,15 @@ def times(table: Table, column: int, options: LogOptions, in_unit: bool = True) 
     return read_times(table, column, unit, options.dates, options.decimal, options.has_dates)
 
 
-def calendar(table: Table, read: Times | None, options: LogOptions, report: Report) -> Times | None:
+def calendar(
+    table: Table, read: Times | None, options: LogOptions, report: LogReport
+) -> Times | None:
     """The times that say when a visit took place: those `read`, or else a column of dates."""
     if (read is None or read.origin is None) and (day := day_column(table, None)) is not None:
         with contextlib.suppress(*() if options.has_dates else (FastwalkError,)):
             if (days := times(table, day, options, in_unit=False)).origin is not None:
                 if options.has_dates and day not in table.matching(DAY):
-                    report.doubt(f"Took {table.columns[day]!r} as the date of each visit.")
+                    report.warn(f"Took {table.columns[day]!r} as the date of each visit.")
                 return days
     if options.has_dates and (read is None or read.origin is None):
         raise FastwalkError(

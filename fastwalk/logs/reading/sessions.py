@@ -1,4 +1,4 @@
-"""Whose event each row is, and the order of each session's events."""
+"""The session of each row, and the order of each session's events."""
 
 import numpy as np
 import polars as pl
@@ -7,7 +7,7 @@ from fastwalk.arrays import Flags, Floats, Ints, Words
 from fastwalk.errors import FastwalkError
 from fastwalk.logs.reading import columns
 from fastwalk.logs.reading.selecting import BLANKS
-from fastwalk.logs.report import Report, several
+from fastwalk.logs.report import LogReport, several
 from fastwalk.tables.table import Table
 
 # Taken as a session's id, these would join every unknown visitor into one visit.
@@ -49,8 +49,8 @@ def _numbered(parts: list[Words], missing: Flags) -> Ints:
     return session
 
 
-def part_visitors(
-    table: Table, column: int, session: Ints, ticks: Floats, warn_only: bool, report: Report
+def split_by_visitor(
+    table: Table, column: int, session: Ints, ticks: Floats, warn_only: bool, report: LogReport
 ) -> Ints:
     """Split the sessions whose id several visitors share, as when it is a clock or a counter.
 
@@ -67,11 +67,13 @@ def part_visitors(
     ids = table.text(person)
     visitor, known = ids.hash().to_numpy(), ~ids.is_in(_NO_ID).fill_null(True).to_numpy()
     known &= session >= 0
+    # Each session gets one of its visitors' ids, which also fills the rows that have none.
     some = np.zeros(session.max(initial=0) + 1, np.uint64)
     some[session[known]] = visitor[known]
     visitor = np.where(known, visitor, some[session])
     if not len(shared := np.unique(session[visitor != some[session]])):
         return session
+    # `spans` has the first and last time of each visitor in each shared session.
     rows = pl.DataFrame({"session": session, "visitor": visitor, "time": ticks})
     spans = (
         rows.filter(known & np.isin(session, shared))
@@ -80,15 +82,16 @@ def part_visitors(
         .sort("session", "first")
     )
     same = pl.col("session") == pl.col("session").shift()
-    at_once = spans.select((same & (pl.col("first") < pl.col("last").shift())).sum()).item()
+    overlaps = spans.select((same & (pl.col("first") < pl.col("last").shift())).sum()).item()
     often = counter and 2 * len(shared) > len(some)
+    different_people = (
+        clock or often or 5 * overlaps > len(shared) or len(spans) > 2.2 * len(shared)
+    )
     name, other = table.columns[column], table.columns[person]
     fact = f"Several values of {other!r} share {several(len(shared), 'value')} of {name!r}."
-    if warn_only or not (
-        clock or often or 5 * at_once > len(shared) or len(spans) > 2.2 * len(shared)
-    ):
+    if warn_only or not different_people:
         # A column that never repeats a value hasn't shown that it names visitors.
-        (report.note if ids.is_unique().all() else report.doubt)(
+        (report.note if ids.is_unique().all() else report.warn)(
             f"{fact} If they are different people, add --session {other} --session {name}."
         )
         return session
@@ -96,7 +99,7 @@ def part_visitors(
     return _numbered([session.astype(np.uint64), visitor], session < 0)
 
 
-def sort(session: Ints, ticks: Floats, report: Report) -> tuple[Ints, Flags]:
+def sort(session: Ints, ticks: Floats, report: LogReport) -> tuple[Ints, Flags]:
     """The order by session and time, and where each session begins in it.
 
     Events of the same time keep the file's order, which in a newest-first file runs backwards.

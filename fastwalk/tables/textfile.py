@@ -39,7 +39,7 @@ def split(line: str, separator: str) -> list[str]:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Sheet:
+class TextFile:
     """The lines of a file. Rewriting them keeps their number, so errors can name a line."""
 
     name: str
@@ -64,12 +64,12 @@ class Sheet:
     def lines(self) -> pl.LazyFrame:
         return pl.scan_lines(self.data).with_row_index("number", 1)
 
-    def rewritten(self, line: pl.Expr) -> "Sheet":
+    def rewritten(self, line: pl.Expr) -> "TextFile":
         out = io.BytesIO()
         self.lines().select(line).sink_csv(out, include_header=False, quote_style="never")
-        return Sheet(self.name, out.getvalue(), self.separator)
+        return TextFile(self.name, out.getvalue(), self.separator)
 
-    def without_comments(self) -> "Sheet":
+    def without_comments(self) -> "TextFile":
         """With each line that starts with # or % left empty."""
         if b"#" not in self.data and b"%" not in self.data:
             return self
@@ -83,7 +83,7 @@ class Sheet:
                     return line, mark
         return None
 
-    def grid(self) -> tuple[str, dict[int, list[str]]]:
+    def likely_rows(self) -> tuple[str, dict[int, list[str]]]:
         """For a file with no known header: the first separator to cut most lines, and its rows."""
         for mark, rows in self.rows.items():
             cut = [len(row) > 1 for row in rows.values()]
@@ -101,11 +101,14 @@ class Sheet:
         quoted: bool = True,
         headed: bool = False,
     ) -> Table:
-        """The table whose header has that index or, if `columns` name them, whose first row has."""
+        """The table whose header is that line.
+
+        If `columns` gives the names, the line is its first row, unless it is `headed` all the same.
+        """
         headed = headed or not columns
         titles = sum(bool(text.strip(" \t,;|")) for text in self.head[:line])
         columns, start = columns or self.rows[separator].get(line, [""]), line + headed
-        data, quoted = self._regular(start, separator, quoted)
+        data, quoted = self._strict_csv(start, separator, quoted)
         # One column more than the header has shows up the rows that are too long.
         names = [str(column) for column in range(len(columns) + 1)]
         frame = pl.scan_csv(
@@ -124,10 +127,12 @@ class Sheet:
         blank = [cell == "" for cell in cells]
         # Files that were joined end to end repeat their header.
         again = [cell == name for cell, name in zip(cells, columns, strict=False)]
-        noted = cells[0].str.starts_with("# ")
-        no_row = pl.all_horizontal(blank[0] | noted, *blank[1:]) | pl.all_horizontal(*again, headed)
+        comment = cells[0].str.starts_with("# ")
+        no_row = pl.all_horizontal(blank[0] | comment, *blank[1:]) | pl.all_horizontal(
+            *again, headed
+        )
         # The first cell alone clears most files, which saves reading the others.
-        odd, long = frame.select(odd=blank[0] | noted | again[0], long=~blank[-1]).collect()
+        odd, long = frame.select(odd=blank[0] | comment | again[0], long=~blank[-1]).collect()
         empty = frame.select(no_row).collect().to_series() if odd.any() else odd
         if long.any():
             raise FastwalkError(
@@ -141,21 +146,22 @@ class Sheet:
         self._refuse_totals(table, separator)
         return table
 
-    def _regular(self, start: int, separator: str, quoted: bool) -> tuple[bytes, bool]:
+    def _strict_csv(self, start: int, separator: str, quoted: bool) -> tuple[bytes, bool]:
         """The same rows in the strict CSV that Polars needs, and whether quotes are quoting."""
-        sheet = self
+        file = self
         if separator == " ":
             line = LINE.str.strip_chars()
             single = line.str.replace_all(r"[ \t]{2,}|\t", " ")
-            sheet = self.rewritten(pl.when(line.str.contains('"')).then(line).otherwise(single))
-        if not quoted or b'"' not in sheet.data:
-            return sheet.data, False
+            file = self.rewritten(pl.when(line.str.contains('"')).then(line).otherwise(single))
+        if not quoted or b'"' not in file.data:
+            return file.data, False
         mark = f"\\x{ord(separator):02x}"
         cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}]{"+" if separator == " " else "*"})'
         strict = LINE.str.contains(rf"^(?:{cell}(?:{mark}{cell})*)?$")
-        if sheet.lines().slice(start).select(strict.all()).collect().item():
-            return sheet.data, True
-        lines, out = io.StringIO(sheet.data.decode()), io.StringIO()
+        if file.lines().slice(start).select(strict.all()).collect().item():
+            return file.data, True
+        # The csv module forgives spaces around quotes, and a quote in the middle of a cell.
+        lines, out = io.StringIO(file.data.decode()), io.StringIO()
         out.writelines(lines.readline() for _ in range(start))
         tidy = (re.sub(r'" +$', '"', line) for line in lines)
         rows = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=True)
@@ -163,7 +169,7 @@ class Sheet:
             csv.writer(out, delimiter=separator, lineterminator="\n").writerows(rows)
         except csv.Error:
             if separator == "\t":  # tab-separated files seldom quote: these belong to the text
-                return sheet.data, False
+                return file.data, False
             raise unclosed_quote(self.name, out.getvalue().count("\n") + 1) from None
         return out.getvalue().encode(), True
 

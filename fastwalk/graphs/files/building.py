@@ -16,7 +16,7 @@ EXIT = "*"
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(Spec):
+class GraphOptions(Spec):
     name = "graph file"
 
     weights: Literal["probability", "count", "none"] | None
@@ -30,7 +30,7 @@ class Options(Spec):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Links:
+class FileEdges:
     """A file's edges as it gives them. A target of `len(labels)` is the exit."""
 
     labels: Sequence[str]
@@ -39,7 +39,7 @@ class Links:
     weight: Floats
     weights: str  # what they are: "probability", "count", or "none" if they don't matter
     length: Floats | None = None
-    from_matrix: bool = False  # so a state that only leads to itself is the exit
+    from_matrix: bool = False  # In a matrix, a state that only leads to itself is the exit.
     undirected: Flags | None = None  # the edges that the file says go both ways
 
 
@@ -58,101 +58,102 @@ def nodes_among(labels: Sequence[str], mentions: Ints | None = None) -> tuple[li
     return list(map(unescape, nodes)), number
 
 
-def counts_or_doubt(source: Ints, weight: Floats, name: str) -> str:
-    """What is named weight is a count, unless it could as well be a probability."""
+def check_counts(source: Ints, weight: Floats, name: str) -> None:
+    """Numbers that are named weight are counts. Refuse them if they could be probabilities."""
     totals = np.bincount(source, weight)
     if totals.max() <= 1 + 1e-6 and ((totals > 0) & (totals < 1 - 1e-6)).any():
         raise FastwalkError(
             f"{name}: its weights could be probabilities or relative weights. "
             "Add the option weights=probability or weights=count."
         )
-    return "count"
 
 
-def build(links: Links, options: Options, name: str) -> Graph:
-    _check_ends(links, name)
-    if links.weights == "none":
-        links = dataclasses.replace(links, weight=np.ones(len(links.source)))
-    listed, links = len(links.source), _both_ways(links, options.directed)
-    both_ways = options.directed is False or len(links.source) > listed
-    if links.weights != "probability":
-        links = _share_out(links, options.exit, name)
+def build(edges: FileEdges, options: GraphOptions, name: str) -> Graph:
+    _check_ends(edges, name)
+    if edges.weights == "none":
+        edges = dataclasses.replace(edges, weight=np.ones(len(edges.source)))
+    listed, edges = len(edges.source), _both_ways(edges, options.directed)
+    both_ways = options.directed is False or len(edges.source) > listed
+    if edges.weights != "probability":
+        edges = _to_probabilities(edges, options.exit, name)
     elif both_ways or options.exit not in (None, "none"):
         raise FastwalkError(
             "its numbers are probabilities, which settle where a walk goes and how it exits. "
             "For an exit or undirected links, add the option weights=count or weights=none."
         )
-    if not links.from_matrix:
-        edges = (links.source, links.target, links.weight, links.length)
-        return Graph.from_edges(*edges, labels=links.labels, name=name)
+    if not edges.from_matrix:
+        arrays = edges.source, edges.target, edges.weight, edges.length
+        return Graph.from_edges(*arrays, labels=edges.labels, name=name)
     from scipy import sparse
 
-    # The exit becomes one more state, which only leads to itself.
-    nodes = len(links.labels)
-    ends = (np.append(links.source, nodes), np.append(links.target, nodes))
-    matrix = sparse.coo_array((np.append(links.weight, 1), ends), shape=(nodes + 1, nodes + 1))
-    spare = max(links.labels, key=len, default="") + EXIT
-    return Graph.from_matrix(matrix, labels=[*links.labels, spare], name=name)
+    # `from_matrix` takes every state that only leads to itself as the exit. Ours joins them as one
+    # more state, under a label that no node has.
+    nodes = len(edges.labels)
+    ends = (np.append(edges.source, nodes), np.append(edges.target, nodes))
+    matrix = sparse.coo_array((np.append(edges.weight, 1), ends), shape=(nodes + 1, nodes + 1))
+    spare = max(edges.labels, key=len, default="") + EXIT
+    return Graph.from_matrix(matrix, labels=[*edges.labels, spare], name=name)
 
 
-def _check_ends(links: Links, name: str) -> None:
+def _check_ends(edges: FileEdges, name: str) -> None:
     """A node that was meant as the exit would add a step to each walk."""
     from fastwalk.tables.labels import EXIT_NAMES
 
-    edges_from = np.bincount(links.source, minlength=len(links.labels))
+    edges_from = np.bincount(edges.source, minlength=len(edges.labels))
     for node in np.flatnonzero(edges_from == 0).tolist():
-        if EXIT_NAMES.fullmatch(label := links.labels[node]) and not is_integer(label):
+        if EXIT_NAMES.fullmatch(label := edges.labels[node]) and not is_integer(label):
             warn(f"{name}: {label!r} counts as a node. If it is the exit, write it as {EXIT}.")
 
 
-def _both_ways(links: Links, directed: bool | None) -> Links:
-    if directed or (directed is None and links.undirected is None):
-        return links
-    width = len(links.labels) + 1
-    ends = links.source.astype(np.int64), links.target.astype(np.int64)
-    turned = (links.source != links.target) & (links.target < width - 1)
-    if directed is None and links.undirected is not None:
+def _both_ways(edges: FileEdges, directed: bool | None) -> FileEdges:
+    """With the reverse of each edge that the option, or else the file, says is undirected."""
+    if directed or (directed is None and edges.undirected is None):
+        return edges
+    width = len(edges.labels) + 1
+    ends = edges.source.astype(np.int64), edges.target.astype(np.int64)
+    turned = (edges.source != edges.target) & (edges.target < width - 1)
+    if directed is None and edges.undirected is not None:
         # An undirected file may list a link once, or both ways already.
-        turned &= links.undirected & ~np.isin(ends[1] * width + ends[0], ends[0] * width + ends[1])
+        turned &= edges.undirected & ~np.isin(ends[1] * width + ends[0], ends[0] * width + ends[1])
     rows = np.append(np.arange(len(turned)), np.flatnonzero(turned))
     source, target = np.append(ends[0], ends[1][turned]), np.append(ends[1], ends[0][turned])
-    if links.weights == "none" and directed is False:  # a link listed both ways is still one link
+    if edges.weights == "none" and directed is False:  # a link listed both ways is still one link
         once = np.unique(source * width + target, return_index=True)[1]
         source, target, rows = source[once], target[once], rows[once]
-    length = None if links.length is None else links.length[rows]
+    length = None if edges.length is None else edges.length[rows]
     return dataclasses.replace(
-        links, source=source, target=target, weight=links.weight[rows], length=length
+        edges, source=source, target=target, weight=edges.weight[rows], length=length
     )
 
 
-def _share_out(links: Links, exit: str | float | None, name: str) -> Links:
+def _to_probabilities(edges: FileEdges, exit: str | float | None, name: str) -> FileEdges:
     """Probabilities in proportion to the weights, after the exit has taken its share."""
-    nodes = len(links.labels)
-    if exit is None and links.weights == "none" and (links.target < nodes).all():
+    nodes = len(edges.labels)
+    if exit is None and edges.weights == "none" and (edges.target < nodes).all():
         exit = "link"
         warn(
             f"{name} has no probabilities, so each node's links are equally likely and the exit "
             "is one more link. Choose with the option exit=link, exit=0.15 or exit=none."
         )
-    total = np.bincount(links.source, links.weight, nodes).astype(float)
+    total = np.bincount(edges.source, edges.weight, nodes).astype(float)
     if not np.isfinite(total).all():
         raise FastwalkError("its counts are too large to add up.")
     leaving = np.full(nodes, exit if isinstance(exit, float) else 0.0)
     if exit == "link":
         leaving = 1 / (total + 1)
-        probability = links.weight / (total + 1)[links.source]
+        probability = edges.weight / (total + 1)[edges.source]
     else:
-        probability = links.weight / np.where(total > 0, total, 1)[links.source]
-        probability *= 1 - leaving[links.source]
+        probability = edges.weight / np.where(total > 0, total, 1)[edges.source]
+        probability *= 1 - leaving[edges.source]
     leaving[total == 0] = 1
     leaves = np.flatnonzero(leaving)
-    if not (len(leaves) or links.from_matrix or (links.target == nodes).any()):
+    if not (len(leaves) or edges.from_matrix or (edges.target == nodes).any()):
         raise FastwalkError("a walk can't reach the exit. Add the option exit=link or exit=0.15.")
     return dataclasses.replace(
-        links,
-        source=np.append(links.source, leaves.astype(np.int32)),
-        target=np.append(links.target, np.full(len(leaves), nodes, np.int32)),
+        edges,
+        source=np.append(edges.source, leaves.astype(np.int32)),
+        target=np.append(edges.target, np.full(len(leaves), nodes, np.int32)),
         weight=np.append(probability, leaving[leaves]),
-        length=None if links.length is None else np.append(links.length, np.ones(len(leaves))),
-        from_matrix=links.from_matrix and not exit,
+        length=None if edges.length is None else np.append(edges.length, np.ones(len(leaves))),
+        from_matrix=edges.from_matrix and not exit,
     )
