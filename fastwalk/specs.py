@@ -106,16 +106,27 @@ def count(value: object, what: str, least: int = 1, most: int = 2**63 - 1) -> in
         whole = value.strip()[:-4]
         raise FastwalkError(f"{what} could be read two ways. Write {whole}_000 or {whole}.")
     try:
-        number = Decimal(str(value))
+        exact = Decimal(str(value))
     except InvalidOperation:
-        number = Decimal("nan")
-    if not number.is_finite() or number != number.to_integral_value():
+        exact = Decimal("nan")
+    if not exact.is_finite() or exact != exact.to_integral_value():
         raise FastwalkError(f"{what} must be a whole number, such as 1000 or 1e3, not {value!r}.")
-    if number < least:
+    if exact < least:
         raise FastwalkError(f"{what} must be at least {least:,}, not {value}.")
-    if number > most:
+    if exact > most:
         raise FastwalkError(f"{what} must be at most {most:,}, not {value}.")
-    return int(number)
+    return int(exact)
+
+
+def number(value: Any, what: str) -> float:
+    """A finite number, which may be typed as text."""
+    try:
+        real = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        real = math.nan
+    if not math.isfinite(real):
+        raise FastwalkError(f"{what} must be a finite number, not {value!r}.")
+    return real
 
 
 @functools.cache
@@ -143,7 +154,7 @@ def _convert(value: Any, annotation: Any, what: str) -> Any:
     if annotation is int:
         return count(value, what, least=-(2**63))
     if annotation is float:
-        return _number(value, what)
+        return number(value, what)
     if annotation is bool:
         return _convert(str(value).lower(), Literal["true", "false"], what) == "true"
     if annotation is str:
@@ -153,17 +164,8 @@ def _convert(value: Any, annotation: Any, what: str) -> Any:
     return value
 
 
-def _number(value: Any, what: str) -> float:
-    try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise FastwalkError(f"{what} must be a finite number, not {value!r}.")
-    return number
-
-
 def spell(value: object) -> str:
+    """A parameter's value as a user would type it."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

@@ -1,6 +1,5 @@
 """Fitting a Markov chain to a log."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -34,11 +33,7 @@ def fit_flows(log: Any, *, min_visits: int = 0, smooth: float = 0, **options: An
 
 
 def check_smooth(smooth: Any) -> float:
-    try:
-        views = float(smooth)
-    except (TypeError, ValueError):
-        views = math.nan
-    if not 0 <= views <= 1e15:
+    if not 0 <= (views := specs.number(smooth, "smooth")) <= 1e15:
         raise FastwalkError(f"smooth must be a number of views, from 0 up, not {smooth!r}.")
     return views
 

@@ -33,6 +33,7 @@ class Visits:
     min_entries: int = ENOUGH  # the entries that make a page playable in a replay
     _began: Floats | None = None  # [visits] in seconds, where the log says when
     _unit: str = ""  # of the lengths: "views", "seconds" or the name of a column
+    _averaged: bool = False  # The lengths of a visit that occurred several times are their means.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(self.labels))

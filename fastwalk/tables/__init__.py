@@ -6,8 +6,7 @@ found, a `TextFile`. `numbers`, `times` and `labels` parse a table's columns.
 Polars is slow to load, so the modules that need it are imported where they are used.
 """
 
-from fastwalk.files import FilePath
 from fastwalk.tables.decoding import read_text
 from fastwalk.tables.plain import read_labels, read_numbers
 
-__all__ = ["FilePath", "read_labels", "read_numbers", "read_text"]
+__all__ = ["read_labels", "read_numbers", "read_text"]

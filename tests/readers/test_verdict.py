@@ -89,6 +89,19 @@ def test_a_lead_that_rests_on_one_visit_gets_a_caution():
     assert f"{lucky[:-1].mean():.2f}" in caution and not ranking.decisive
 
 
+def test_a_rows_total_is_no_surer_than_the_visits_that_it_sums(write):
+    def ranked(rows):
+        return rank(write(f"path,count,sales\n{rows}"), value="sales")
+
+    assert not ranked("a,40,1\nb,40,0\n").decisive
+    summed = ranked("a,1000,100\nb,1000,50\n")
+    apart = ranked("a,100,100\na,900,0\nb,50,50\nb,950,0\n")
+    for column in "observed_low", "observed_high":
+        assert list(summed.pages[column]) == pytest.approx(list(apart.pages[column]))
+    assert summed.decisive and not summed.cautions
+    assert "shared evenly" in ranked("a,40,900\nb,40,0\n").cautions[-1]
+
+
 def weeks(rng, a, b):
     lengths = [rng.geometric(1 / np.repeat(means, 500)) for means in (a, b)]
     return visits_of(*lengths, began=np.tile(np.linspace(0, 4 * WEEK, 2000), 2))

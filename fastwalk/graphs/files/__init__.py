@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fastwalk.errors import FastwalkError
+from fastwalk.files import FilePath
 from fastwalk.graphs.files.building import GraphOptions, build
 from fastwalk.graphs.files.writing import write_graph
 from fastwalk.graphs.graph import Graph
-from fastwalk.tables import FilePath
 
 __all__ = ["read_graph", "write_graph"]
 

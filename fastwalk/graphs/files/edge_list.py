@@ -40,7 +40,7 @@ def read_named(file: TextFile, options: GraphOptions) -> FileEdges | None:
         return None
     table = file.table(*place)
     if _roles(table, options)[2] is None:  # With no weights, a comment would pass for an edge.
-        table = _without_comments(file).table(*place)
+        table = without_comments(file).table(*place)
     titles = [line for line in file.head[: place[0]] if not line.startswith(("#", "%"))]
     return apply_comments(titles, read_table(table, options), file.name)
 
@@ -56,6 +56,11 @@ def read_table(table: Table, options: GraphOptions) -> FileEdges:
         if weights == "probability" and decimal is None:
             decimal = "comma" if table.text(weight).str.contains(",").any() else "point"
         amounts = table.amounts(weight, decimal=decimal, whole=weights == "count")
+    elif options.weights is None:
+        for column in table.others(source, target, *table.matching(".*id|label|", _LIKE_LENGTH)):
+            if is_number(table.first(column)):
+                name = table.columns[column]
+                warn(f"{table.name}: {name!r} is unused. If it holds weights, name it count.")
     if options.weights is None and weight in table.matching("weight"):
         check_counts(sources, amounts, table.name)
     lengths = None if length is None else table.amounts(length, decimal=options.decimal, missing=1)
@@ -120,7 +125,7 @@ def apply_comments(lines: list[str], edges: FileEdges, name: str) -> FileEdges:
 
 def read_bare(file: TextFile, options: GraphOptions) -> FileEdges:
     """Source, target, then a weight and a length if the options say what the weight is."""
-    file = _without_comments(file)
+    file = without_comments(file)
     separator, rows = file.likely_rows()
     lines = list(rows)
     typical = rows[lines[len(lines) // 2]] if lines else []
@@ -159,7 +164,7 @@ def read_bare(file: TextFile, options: GraphOptions) -> FileEdges:
     return read_table(table, dataclasses.replace(options, weights=weights))
 
 
-def _without_comments(file: TextFile) -> TextFile:
+def without_comments(file: TextFile) -> TextFile:
     """Among the edges, `#python` is more likely a node than a comment."""
     bare = file.without_comments()
     if bare is not file:

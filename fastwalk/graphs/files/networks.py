@@ -6,7 +6,7 @@ import numpy as np
 
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.files.building import EXIT, FileEdges, GraphOptions, check_counts, nodes_among
-from fastwalk.graphs.files.edge_list import COUNT, PROBABILITY
+from fastwalk.graphs.files.edge_list import COUNT, PROBABILITY, without_comments
 from fastwalk.tables.cells import key
 from fastwalk.tables.table import read_errors
 from fastwalk.tables.textfile import TextFile
@@ -20,10 +20,13 @@ def read(file: TextFile, options: GraphOptions) -> FileEdges | None:
         return None
     import networkx as nx
 
+    file = without_comments(file) if form["edges"] else file
     with read_errors(file.name, Exception):  # its parsers have many kinds of error
         text = file.data.decode().lstrip()
-        if form["edges"]:
-            network = nx.parse_edgelist(text.split("\n"), create_using=nx.MultiDiGraph)
+        if form["edges"]:  # Left to itself, networkx would cut a line at the # in a label.
+            network = nx.parse_edgelist(
+                text.split("\n"), comments=None, create_using=nx.MultiDiGraph
+            )
         else:
             network = nx.parse_gml(text, label=None) if form["gml"] else nx.parse_graphml(text)
         data = [{key(k): x for k, x in edge.items()} for *_, edge in network.edges(data=True)]

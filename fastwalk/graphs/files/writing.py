@@ -8,9 +8,9 @@ import numpy as np
 
 from fastwalk import files
 from fastwalk.errors import FastwalkError
+from fastwalk.files import FilePath
 from fastwalk.graphs.files.building import EXIT
 from fastwalk.graphs.graph import Graph
-from fastwalk.tables import FilePath
 
 
 def write_graph(graph: Graph, path: FilePath, *, overwrite: bool = False) -> None:

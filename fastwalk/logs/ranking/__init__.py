@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 from fastwalk import specs
 from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
+from fastwalk.files import FilePath
 from fastwalk.graphs import analysis
 from fastwalk.logs.fitting import check_smooth, smoothed
 from fastwalk.logs.flows import Flows
@@ -22,7 +23,6 @@ from fastwalk.logs.reading import read_any
 from fastwalk.logs.reading.options import names, seconds
 from fastwalk.logs.report import several
 from fastwalk.logs.visits import ENOUGH, Visits
-from fastwalk.tables import FilePath
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -18,11 +18,12 @@ from scipy.special import stdtrit
 
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError, warn
+from fastwalk.files import FilePath
 from fastwalk.logs.flows import ratio, sum_by
-from fastwalk.logs.ranking.estimates import squares_by_entry
+from fastwalk.logs.ranking.estimates import squared_errors, squares_by_entry
 from fastwalk.logs.report import several
 from fastwalk.logs.visits import Visits
-from fastwalk.tables import FilePath, read_labels
+from fastwalk.tables import read_labels
 
 _GRID = 200  # values of τ at which its posterior is worked out
 _SPREADS = 40  # equally likely values of τ that then stand for that posterior
@@ -102,7 +103,7 @@ def moments(visits: Visits, pages: Ints, weight: Floats) -> tuple[Floats, Floats
     mean = ratio(sum_by(visits.entry, weight * visits.total, size), entries)
     squares = squares_by_entry(visits, weight, mean)
     among: Flags = np.isin(visits.entry, pages) & (weight > 0)
-    spread = (visits.total[among] - mean[visits.entry[among]]) ** 2
+    spread = squared_errors(visits, mean)[among]
     pooled = np.average(spread, weights=weight[among])
     kurtosis = np.average((spread / (pooled or 1)) ** 2, weights=weight[among])
     own = squares / np.maximum(entries - 1, 1)

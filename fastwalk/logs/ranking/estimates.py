@@ -37,15 +37,24 @@ def predicted_se(flows: Flows) -> Floats:
     return np.sqrt(variance / _PROBES)
 
 
+def squared_errors(visits: Visits, means: Floats) -> Floats:
+    """Each visit's squared distance from its entry page's mean.
+
+    A path that converted 1 time in 40 is held as 40 visits that each earn p = 1/40. The real ones
+    earned 0 or 1, which adds p(1 − p).
+    """
+    total = visits.total
+    within = total * (1 - total) if visits._averaged and total.max() <= 1 else 0
+    return np.asarray((total - np.nan_to_num(means)[visits.entry]) ** 2 + within)
+
+
 def squares_by_entry(visits: Visits, weight: Floats, means: Floats) -> Floats:
     """For each page, the sum of its entries' squared distances from their mean.
 
     A few equal visits don't show that all are equal, so the sum is never less than what one visit
     would add if it were as far off as a visit is long.
     """
-    squares = sum_by(
-        visits.entry, weight * (visits.total - np.nan_to_num(means)[visits.entry]) ** 2, len(means)
-    )
+    squares = sum_by(visits.entry, weight * squared_errors(visits, means), len(means))
     earning = weight @ (visits.total > 0)
     usual = weight @ visits.total / earning if earning else 1
     return np.asarray(np.maximum(squares, np.fmax(means, usual) ** 2))

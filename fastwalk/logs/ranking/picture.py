@@ -1,7 +1,7 @@
 """A ranking as a picture: a bar for each candidate, with the choice and the site's average."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.transforms import offset_copy
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MOST_PAGES = 200
 _PALE, _INK = "#B9C6CF", "#333333"
+_HEADING: dict[str, Any] = {"va": "bottom", "size": "small"}  # for text just above the axes
 
 
 def draw(ranking: "Ranking", top: int, ax: "Axes | None") -> "Axes":
@@ -94,33 +95,22 @@ def _draw_rows(ax: "Axes", shown: "pd.DataFrame", ranking: "Ranking", forecasts:
             color=_INK,
             label="seen so far, with 95% interval",
         )
-        for place, heading, texts in (
+        for x, heading, texts in (
             (1.1, "expect", map(figure, candidates["shrunk"])),
             (1.28, "chance best", map(percent, candidates["chance_best"])),
         ):
-            ax.text(
-                place, 1.005, heading, transform=ax.transAxes, ha="right", va="bottom", size="small"
-            )
+            ax.text(x, 1.005, heading, transform=ax.transAxes, ha="right", **_HEADING)
+            beside = ax.get_yaxis_transform()
             for row, text in zip(rows[known], texts, strict=True):
                 weight = "bold" if chosen[row] else "normal"
-                ax.text(
-                    place,
-                    row,
-                    text,
-                    transform=ax.get_yaxis_transform(),
-                    ha="right",
-                    va="center",
-                    weight=weight,
-                )
+                ax.text(x, row, text, transform=beside, ha="right", va="center", weight=weight)
     if forecasts:
         style = {"color": pictures.COLOURS[1], "mfc": "white", "label": "the chain's forecast"}
         ax.plot(shown["predicted"], rows, "D", ms=5, **style)  # type: ignore[arg-type]
     if ranking.average is not None:
         ax.axvline(ranking.average, color=_INK, lw=1, ls="--")
         label, where = f"site's average, {figure(ranking.average)}", ax.get_xaxis_transform()
-        ax.text(
-            ranking.average, 1.005, label, transform=where, ha="center", va="bottom", size="small"
-        )
+        ax.text(ranking.average, 1.005, label, transform=where, ha="center", **_HEADING)
     ax.set_yticks(rows, [pictures.literal(page, 40) for page in shown["page"]])
     for row in rows[chosen]:
         ax.get_yticklabels()[row].set(fontweight="bold", color=blue)

@@ -62,6 +62,11 @@ def cautions(found: Comparison, leader: int, *, decayed: bool = False) -> list[s
     """
     leaders = dict.fromkeys([leader, int(found.mean.argmax())])
     doubts = [_stale(found, leader), *(_outliers(found, at) for at in leaders)]
+    if found.visits._averaged and found.visits.total.max() > 1:
+        doubts.append(
+            f"Each row's {found.visits._unit!r} is shared evenly among its visits. That hides how "
+            "much they vary, so the lead may look surer than it is. Give each visit its own row."
+        )
     if decayed and (thin := np.count_nonzero(found.entries < ENOUGH)):
         least = int(found.entries.argmin())
         doubts.append(

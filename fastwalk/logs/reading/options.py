@@ -125,7 +125,7 @@ def seconds(duration: object, option: str) -> float:
     text = re.sub(r"(?<=sec|min|.hr)s\b", "", str(duration).lower().strip())
     text = re.sub(r"(?<![a-z])[dw](?![a-z])", lambda unit: unit[0].upper(), text)
     try:
-        typed = re.fullmatch(r"(?i)([\d.]+\s*[a-z]+\s*)+", text)
+        typed = re.fullmatch(r"(?i)((\d+\.?\d*|\.\d+)\s*[a-z]+\s*)+", text)
         span = duration if isinstance(duration, timedelta) else pd.Timedelta(text if typed else 0)
     except (ValueError, OverflowError):
         span = timedelta(0)

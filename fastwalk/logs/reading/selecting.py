@@ -1,7 +1,6 @@
 """The options that choose which rows, pages and dates count, and what a view earns."""
 
 import contextlib
-import re
 
 import numpy as np
 import polars as pl
@@ -77,13 +76,14 @@ def values(table: Table, options: LogOptions) -> Floats | None:
         cells = table.text(column)
         cells = cells.set(cells.is_in(BLANKS).fill_null(False), None)
     with table.locating_errors(cells, column):
-        plain = cells
+        plain, sign = cells, None
         if cells.dtype == pl.String:
             # Only one currency's sign is taken off, so that a mix of currencies is refused.
-            sign = cells.str.extract(r"(\p{Sc})").drop_nulls().first() or "$"
-            bare = cells.str.replace(re.escape(str(sign)), "").str.strip_chars()
+            sign = cells.str.extract(r"(\p{Sc})").drop_nulls().first()
+            bare = cells.str.replace(str(sign or "$"), "", literal=True).str.strip_chars()
             plain = bare.str.to_lowercase().replace(_TRUTHS)
-        numbers = table.parse(plain, options.decimal, False).cast(pl.Float64).fill_null(0)
+        # Money seldom has three decimals, so 1.200 € may well be over a thousand.
+        numbers = table.parse(plain, options.decimal, bool(sign)).cast(pl.Float64).fill_null(0)
         if (bad := (numbers < 0) | (numbers > 1e100)).any():
             raise BadCell(
                 bad, "isn't from 0 to 1e100. Take a refund off its sale, or leave it out."

@@ -47,7 +47,7 @@ def assemble(views: Views, options: LogOptions, report: LogReport) -> Visits:
         views = _end_at_exits(views, options, report)
     if options.has_dates and views.time is not None:
         began = views.time[views.begins]
-        within = (began >= (options.since or -np.inf)) & (began <= (options.until or np.inf))
+        within = np.clip(began, options.since, options.until) == began
         undated = ", or have none" if np.isnan(began).any() else ""
         views = _drop(views, ~within, f"that began outside the dates given{undated}", report)
     if most := options.max_length:
@@ -82,6 +82,7 @@ def assemble(views: Views, options: LogOptions, report: LogReport) -> Visits:
         ENOUGH if options.min_visits is None else options.min_visits,
         None if views.time is None else views.time[start[:-1]],
         options.value or options.reward,
+        bool(options.value and weight.max() > 1),
     )
 
 
