@@ -249,10 +249,10 @@ def test_an_edges_weight_is_never_passed_over(tmp_path, save):
         save(nx.DiGraph([("None", "b", {name: 3}), ("None", "*", {name: 1})]), tmp_path / "graph")
         return value_of(read_graph(tmp_path / "graph", **options))
 
-    for name in "weight", "Weight", "value", "frequency":
-        assert read(name) == {"None": 1.75, "b": 1}
-    with pytest.raises(FastwalkError, match="no attribute named count"):
-        read("traffic", weights="count")
+    right = {"None": 1.75, "b": 1}
+    assert read("weight") == read("Weight") == read("value", weights="count") == right
+    with pytest.raises(FastwalkError, match="no column named probability or count, only 'value'"):
+        read("value", exit="link")
 
 
 def test_undirected_counts_need_an_exit():

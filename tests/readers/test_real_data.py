@@ -5,11 +5,18 @@ import json
 import numpy as np
 import pytest
 
+from fastwalk.graphs import analysis
 from fastwalk.logs import Visits, rank, read_log
 from fastwalk.logs.ranking import comparison
 from tests.readers.support import DATA, fastwalk, needs_data
 
 pytestmark = needs_data
+
+
+@pytest.fixture(autouse=True)
+def no_large_inverse(monkeypatch):
+    """FIFA's dense inverse takes seconds, and nothing that is checked here depends on it."""
+    monkeypatch.setattr(analysis, "DENSE_LIMIT", 2_000)
 
 
 @pytest.mark.parametrize(

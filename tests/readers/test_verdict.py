@@ -68,7 +68,8 @@ def test_the_chance_of_being_best_is_calibrated(law, few_draws):
     for _ in range(400):
         means = 4 * rng.lognormal(0, rng.choice([0.05, 0.1, 0.2]), 5)
         found = compare(*(LAWS[law](rng, mean, rng.choice([50, 300, 1500])) for mean in means))
-        chances, wins = [*chances, *found.chance], [*wins, *(means == means.max())]
+        chances.extend(found.chance)
+        wins.extend(means == means.max())
         truth = means / (100 if law == "conversions" else 1)
         errors.append([(each - truth)[each.argmax()] for each in (found.shrunk, found.mean)])
     chances, wins = np.array(chances), np.array(wins)

@@ -58,16 +58,6 @@ def nodes_among(labels: Sequence[str], mentions: Ints | None = None) -> tuple[li
     return list(map(unescape, nodes)), number
 
 
-def check_counts(source: Ints, weight: Floats, name: str) -> None:
-    """Numbers that are named weight are counts. Refuse them if they could be probabilities."""
-    totals = np.bincount(source, weight)
-    if totals.max() <= 1 + 1e-6 and ((totals > 0) & (totals < 1 - 1e-6)).any():
-        raise FastwalkError(
-            f"{name}: its weights could be probabilities or relative weights. "
-            "Add the option weights=probability or weights=count."
-        )
-
-
 def build(edges: FileEdges, options: GraphOptions, name: str) -> Graph:
     _check_ends(edges, name)
     if edges.weights == "none":

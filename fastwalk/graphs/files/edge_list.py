@@ -2,12 +2,15 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
+import polars as pl
 
 from fastwalk.arrays import Flags, Ints
 from fastwalk.errors import FastwalkError, warn
-from fastwalk.graphs.files.building import EXIT, FileEdges, GraphOptions, check_counts, nodes_among
+from fastwalk.graphs.files.building import EXIT, FileEdges, GraphOptions, nodes_among
 from fastwalk.tables.cells import is_integer, is_number, key
 from fastwalk.tables.labels import encode, warn_of_lookalikes
 from fastwalk.tables.table import Table
@@ -16,8 +19,8 @@ from fastwalk.tables.textfile import LINE, Rows, TextFile
 _END = "(id|node|nodeid|page|state)?"
 _SOURCE = f"(source|from|src|origin){_END}|channelfrom|node1|id1"
 _TARGET = f"(target|to|dst|dest|destination){_END}|channelto|node2|id2"
-PROBABILITY = "probabilit(y|ies)|prob|p|transitionprobability"
-COUNT = "counts?|n|weight|frequency|freq|clicks"
+_PROBABILITY = "probabilit(y|ies)|prob|p|transitionprobability"
+_COUNT = "counts?|n|weight|frequency|freq|clicks"
 _LIKE_LENGTH = "(len|lne|reward|time|duration|dwell|seconds|cost|distance).*"
 # A first row with one of these is a header, even if it lacks a column that a graph needs.
 _HEADER_WORDS = {"source", "target", "probability", "count", "length"}
@@ -32,7 +35,7 @@ def read_named(file: TextFile, options: GraphOptions) -> FileEdges | None:
             return any(re.fullmatch(names, key(cell)) for cell in cells)
 
         commented = re.match("[#%]( |$)", cells[0])
-        if commented and not (key(cells[0]) and has(f"{PROBABILITY}|{COUNT}")):
+        if commented and not (key(cells[0]) and has(f"{_PROBABILITY}|{_COUNT}")):
             return False
         return has(_SOURCE) and has(_TARGET)
 
@@ -45,11 +48,12 @@ def read_named(file: TextFile, options: GraphOptions) -> FileEdges | None:
     return apply_comments(titles, read_table(table, options), file.name)
 
 
-def read_table(table: Table, options: GraphOptions) -> FileEdges:
+def read_table(table: Table, options: GraphOptions, listed: Sequence[str] = ()) -> FileEdges:
+    """`listed` are the nodes, if the file lists them apart from its edges."""
     source, target, weight, length, weights = _roles(table, options)
     for column in table.matching(_LIKE_LENGTH) if length is None else ():
         warn(f"{table.name}: {table.columns[column]!r} isn't named length, so it is unused.")
-    labels, sources, targets = _ends(table, source, target)
+    labels, sources, targets = _ends(table, source, target, listed)
     amounts, decimal = np.ones(len(sources)), options.decimal
     if weight is not None:
         # No probability is over a thousand, so 1.000 is 1 whatever the file's other numbers say.
@@ -60,9 +64,14 @@ def read_table(table: Table, options: GraphOptions) -> FileEdges:
         for column in table.others(source, target, *table.matching(".*id|label|", _LIKE_LENGTH)):
             if is_number(table.first(column)):
                 name = table.columns[column]
-                warn(f"{table.name}: {name!r} is unused. If it holds weights, name it count.")
+                warn(f"{table.name}: {name!r} is unused. For weights, add weights=count.")
     if options.weights is None and weight in table.matching("weight"):
-        check_counts(sources, amounts, table.name)
+        totals = np.bincount(sources, amounts)
+        if totals.max() <= 1 + 1e-6 and ((totals > 0) & (totals < 1 - 1e-6)).any():
+            raise FastwalkError(
+                f"{table.name}: its weights could be probabilities or relative weights. "
+                "Add the option weights=probability or weights=count."
+            )
     lengths = None if length is None else table.amounts(length, decimal=options.decimal, missing=1)
     both = _undirected(table, table.others(source, target, weight, length))
     return FileEdges(labels, sources, targets, amounts, weights, lengths, undirected=both)
@@ -81,11 +90,11 @@ def _undirected(table: Table, columns: list[int]) -> Flags | None:
 def _roles(table: Table, options: GraphOptions) -> tuple[int, int, int | None, int | None, str]:
     """The columns of the source, target, weight and length, and what the weights are."""
     source, target, probability, length = map(
-        table.find, (_SOURCE, _TARGET, PROBABILITY, "lengths?|len")
+        table.find, (_SOURCE, _TARGET, _PROBABILITY, "lengths?|len")
     )
     if source is None or target is None:
         raise _no_header(table.name)
-    count = table.find(COUNT) if probability is None or options.weights == "count" else None
+    count = table.find(_COUNT) if probability is None or options.weights == "count" else None
     weight = probability if count is None else count
     others = table.others(source, target, length)
     others = [at for at in others if "directed" not in key(table.columns[at] + table.first(at))]
@@ -178,14 +187,17 @@ def without_comments(file: TextFile) -> TextFile:
     return bare
 
 
-def _ends(table: Table, source: int, target: int) -> tuple[list[str], Ints, Ints]:
-    ends, labels = encode(table.text(column) for column in (source, target))
+def _ends(
+    table: Table, source: int, target: int, listed: Sequence[str]
+) -> tuple[list[str], Ints, Ints]:
+    cells = pl.Series(listed, dtype=pl.String).replace("", None).drop_nulls()
+    (first, *ends), labels = encode(chain([cells], map(table.text, (source, target))))
     if not len(ends[0]):
         raise FastwalkError(f"{table.name} has a header, but no edges.")
     for codes, role in zip(ends, ("source", "target"), strict=True):
         if codes.min() < 0:
             raise table.error(int(codes.argmin()), f"the {role} is empty. The exit is {EXIT}.")
-    nodes, number = nodes_among(labels, np.column_stack(ends).ravel())
+    nodes, number = nodes_among(labels, np.append(first, np.column_stack(ends)))
     sources, targets = number[ends[0]], number[ends[1]]
     if (leaves := sources == len(nodes)).any():
         raise table.error(

@@ -1,18 +1,22 @@
-"""The files that networkx reads: GraphML, GML, and its edge lists with attributes."""
+"""The files that networkx reads: GraphML, GML, and its edge lists with attributes.
 
+The edges become a table with a column for each attribute, which is then read like any other.
+"""
+
+import dataclasses
 import re
 
 import numpy as np
+import polars as pl
 
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs.files.building import EXIT, FileEdges, GraphOptions, check_counts, nodes_among
-from fastwalk.graphs.files.edge_list import COUNT, PROBABILITY, without_comments
-from fastwalk.tables.cells import key
-from fastwalk.tables.table import read_errors
+from fastwalk.graphs.files import edge_list
+from fastwalk.graphs.files.building import FileEdges, GraphOptions
+from fastwalk.tables.table import lazy_table, read_errors
 from fastwalk.tables.textfile import TextFile
 
 _FORMS = re.compile(r"(?P<graphml><graphml)|(?P<gml>^graph\s*\[)|(?P<edges>^\S+\s+\S+\s+\{')", re.M)
-_WEIGHTS = PROBABILITY, COUNT, "value"  # The last is what many GML files call a weight.
+_UNUSED = ("id", "key", "label")  # attributes that only name an edge
 
 
 def read(file: TextFile, options: GraphOptions) -> FileEdges | None:
@@ -20,40 +24,23 @@ def read(file: TextFile, options: GraphOptions) -> FileEdges | None:
         return None
     import networkx as nx
 
-    file = without_comments(file) if form["edges"] else file
     with read_errors(file.name, Exception):  # its parsers have many kinds of error
-        text = file.data.decode().lstrip()
         if form["edges"]:  # Left to itself, networkx would cut a line at the # in a label.
-            network = nx.parse_edgelist(
-                text.split("\n"), comments=None, create_using=nx.MultiDiGraph
-            )
+            lines = edge_list.without_comments(file).data.decode().split("\n")
+            network = nx.parse_edgelist(lines, comments=None, create_using=nx.MultiDiGraph)
         else:
+            text = file.data.decode().lstrip()
             network = nx.parse_gml(text, label=None) if form["gml"] else nx.parse_graphml(text)
-        data = [{key(k): x for k, x in edge.items()} for *_, edge in network.edges(data=True)]
-        given = sorted({name for edge in data for name in edge})
-        usual = [name for names in _WEIGHTS for name in given if re.fullmatch(names, name)]
-        name = usual[0] if usual and options.weights != "none" else None
-        weight, length = (
-            np.array([edge.get(each, 1) for edge in data], float) for each in (name, "length")
-        )
-    if name is None and options.weights not in (None, "none"):
-        raise FastwalkError(f"{file.name}: its edges have no attribute named {options.weights}.")
-    if not data or not (np.isfinite(weight) & (weight >= 0)).all():
-        raise FastwalkError(f"{file.name} must have edges, with no weight negative or not finite.")
-    labels = [str(label) for _, label in network.nodes(data="label") if label is not None]
-    if len(set(labels)) < len(network):
-        labels = list(map(str, network))
-    nodes, numbers = nodes_among(labels)
-    number = dict(zip(network, numbers.tolist(), strict=True))
-    source, target = np.array([(number[one], number[other]) for one, other in network.edges()]).T
-    if (source == len(nodes)).any():
-        raise FastwalkError(f"{file.name}: {EXIT} is the exit, so no edge leaves it.")
-    if options.weights is None and name in ("weight", "value"):
-        check_counts(source, weight, file.name)
-    named = (
-        "none" if name is None else "probability" if re.fullmatch(PROBABILITY, name) else "count"
-    )
-    both = np.full(len(data), not network.is_directed())
-    return FileEdges(
-        nodes, source, target, weight, options.weights or named, length, undirected=both
-    )
+        labels = {node: str(x).strip() for node, x in network.nodes(data="label") if x is not None}
+        if len(set(labels.values())) < len(network):
+            labels = {node: str(node).strip() for node in network}
+        rows = [
+            {key: x for key, x in edge.items() if key not in _UNUSED and np.isscalar(x)}
+            | {"source": labels[source], "target": labels[target]}
+            for source, target, edge in network.edges(data=True)
+        ]
+        frame = pl.LazyFrame(rows, infer_schema_length=None).fill_null(1)
+    if not rows:
+        raise FastwalkError(f"{file.name} has no edges.")
+    edges = edge_list.read_table(lazy_table(file.name, frame), options, list(labels.values()))
+    return dataclasses.replace(edges, undirected=np.full(len(rows), not network.is_directed()))

@@ -45,7 +45,7 @@ class Comparison:
     best: int
 
     def label(self, at: int) -> str:
-        return self.visits.labels[self.pages[at]]
+        return self.visits.labels[int(self.pages[at])]
 
     def rivals(self, leader: int) -> Ints:
         """The positions that the leader doesn't beat at 95%, strongest first.
