@@ -12,6 +12,7 @@ from fastwalk.cli.output import print_text
 
 
 @click.command("fit")
+@click.argument("log", type=FILE)
 @log_options
 @click.option("-o", "--out", type=FILE, required=True, help="The graph file to write.")
 @click.option("--overwrite", is_flag=True, help="Replace the graph file if it exists.")

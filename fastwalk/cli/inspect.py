@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fastwalk import pictures
-from fastwalk.cli.options import FILE, Count, format_option
+from fastwalk.cli.options import FILE, Count, format_option, playable_labels
 from fastwalk.cli.output import Row, print_json, print_rows, print_text, spell
 
 if TYPE_CHECKING:
@@ -61,11 +61,7 @@ def command(
 
     if plot:
         pictures.check_path(plot)
-    if playable_file:
-        from fastwalk.tables import read_labels
-
-        playable += tuple(read_labels(playable_file))
-    found = inspect(graph, epochs=epochs, playable=playable if playable or playable_file else None)
+    found = inspect(graph, epochs=epochs, playable=playable_labels(playable, playable_file))
     if top is None and format_ == "table" and found.graph.nodes > WHOLE:
         top = TOP
     listed = np.argsort(found.gaps, kind="stable")[:top] if top else np.arange(found.graph.nodes)

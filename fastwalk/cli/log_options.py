@@ -1,13 +1,19 @@
-"""The options that say how to read a log, shared by `fit`, `rank` and `replay`."""
+"""The options that say how to read a log, and which of its pages to replay."""
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastwalk.cli.options import FILE, Count
+from fastwalk.cli.options import Count
 from fastwalk.cli.output import print_text
+from fastwalk.errors import FastwalkError
+
+if TYPE_CHECKING:
+    from fastwalk.arrays import Ints
+    from fastwalk.logs import Visits
 
 
 def _choice(*names: str) -> click.Choice[str]:
@@ -83,11 +89,6 @@ smooth_option = click.option(
 
 
 def log_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the argument `log`, and the options for reading it."""
-    return click.argument("log", type=FILE)(reading_options(command))
-
-
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the log options as one keyword, `reading`."""
 
     @functools.wraps(command)
@@ -98,6 +99,41 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     for name, settings in reversed(_OPTIONS.items()):
         gathered = click.option(f"--{name.replace('_', '-')}", **settings)(gathered)
     return gathered
+
+
+min_entries_option = click.option(
+    "--min-visits",
+    type=Count(),
+    metavar="N",
+    help="Play the pages at which N or more visits began.  [default: 30]",
+)
+
+
+def require_graph_or_log(graph: str | None, log: Path | None, reading: dict[str, Any]) -> None:
+    """For a command that takes `--log` in place of a graph."""
+    if (graph is None) == (log is None):
+        raise click.UsageError("give a GRAPH, or a log with --log, but not both.")
+    given = [name for name, value in reading.items() if value]
+    if log is None and given:
+        raise click.UsageError(f"--{given[0].replace('_', '-')} is for a log: give it with --log.")
+
+
+def read_for_replay(
+    log: Path, playable: tuple[str, ...], playable_file: Path | None, quiet: bool, **reading: Any
+) -> tuple["Visits", "Ints"]:
+    """A log's visits, and the pages to play."""
+    from fastwalk.logs import read_log
+    from fastwalk.logs.ranking.comparison import named_pages
+    from fastwalk.sources.replay import Replay
+
+    chosen = playable or playable_file
+    if chosen and reading["min_visits"] is not None:
+        raise FastwalkError("--min-visits and --playable both choose the pages to play. Give one.")
+    visits = read_log(log, **reading)
+    if not quiet:
+        print_report(visits.report)
+    pages = named_pages(visits, playable, playable_file) if chosen else Replay(visits).playable()
+    return visits, pages
 
 
 def print_report(report: Iterable[str]) -> None:

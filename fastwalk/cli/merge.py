@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from fastwalk.cli.options import FILE, format_option
-from fastwalk.cli.run_options import interruptible, print_results
+from fastwalk.cli.running import interruptible
 
 
 @click.command("merge")
@@ -19,7 +19,8 @@ def command(paths: tuple[Path, ...], out: Path, overwrite: bool, format_: str) -
     Merged shards equal the run that was never cut. The files given are left as they are.
     """
     with interruptible():
+        from fastwalk.cli.summary_table import print_summary
         from fastwalk.results.joining import merge
 
         results = merge(paths, out, overwrite=overwrite)
-    print_results(results, format_)
+    print_summary(results, format_)

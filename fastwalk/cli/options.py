@@ -1,12 +1,17 @@
 """Option types and options that several commands share."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fastwalk import files, specs
 from fastwalk.errors import FastwalkError
+
+if TYPE_CHECKING:
+    from fastwalk.results import Results
 
 
 class Count(click.ParamType):  # type: ignore[type-arg]
@@ -56,3 +61,45 @@ format_option = click.option(
     show_default=True,
     help="How to print the result.",
 )
+where_option = click.option(
+    *("-w", "--where"),
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Keep only such experiments: policy=ucb, graph=ring, epochs=1e4, scale=0.1. "
+    "Repeat a key to allow several values.",
+)
+over_option = click.option(
+    "--over",
+    multiple=True,
+    metavar="PARAMETER",
+    help="Pool the experiments that differ only in this, such as graph.seed. Repeatable.",
+)
+label_option = click.option(
+    *("--label", "labels"),
+    nargs=2,
+    multiple=True,
+    metavar="NAME LABEL",
+    help="Show a policy, graph or adversary under another name. Repeatable.",
+)
+
+
+def playable_labels(named: Sequence[str], file: Path | None) -> list[str] | None:
+    """What `--playable` and `--playable-file` list between them, or None if neither is given."""
+    if file is None:
+        return list(named) or None
+    from fastwalk.tables import read_labels
+
+    return list(dict.fromkeys([*named, *read_labels(file)]))
+
+
+def load_where(file: Path, where: Sequence[str]) -> "Results":
+    """The experiments of a results file that meet the conditions of `--where`."""
+    from fastwalk.results import load
+
+    wanted = defaultdict(list)
+    for condition in where:
+        key, equals, value = condition.partition("=")
+        if not equals:
+            raise click.UsageError(f"--where takes KEY=VALUE, such as policy=ucb, not {key!r}.")
+        wanted[key.strip()].append(value.strip())
+    return load(file).select(wanted)

@@ -7,6 +7,7 @@ import json
 import math
 import numbers
 import sys
+import textwrap
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -67,6 +68,13 @@ def print_json(document: Any, *, compact: bool = False) -> None:
 def print_text(text: str, *, err: bool = False) -> None:
     """Print a line that may hold a user's text."""
     click.echo(printable(text), sys.stderr if err else sys.stdout)
+
+
+def print_wrapped(paragraphs: Iterable[str], *, err: bool = False) -> None:
+    """Print each in lines of up to 100 characters, with no label or policy's name cut in two."""
+    for paragraph in paragraphs:
+        for line in textwrap.wrap(paragraph, 100, break_long_words=False, break_on_hyphens=False):
+            print_text(line, err=err)
 
 
 def printable(text: str) -> str:

@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from fastwalk import pictures
-from fastwalk.cli.options import FILE
-from fastwalk.cli.summary import label_option, load_where, over_option, where_option
+from fastwalk.cli.options import FILE, label_option, load_where, over_option, where_option
 from fastwalk.engine.quantities import QUANTITIES
 
 
@@ -73,11 +72,8 @@ def command(
     results = load_where(file, where)
     if bounds:
         kind = kind or "curves"
-        if kind not in ("curves", "parameter") or given.get("quantity") in (
-            "reward",
-            "best",
-            "dynamic",
-        ):
+        unbounded = given.get("quantity") in ("reward", "best", "dynamic")
+        if unbounded or kind not in ("curves", "parameter"):
             raise click.UsageError("--bound is for regret, with --kind curves or parameter.")
         from fastwalk.paper.bounds import overlay
 

@@ -2,16 +2,15 @@
 
 import dataclasses
 import math
-import textwrap
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from fastwalk import pictures
 from fastwalk.cli.log_options import log_options, print_report, smooth_option
 from fastwalk.cli.options import FILE, Count, format_option
-from fastwalk.cli.output import print_json, print_rows, print_text, spell
+from fastwalk.cli.output import print_json, print_rows, print_text, print_wrapped, spell
 
 if TYPE_CHECKING:
     from fastwalk.logs import Ranking
@@ -20,6 +19,7 @@ TOP = 20
 
 
 @click.command("rank")
+@click.argument("log", type=FILE)
 @log_options
 @click.option(
     "--min-visits",
@@ -62,7 +62,6 @@ def command(
     The verdict goes by the visits that began at each candidate. Predicted length comes from a
     chain fitted to all views. An option that the log makes obvious isn't needed.
     """
-    from fastwalk import pictures
     from fastwalk.logs import rank
 
     if plot:
@@ -122,7 +121,7 @@ def _print_table(ranking: "Ranking", rows: list[dict[str, Any]]) -> None:
     choice = (
         2 + len(ranking.cautions) + int(ranking.pages["shrunk"].count() > 1) if ranking.best else 1
     )
-    _print_wrapped(ranking.verdict[:choice])
+    print_wrapped(ranking.verdict[:choice])
     print_text("")
     if shown:
         print_rows(
@@ -131,10 +130,4 @@ def _print_table(ranking: "Ranking", rows: list[dict[str, Any]]) -> None:
         if more := len(ranking.pages) - len(rows):
             print_text(f"... and {more:,} more: see --top or --format csv.")
         print_text("")
-    _print_wrapped(ranking.verdict[choice:])
-
-
-def _print_wrapped(sentences: Sequence[str]) -> None:
-    for sentence in sentences:
-        for line in textwrap.wrap(sentence, 100, break_long_words=False, break_on_hyphens=False):
-            print_text(line)
+    print_wrapped(ranking.verdict[choice:])

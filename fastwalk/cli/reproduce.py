@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from fastwalk.cli.options import Count, format_option
+from fastwalk.cli.options import format_option
 from fastwalk.cli.output import print_rows, print_text
-from fastwalk.cli.run_options import interruptible
+from fastwalk.cli.run_options import run_options
+from fastwalk.cli.running import interruptible
 
 
 @click.command("reproduce")
@@ -20,19 +21,10 @@ from fastwalk.cli.run_options import interruptible
     help="Where the report, figures and results go. Earlier results there are resumed.",
 )
 @click.option("--quick", is_flag=True, help="Run fewer seeds and epochs.")
-@click.option(
-    "--seed", type=Count(0), default=0, show_default=True, metavar="ROOT", help="The root seed."
+@run_options(
+    ["seed", "overwrite", "threads", "scheduler", "device", "quiet"],
+    overwrite="Start the results of those named afresh.",
 )
-@click.option("--overwrite", is_flag=True, help="Start the results of those named afresh.")
-@click.option("--threads", type=Count(), help="How many to run on.  [default: all cores]")
-@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
-@click.option(
-    "--device",
-    type=click.Choice(["cpu", "cuda"], case_sensitive=False),
-    default="cpu",
-    help="What to run the sweeps on.  [default: cpu]",
-)
-@click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 @format_option
 def command(names: tuple[str, ...], out: Path, quiet: bool, format_: str, **options: Any) -> None:
     """Put the paper's claims to the test, and write an HTML report.

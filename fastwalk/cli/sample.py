@@ -8,6 +8,7 @@ import click
 from fastwalk import files, pictures
 from fastwalk.cli.options import FILE, Count, format_option
 from fastwalk.cli.output import print_json, print_rows, print_text, spreadsheet_safe
+from fastwalk.cli.run_options import run_options
 
 if TYPE_CHECKING:
     from fastwalk.logs import Visits
@@ -25,7 +26,7 @@ LISTED = 100  # the most nodes in a table
     multiple=True,
     help="Where walks start, in turn. Repeatable.  [default: every node]",
 )
-@click.option("--seed", type=Count(0), default=0, show_default=True, help="The root seed.")
+@run_options(["seed"])
 @format_option
 @click.option("--plot", type=FILE, metavar="PICTURE", help="Draw a histogram of the lengths.")
 @click.option("-o", "--out", type=FILE, help="Write the walks themselves to this CSV file.")

@@ -1,40 +1,12 @@
-"""`fastwalk summary`, and the options that it shares with `plot`."""
+"""`fastwalk summary`."""
 
-from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from fastwalk.cli.options import FILE
-from fastwalk.cli.output import print_rows
+from fastwalk.cli.options import FILE, label_option, load_where, over_option, where_option
 from fastwalk.engine.quantities import QUANTITIES
-
-if TYPE_CHECKING:
-    from fastwalk.results import Results
-    from fastwalk.results.study import Study
-    from fastwalk.results.summaries import Line
-
-where_option = click.option(
-    *("-w", "--where"),
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Keep only such experiments: policy=ucb, graph=ring, epochs=1e4, scale=0.1. "
-    "Repeat a key to allow several values.",
-)
-over_option = click.option(
-    "--over",
-    multiple=True,
-    metavar="PARAMETER",
-    help="Pool the experiments that differ only in this, such as graph.seed. Repeatable.",
-)
-label_option = click.option(
-    *("--label", "labels"),
-    nargs=2,
-    multiple=True,
-    metavar="NAME LABEL",
-    help="Show a policy, graph or adversary under another name. Repeatable.",
-)
 
 
 @click.command("summary")
@@ -80,6 +52,7 @@ def command(
     **options: Any,
 ) -> None:
     """Summarise final regret in a results file, even while it is being written."""
+    from fastwalk.cli.summary_table import print_lines
     from fastwalk.results import summaries
     from fastwalk.results.exponents import exponents as fitted
     from fastwalk.results.results import study_of
@@ -98,44 +71,4 @@ def command(
         lines = fitted(study, against or "epochs", since, **options)
     else:
         lines = summaries.summary(study, **options)
-    _print(study, lines, format_, **options)
-
-
-def load_where(file: Path, where: tuple[str, ...]) -> "Results":
-    from fastwalk.results import load
-
-    wanted = defaultdict(list)
-    for condition in where:
-        key, equals, value = condition.partition("=")
-        if not equals:
-            raise click.UsageError(f"--where takes KEY=VALUE, such as policy=ucb, not {key!r}.")
-        wanted[key.strip()].append(value.strip())
-    return load(file).select(wanted)
-
-
-def print_summary(results: "Results", format_: str, **options: Any) -> None:
-    """The table that ends a run. It loads neither pandas nor SciPy."""
-    from fastwalk.results import summaries
-    from fastwalk.results.results import study_of
-
-    study = study_of(results)
-    options.setdefault("quantity", study.usual_quantity)
-    _print(study, summaries.summary(study, **options), format_, **options)
-
-
-def _print(
-    study: "Study",
-    lines: list["Line"],
-    format_: str,
-    quantity: str = "regret",
-    confidence: float = 0.95,
-) -> None:
-    from fastwalk.cli.summary_table import print_table
-    from fastwalk.results.tabulating import for_a_paper
-
-    if format_ in ("csv", "json"):
-        print_rows([line.row for line in lines], format_)
-    elif format_ == "table":
-        print_table(study, lines, quantity, confidence)
-    else:
-        click.echo(for_a_paper(study, lines, format_, quantity, confidence), nl=False)
+    print_lines(study, lines, format_, **options)

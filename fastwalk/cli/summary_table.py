@@ -1,12 +1,17 @@
-"""A table of estimates for people: as narrow as it can be, and with no digit that is only noise."""
+"""Printing estimates. A table for people is narrow, and has no digit that is only noise."""
 
 from collections.abc import Sequence
 
+import click
+
 from fastwalk.cli.output import print_rows, print_text, spell
 from fastwalk.results.identity import PARTS
+from fastwalk.results.results import Results, study_of
 from fastwalk.results.study import Group, Study
-from fastwalk.results.summaries import Line
-from fastwalk.results.tabulating import figures, interval_note, subject
+from fastwalk.results.summaries import Line, summary
+from fastwalk.results.tabulating import figures, for_a_paper, interval_note, subject
+
+_TABLE_ROWS = 100  # A run that wrote more experiments to a file shows only so many.
 
 # What all rows share is said once, above them.
 _PHRASES = {
@@ -23,7 +28,27 @@ _PHRASES = {
 }
 
 
-def print_table(study: Study, lines: Sequence[Line], quantity: str, confidence: float) -> None:
+def print_summary(results: Results, format_: str) -> None:
+    """The table that ends a run. It loads neither pandas nor SciPy."""
+    more = len(results) - _TABLE_ROWS if format_ == "table" and results.path else 0
+    study = study_of(results[:_TABLE_ROWS] if more > 0 else results)
+    print_lines(study, summary(study, study.usual_quantity), format_, study.usual_quantity)
+    if more > 0:
+        print_text(f"… and {more:,} more. For all of them: fastwalk summary {results.path}")
+
+
+def print_lines(
+    study: Study, lines: list[Line], format_: str, quantity: str, confidence: float = 0.95
+) -> None:
+    if format_ in ("csv", "json"):
+        print_rows([line.row for line in lines], format_)
+    elif format_ == "table":
+        _print_table(study, lines, quantity, confidence)
+    else:
+        click.echo(for_a_paper(study, lines, format_, quantity, confidence), nl=False)
+
+
+def _print_table(study: Study, lines: Sequence[Line], quantity: str, confidence: float) -> None:
     """Print lines that each hold a `mean` or an `exponent`, with its `se`, `low` and `high`."""
     rows = [line.row for line in lines]
     # The names already say which parameters were swept.

@@ -1,20 +1,21 @@
 """`fastwalk sweep`."""
 
-import functools
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fastwalk.cli.options import FILE
+from fastwalk.cli.options import FILE, format_option
 from fastwalk.cli.output import print_rows, print_text
-from fastwalk.cli.run_options import execution_options, interruptible, report
+from fastwalk.cli.run_options import EXECUTION, run_options
+from fastwalk.cli.running import interruptible, run_and_report
 
 
 @click.command("sweep")
 @click.argument("spec", type=FILE)
 @click.option("--dry-run", is_flag=True, help="List the experiments and estimate their cost.")
-@execution_options
+@run_options(EXECUTION)
+@format_option
 def command(spec: Path, dry_run: bool, **options: Any) -> None:
     """Run the grid of experiments in a TOML file.
 
@@ -26,9 +27,7 @@ def command(spec: Path, dry_run: bool, **options: Any) -> None:
     elif options["out"] is None:
         raise click.UsageError("name the results file with -o FILE, or ask for a --dry-run.")
     else:
-        from fastwalk.sweeps import sweep
-
-        report(functools.partial(sweep, spec), **options)
+        run_and_report("sweep", spec, **options)
 
 
 def _dry_run(spec: Path, *, quiet: bool, format_: str, **options: Any) -> None:

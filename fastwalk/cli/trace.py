@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fastwalk import pictures
-from fastwalk.cli.log_options import log_options
-from fastwalk.cli.options import FILE, Count
+from fastwalk.cli.log_options import (
+    log_options,
+    min_entries_option,
+    read_for_replay,
+    require_graph_or_log,
+)
+from fastwalk.cli.options import FILE, Count, format_option, playable_labels
 from fastwalk.cli.output import print_text
-from fastwalk.cli.run_options import interruptible, run_options
+from fastwalk.cli.run_options import EXPERIMENT, run_options
+from fastwalk.cli.running import interruptible
 from fastwalk.errors import FastwalkError
 
 if TYPE_CHECKING:
-    from fastwalk.logs.visits import Visits
+    from fastwalk.logs import Visits
     from fastwalk.tracing.rerun import Rerun
-
-# A run's command line should work here as it stands, so these are taken, and change nothing.
-_IDLE = ("seeds", "checkpoints", "threads", "device", "quiet")
-_DROPPED = ("out", "overwrite", "replace", "shard", "scheduler")
 
 
 @click.command("trace")
@@ -29,14 +31,24 @@ _DROPPED = ("out", "overwrite", "replace", "shard", "scheduler")
 @click.option("--first", type=Count(), default=1, metavar="EPOCH", help="The first epoch to show.")
 @click.option("--last", type=Count(), metavar="EPOCH", help="The last epoch to show.")
 @click.option("--plot", type=FILE, metavar="PICTURE", help="Draw regret, plays and indices.")
-@run_options
+@run_options(
+    [*EXPERIMENT, "threads", "device", "checked", "quiet"],
+    # These change nothing. They are taken so that a run's command line works here as it stands.
+    hidden=("seeds", "checkpoints", "threads", "device"),
+    policies="NAME, NAME:key=value or file.py:Class.",
+    quiet="Don't report how the log was read.",
+)
+@format_option
+@click.option("--log", type=FILE, help="Replay this log, in place of a GRAPH.")
+@min_entries_option
 @log_options
-@click.option("--min-visits", type=Count(), metavar="N", help="As for replay.")
 def command(
     graph: str | None,
     log: Path | None,
     reading: dict[str, Any],
-    policies: tuple[str, ...],
+    min_visits: int | None,
+    playable: tuple[str, ...],
+    playable_file: Path | None,
     plot: Path | None,
     format_: str,
     **given: Any,
@@ -46,69 +58,42 @@ def command(
     Give the GRAPH and the options of the run, or --log and those of the replay. The numbers are
     those of the seed --index in its results.
     """
-    if len(policies) != 1:
+    if len(given["policies"]) != 1:
         raise click.UsageError("a trace follows one policy. Name it with -p, as in -p ucb.")
     if given["device"] != "cpu":
         raise FastwalkError("--device cuda can't trace. Use --device cpu.")
+    reading["min_visits"] = min_visits
+    require_graph_or_log(graph, log, reading)
     if plot:
         pictures.check_path(plot)
-    # What hooks print mustn't get into a table that a program will read.
-    prints = contextlib.redirect_stdout(sys.stdout if format_ == "table" else sys.stderr)
     with interruptible():
-        with prints:
-            source = _source(graph, log, reading | {"min_visits": given["min_visits"]})
-            seed = _rerun(source, policies, given, scored=plot is not None)
-        if plot:  # This comes first, since a reader such as `head` may cut the rows short.
-            from fastwalk.tracing.picture import draw
-
-            pictures.save(draw(seed), plot)
         from fastwalk.cli.trace_rows import PRINTERS
+        from fastwalk.tracing.picture import draw
 
+        source: str | Visits
+        if log is None:
+            source, labels = str(graph), playable_labels(playable, playable_file)
+        else:
+            source, pages = read_for_replay(log, playable, playable_file, given["quiet"], **reading)
+            labels = [source.labels[page] for page in pages]
+        # What hooks print mustn't get into a table that a program will read.
+        with contextlib.redirect_stdout(sys.stdout if format_ == "table" else sys.stderr):
+            seed = _rerun(source, labels, given, scored=plot is not None)
+        if plot:  # This comes first, since a reader such as `head` may cut the rows short.
+            pictures.save(draw(seed), plot)
         PRINTERS[format_](seed)
         if seed.recommended is not None:
             print_text(f"It recommends {seed.recommended!r}.", err=format_ != "table")
 
 
-def _adapt(parameter: click.Parameter) -> click.Parameter:
-    if parameter.name == "log":
-        return click.Option(["--log"], type=FILE, help="Replay this log, in place of a GRAPH.")
-    if isinstance(parameter, click.Option):
-        parameter.hidden = parameter.name in _IDLE
-        if parameter.name == "policies":
-            parameter.help = "NAME, NAME:key=value or file.py:Class."
-    return parameter
-
-
-command.params = [_adapt(each) for each in command.params if each.name not in _DROPPED]
-
-
-def _source(graph: str | None, log: Path | None, reading: dict[str, Any]) -> "str | Visits":
-    if (graph is None) == (log is None):
-        raise click.UsageError("give either a GRAPH or --log LOG.")
-    if graph is not None:
-        for name in (name for name, value in reading.items() if value):
-            raise click.UsageError(f"--{name.replace('_', '-')} is for a log. Give --log LOG.")
-        return graph
-    from fastwalk.logs import read_log
-
-    return read_log(log, **reading)
-
-
 def _rerun(
-    source: "str | Visits", policies: tuple[str, ...], given: dict[str, Any], scored: bool
+    source: "str | Visits", playable: list[str] | None, given: dict[str, Any], scored: bool
 ) -> "Rerun":
+    """`fastwalk.trace` without its DataFrame, since pandas takes longer to load than a trace."""
     from fastwalk.runner.choosing import choose
     from fastwalk.tracing.rerun import MOST_SCORES, rerun
 
-    playable = list(given["playable"])
-    if given["playable_file"]:
-        from fastwalk.tables import read_labels
-
-        playable += read_labels(given["playable_file"])
-    named = playable if playable or given["playable_file"] else None
-    setting = {
-        key: given[key] for key in ("adversary", "epochs", "then", "period", "delay", "batch")
-    }
-    [experiment] = choose(source, policies, playable=named, **setting)
+    keys = "policies", "adversary", "epochs", "then", "period", "delay", "batch"
+    [experiment] = choose(source, playable=playable, **{key: given[key] for key in keys})
     wanted = {key: given[key] for key in ("index", "first", "last", "record", "checked")}
-    return rerun(experiment, given["seed"], most_scores=MOST_SCORES * scored, **wanted)
+    return rerun(experiment, given["seed"], most_scores=MOST_SCORES if scored else 0, **wanted)

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,33 +21,26 @@ def _json(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _spelt(numbers: np.ndarray) -> np.ndarray:
+def _spelt(numbers: np.ndarray) -> list[str]:
     distinct, places = np.unique(numbers, return_inverse=True)
-    return np.array(list(map(repr, distinct.tolist())), object)[places]
+    words: list[str] = np.array(list(map(repr, distinct.tolist())), object)[places].tolist()
+    return words
 
 
 def _lines(seed: Rerun, template: str, nodes: list[str], labels: list[str]) -> Iterator[str]:
-    """`template` has a `{}` for each column. `nodes` spell what is played, and `labels` a walk."""
-    joints, walks, played, totals = template.split("{}"), seed.walks, seed.played, seed.lengths
+    """`template` has a `%s` for each column. `nodes` spell what is played, and `labels` a walk."""
+    walks, played, totals = seed.walks, seed.played, seed.lengths
     node_words, label_words = np.array(nodes, object), np.array(labels, object)
     for low in range(0, len(played), _CHUNK):
         some, start = slice(low, low + _CHUNK), walks.start[low : low + _CHUNK + 1]
-        steps, sizes = slice(start[0], start[-1]), np.diff(start)
+        steps, spans = slice(start[0], start[-1]), list(pairwise((start - start[0]).tolist()))
+        walk, lengths = (
+            [", ".join(words[first:end]) for first, end in spans]
+            for words in (label_words[walks.node[steps]].tolist(), _spelt(walks.length[steps]))
+        )
         regret, *others = (_spelt(column[some]) for column in seed.records.values())
-        cells: list[Any] = [list(map(str, seed.epochs[some])), node_words[played[some]]]
-        cells += _spelt(totals[some]), regret
-        cells += label_words[walks.node[steps]], _spelt(walks.length[steps]), *others
-        # In a row, each word follows the joint before its column, or within a list a comma.
-        ends = np.cumsum(2 * (len(cells) - 2) + 4 * sizes + 1)
-        words, at = np.empty(ends[-1], object), np.append(0, ends[:-1])
-        words.fill(", ")
-        within = np.arange(start[-1] - start[0]) - np.repeat(start[:-1] - start[0], sizes)
-        for column, cell in enumerate(cells):
-            words[at], is_list = joints[column], column in (4, 5)
-            words[1 + (np.repeat(at, sizes) + 2 * within if is_list else at)] = cell
-            at = at + (2 * sizes if is_list else 2)
-        words[at] = joints[-1]
-        yield "".join(words.tolist())
+        columns = seed.epochs[some], node_words[played[some]], _spelt(totals[some]), regret
+        yield "".join(template % row for row in zip(*columns, walk, lengths, *others, strict=True))
 
 
 def _print_csv(seed: Rerun) -> None:
@@ -55,15 +49,15 @@ def _print_csv(seed: Rerun) -> None:
 
     others = list(seed.records)[1:]
     print_text(",".join(["epoch", "node", "length", "regret", "walk", "lengths", *others]))
-    template = '{},{},{},{},"[{}]","[{}]"' + ",{}" * len(others) + "\n"
+    template = '%s,%s,%s,%s,"[%s]","[%s]"' + ",%s" * len(others) + "\n"
     nodes = [cell(spreadsheet_safe(label)) for label in seed.job.labels]
     labels = [_json(label).replace('"', '""') for label in seed.job.labels]
     sys.stdout.writelines(_lines(seed, template, nodes, labels))
 
 
 def _print_json(seed: Rerun) -> None:
-    own = '"epoch": {}, "node": {}, "length": {}, "regret": {}, "walk": [{}], "lengths": [{}]'
-    others = "".join(f', "{name}": {{}}' for name in list(seed.records)[1:])
+    own = '"epoch": %s, "node": %s, "length": %s, "regret": %s, "walk": [%s], "lengths": [%s]'
+    others = "".join(f', "{name}": %s' for name in list(seed.records)[1:])
     labels = list(map(_json, seed.job.labels))
     lines = _lines(seed, ",\n{" + own + others + "}", labels, labels)
     sys.stdout.write("[" + next(lines).removeprefix(","))

@@ -6,18 +6,44 @@ from typing import Any
 
 import numpy as np
 
-from fastwalk.logs.ranking.comparison import Comparison
+from fastwalk.arrays import Ints
+from fastwalk.errors import warn
+from fastwalk.logs.ranking.comparison import Comparison, compare
 from fastwalk.logs.ranking.verdict import cautions, rivals
-from fastwalk.logs.report import figure
+from fastwalk.logs.report import figure, several
+from fastwalk.logs.visits import Visits
 
 _DAY = 86_400  # seconds
 
 
-def doubts(found: Comparison) -> list[str]:
-    """A replay takes the highest mean for the truth, so its regrets are as sure as that lead."""
+def warn_of_doubts(visits: Visits, pages: Ints) -> None:
+    """A replay takes the highest mean for the truth, so its results are as sure as that lead."""
+    if len(pages) < 2:
+        return
+    found = compare(visits, pages)
     top = int(found.mean.argmax())
     close = [f"It can't be told apart from {rivals(found, top)}."] if len(found.rivals(top)) else []
-    return [*close, *cautions(found, top)] if len(found.pages) > 1 else []
+    if doubts := [*close, *cautions(found, top)]:
+        warn(
+            f"The best page of {visits.name}, {found.label(top)!r}, is in doubt, and so are the "
+            f"results of replaying it. {' '.join(doubts)}"
+        )
+
+
+def what_is_played(visits: Visits, pages: Ints, chosen: bool) -> str:
+    which = "chosen" if chosen else f"with {visits.min_entries:,} or more entries"
+    best = pages[visits.entry_means[pages].argmax()]
+    return (
+        f"Playing the {several(len(pages), 'page')} {which}. Regret is against "
+        f"{visits.labels[best]!r}, whose visits average {figure(visits.entry_means[best])}."
+    )
+
+
+def baseline(visits: Visits, pages: Ints, epochs: int) -> str:
+    """The exact expected regret of playing each page as often as visitors enter there."""
+    entries, means = visits.entries[pages], visits.entry_means[pages]
+    regret = epochs * entries @ (means.max() - means) / entries.sum()
+    return f"Baseline: today's mix of entries to these pages has a regret of {figure(regret)}."
 
 
 def candidates(found: Comparison) -> str:

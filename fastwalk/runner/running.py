@@ -96,6 +96,7 @@ def run(
 
 
 def execute(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Results:
+    _warn_of_replays(jobs)
     path = execution.path
     with sole_writer(path) if path else nullcontext(), stoppable() if path else nullcontext():
         plan = Plan(jobs, sampling, execution)
@@ -106,6 +107,19 @@ def execute(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Re
                 plan.store.create()
         plan.saves.clear(finished=plan.store.wanted.seeds)
         return Results(plan.store.source(), plan.places or None)
+
+
+def _warn_of_replays(jobs: Sequence[Job]) -> None:
+    """Warn once for each log and choice of pages, however many experiments replay them."""
+    replays = {
+        (each.visits.digest, each.playable_nodes.tobytes()): (each.visits, each.playable_nodes)
+        for each in (job.experiment for job in jobs)
+        if each.visits is not None
+    }
+    for visits, pages in replays.values():
+        from fastwalk.logs.planning import warn_of_doubts
+
+        warn_of_doubts(visits, pages)
 
 
 def _carry_out(plan: Plan, execution: Execution) -> None:

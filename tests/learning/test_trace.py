@@ -199,12 +199,20 @@ def test_a_log_on_the_command_line():
     assert json.loads(done.stdout) == frame.to_dict("records")
 
 
+def test_it_plays_the_pages_that_the_replay_does(tmp_path):
+    log, pages = CHECKOUT / "examples" / "synthetic_shop.csv", tmp_path / "pages.txt"
+    pages.write_text("/sale\n/tents\n/cart\n")  # No visit began at /cart.
+    words = [*map(str, (log, "--playable-file", pages, "-p", "ucb", "-T", 30, "--format", "json"))]
+    [replayed] = json.loads(CliRunner().invoke(main, ["replay", *words, "-n", "1"]).stdout)
+    assert json.loads(command("--log", *words).stdout)[-1]["regret"] == replayed["mean"] > 0
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         ("ring", "one policy"),
         ("ring -p ucb -p ucb1", "one policy"),
-        ("-p ucb", "either a GRAPH or --log"),
+        ("-p ucb", "give a GRAPH, or a log"),
         ("ring -p ucb --gap 30m", "--gap is for a log"),
         ("ring -p ucb --device cuda", "cuda can't trace"),
         ("ring -p ucb -T 10 --first 11", "first epoch must be at most 10"),

@@ -11,6 +11,7 @@ from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.logs import Visits, rank
 from fastwalk.logs.ranking import comparison
 from fastwalk.logs.ranking.verdict import cautions
+from fastwalk.sweeps import sweep
 from tests.readers.support import SHOP, fastwalk
 
 WEEK = 7 * 86_400
@@ -184,3 +185,7 @@ def test_a_replay_warns_when_its_best_page_is_in_doubt(write):
     result = fastwalk("replay", log, "-p", "greedy", "-T", 10, "-n", 2, "-q", "--format", "json")
     assert "'a', is in doubt" in result.stderr and "one visit of 201 views" in result.stderr
     assert len(json.loads(result.stdout)) == 1
+    grid = {"logs": str(log), "policies": ["greedy", "ucb"], "epochs": 10, "seeds": 2}
+    with pytest.warns(FastwalkWarning) as caught:
+        sweep(grid, progress=False)
+    assert sum("'a', is in doubt" in str(each.message) for each in caught) == 1

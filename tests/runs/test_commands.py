@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from fastwalk.cli.summary import print_summary
+from fastwalk.cli.summary_table import print_summary
 from fastwalk.runner import run
 from tests.runs.common import cli, cli_json, made_up
 
@@ -69,7 +69,7 @@ def test_run_and_summary_print_the_same(out, tmp_path):
 
 
 def test_a_long_table_is_cut_short_only_where_a_file_has_the_rest(out, monkeypatch):
-    monkeypatch.setattr("fastwalk.cli.run_options._TABLE_ROWS", 1)
+    monkeypatch.setattr("fastwalk.cli.summary_table._TABLE_ROWS", 1)
     words = "run", "ring", "-T", 20, "-n", 2
     assert "ucb" in cli(*words).stdout and len(cli_json(*words, "-o", out)) == 2
     cut = cli(*words, "-o", out).stdout

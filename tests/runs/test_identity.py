@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastwalk.cli.summary import print_summary
+from fastwalk.cli.summary_table import print_summary
 from fastwalk.errors import FastwalkError
 from fastwalk.results import load
 from fastwalk.results.identity import Identity, Ingredient, Part

@@ -93,7 +93,7 @@ def test_a_table_and_a_refused_plot_load_no_large_library(swept):
     code = f"""
 import sys
 from fastwalk import FastwalkError, load
-from fastwalk.cli.summary import print_summary
+from fastwalk.cli.summary_table import print_summary
 from fastwalk.results.plots import planning
 
 results, planning.MAX_SERIES = load({str(swept.path)!r}), 1

@@ -1,0 +1,56 @@
+"""What the commands that take long share: stopping cleanly, and the summary at the end."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fastwalk
+from fastwalk.cli.output import print_text
+from fastwalk.errors import warn
+from fastwalk.stopping import Stopped, stoppable
+
+if TYPE_CHECKING:
+    from fastwalk.results import Results
+
+_OTHER_FORMATS = (".csv", ".tsv", ".json", ".txt", ".xlsx", ".png", ".svg", ".pdf")
+
+
+@contextmanager
+def interruptible(advice: str = "") -> Iterator[None]:
+    """End the command on Ctrl-C or SIGTERM, as soon as its work is saved."""
+    with stoppable():
+        try:
+            yield
+        except KeyboardInterrupt as stop:
+            print_text(f"Interrupted. {advice}".strip(), err=True)
+            status = 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)
+            threads = sys.modules.get("fastwalk.runner.threads")  # unless it came during imports
+            if threads and threads.stragglers(0.3):  # Python's own exit would wait for the compiler
+                os._exit(status)
+            raise click.exceptions.Exit(status) from None
+
+
+def run_and_report(
+    function: str, subject: Any, *, quiet: bool, format_: str, **options: Any
+) -> "Results":
+    """Call the public `function` on a graph, visits or a sweep file, and print the summary.
+
+    It is given by name, so that Ctrl-C is also handled while it is being imported.
+    """
+    out, advice = options["out"], "Give -o FILE to keep the work of a run that is stopped."
+    if out:
+        again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
+        advice = f"The work so far is kept with {out}. {again} to go on from there."
+        if out.suffix.lower() in _OTHER_FORMATS and not out.exists():
+            warn(f"{out} will be HDF5, despite its name. To print a table as CSV: --format csv")
+    with interruptible(advice):
+        from fastwalk.cli.summary_table import print_summary
+
+        results: Results = getattr(fastwalk, function)(subject, progress=not quiet, **options)
+    print_summary(results, format_)
+    return results
