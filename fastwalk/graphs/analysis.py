@@ -14,28 +14,13 @@ from numpy.typing import ArrayLike
 
 from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs.assumption import broken_assumptions
+from fastwalk.graphs.assumption import broken_assumptions as broken_assumptions
 from fastwalk.graphs.dense_methods import invert, product
 from fastwalk.graphs.graph import Graph, per_graph, read_only
 from fastwalk.graphs.reachability import SMALL
 
 if TYPE_CHECKING:
     from fastwalk.graphs.solver import Chain
-
-__all__ = [
-    "DENSE_LIMIT",
-    "broken_assumptions",
-    "centrality",
-    "expected_steps",
-    "expected_visits",
-    "gaps",
-    "hit_probabilities",
-    "sd",
-    "solve",
-    "spectral_radius",
-    "step_variance",
-    "values",
-]
 
 DENSE_LIMIT = 5_000  # nodes; a K × K matrix then takes 200 MB
 TIE = 1e-13  # values closer than this, relatively, differ only by rounding
@@ -79,7 +64,8 @@ def step_variance(graph: Graph) -> Floats:
     """The variance, over the next edge from each node, of its length plus its target's value."""
     value = np.append(values(graph), 0)
     surprise = graph.length + (value[graph.target] - value[graph.source])
-    surprise[abs(surprise) <= TIE * np.minimum(value[graph.source], 10 * graph.length)] = 0  # noise
+    # Without this, rounding would give a walk of certain length a tiny variance.
+    surprise[abs(surprise) <= TIE * np.minimum(value[graph.source], 10 * graph.length)] = 0
     return _edge_mean(graph, surprise**2)
 
 

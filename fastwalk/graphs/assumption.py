@@ -12,7 +12,7 @@ from fastwalk.graphs.reachability import depths, strong_components
 
 def broken_assumptions(graph: Graph) -> list[str]:
     """A clause for each part of the assumption that fails."""
-    return list(_broken(graph))
+    return list(_broken(graph))  # a copy, so that no caller can change what is kept
 
 
 @per_graph

@@ -88,12 +88,13 @@ def tidy(
     if (divisor != 1).any():
         probability = probability / divisor[source]
     short = np.flatnonzero(remainder)
+    # Adding 0.0 turns a length of -0.0 into 0.0, so that equal graphs have equal digests.
     edges = _Edges(
         np.concatenate(
             [source.astype(np.int64) * (nodes + 1) + target, short * (nodes + 1) + nodes]
         ),
         np.concatenate([probability, remainder[short]]),
-        np.concatenate([length, np.broadcast_to(exit_length, nodes)[short]]) + 0.0,  # not -0.0
+        np.concatenate([length, np.broadcast_to(exit_length, nodes)[short]]) + 0.0,
     )
     edges = _add_repeats(_sort(edges))
     start = np.searchsorted(edges.pair, np.arange(nodes + 1) * (nodes + 1))

@@ -21,8 +21,8 @@ from fastwalk.graphs.dense_methods import invert, product
 from fastwalk.graphs.reachability import SMALL
 from fastwalk.graphs.sparse_methods import bicgstab, factorise, gauss_seidel, has_small_bandwidth
 
-QUICK, PATIENT = 100, 5_000  # iterations of BiCGSTAB
-PATIENCE = 3e9  # iterations × edges: a minute or two
+FIRST_ITERATIONS, LAST_ITERATIONS = 100, 5_000  # of BiCGSTAB, at the first try and at the last
+MOST_WORK = 3e9  # iterations × edges in the last try, which take a minute or two
 REFINEMENTS = 12
 
 
@@ -48,7 +48,7 @@ class Chain:
         if len(rhs) <= SMALL:
             return product(self._visits, rhs)
         if self._part not in stalled:
-            quickly = functools.partial(bicgstab, self.moves, lambda x: x, QUICK)
+            quickly = functools.partial(bicgstab, self.moves, lambda x: x, FIRST_ITERATIONS)
             if (solution := self._refine(rhs, quickly)) is not None:
                 return solution
             stalled.add(self._part)
@@ -95,7 +95,7 @@ class Chain:
     @functools.cached_property
     def _last_resort(self) -> Callable[[Floats, float], Floats | None]:
         if not has_small_bandwidth(self.moves):
-            most = min(PATIENT, int(PATIENCE / self.moves.nnz))
+            most = min(LAST_ITERATIONS, int(MOST_WORK / self.moves.nnz))
             return functools.partial(bicgstab, self.moves, gauss_seidel(self.moves), most)
         try:
             solve = factorise(sparse.eye_array(len(self.exits)) - self.moves)

@@ -15,9 +15,9 @@ MOST_BANDWIDTH = 2_000  # the widest band in which sparse LU's fill stays afford
 
 
 def bicgstab(
-    moves: sparse.csr_array, roughly: Solve, most: int, rhs: Floats, tolerance: float
+    moves: sparse.csr_array, precondition: Solve, most: int, rhs: Floats, tolerance: float
 ) -> Floats | None:
-    """Van der Vorst's BiCGSTAB, preconditioned by `roughly`. None if `most` steps don't do.
+    """Van der Vorst's preconditioned BiCGSTAB. None if `most` steps aren't enough.
 
     SciPy's takes its dot products from BLAS, whose last bits change with its number of threads.
     Values feed regret, which must come out the same on every worker.
@@ -27,14 +27,14 @@ def bicgstab(
     solution, residual, direction = np.zeros(len(rhs)), rhs.copy(), rhs
     goal, overlap = tolerance**2 * _dot(rhs, rhs), _dot(shadow, rhs)
     for _ in range(most):
-        step = roughly(direction)
+        step = precondition(direction)
         image = step - moves @ step
         stride = overlap / _dot(shadow, image)
         solution += stride * step
         residual -= stride * image
         if not (left := _dot(residual, residual)) > goal:
             return solution if np.isfinite(left) else None
-        step = roughly(residual)
+        step = precondition(residual)
         smoothed = step - moves @ step
         damping = _dot(smoothed, residual) / _dot(smoothed, smoothed)
         solution += damping * step

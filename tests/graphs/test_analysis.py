@@ -190,7 +190,7 @@ def test_a_deep_flow_satisfies_its_equations():
 
 
 def test_a_solve_that_fails_is_refused_and_never_returned(monkeypatch):
-    monkeypatch.setattr(solver, "PATIENT", 0)
+    monkeypatch.setattr(solver, "LAST_ITERATIONS", 0)
     with pytest.raises(FastwalkError, match="can't be computed"):
         analysis.values(flow_with_shortcuts())
 

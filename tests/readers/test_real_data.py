@@ -13,12 +13,13 @@ from tests.readers.support import DATA, fastwalk, needs_data
 pytestmark = needs_data
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def no_large_inverse(monkeypatch):
-    """FIFA's dense inverse takes seconds, and nothing that is checked here depends on it."""
+    """FIFA's dense inverse takes seconds, and only centrality needs it."""
     monkeypatch.setattr(analysis, "DENSE_LIMIT", 2_000)
 
 
+@pytest.mark.usefixtures("no_large_inverse")
 @pytest.mark.parametrize(
     ("name", "is_log", "nodes", "best", "value"),
     [
