@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from fastwalk.results import Outcome as Outcome
     from fastwalk.results import Results as Results
     from fastwalk.results import load as load
-    from fastwalk.results.joining import merge as merge
+    from fastwalk.results.merging import merge as merge
     from fastwalk.runner import run as run
     from fastwalk.runner.estimating import Estimate as Estimate
     from fastwalk.runner.identifying import identify as identify
@@ -62,7 +62,7 @@ _PUBLIC = {
     "policies.problem": ("Problem",),
     "policies.rule": ("Rule",),
     "results": ("Outcome", "Results", "load"),
-    "results.joining": ("merge",),
+    "results.merging": ("merge",),
     "runner": ("run",),
     "runner.estimating": ("Estimate",),
     "runner.identifying": ("identify",),

@@ -86,7 +86,7 @@ def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> None
     study = study_of(run_and_report("identify", visits, playable=labels, **options))
     found = compare(visits, pages)
     paragraphs = [planning.candidates(found)]
-    for row, group, _ in summaries.summary(study, "stopped"):
+    for row, group, _ in summaries.summary(study):
         paragraphs.append(planning.forecast(found, {**group.settings, **row}))
     # CSV and JSON keep a row for each rule, so there the words go to standard error.
     err = options["format_"] != "table"

@@ -20,7 +20,7 @@ def command(paths: tuple[Path, ...], out: Path, overwrite: bool, format_: str) -
     """
     with interruptible():
         from fastwalk.cli.summary_table import print_summary
-        from fastwalk.results.joining import merge
+        from fastwalk.results.merging import merge
 
         results = merge(paths, out, overwrite=overwrite)
     print_summary(results, format_)

@@ -12,7 +12,7 @@ import click
 import fastwalk
 from fastwalk.cli.output import print_text
 from fastwalk.errors import warn
-from fastwalk.stopping import Stopped, stoppable
+from fastwalk.signals import Stopped, stoppable
 
 if TYPE_CHECKING:
     from fastwalk.results import Results

@@ -63,12 +63,11 @@ def command(
         raise click.UsageError("ask for differences or for exponents, not both at once.")
     if labels and format_ in ("csv", "json"):
         raise click.UsageError(f"--label is for tables that people read, not for {format_}.")
-    study = study_of(load_where(file, where), over, dict(labels))
-    options["quantity"] = options["quantity"] or study.usual_quantity
+    study = study_of(load_where(file, where), over=over, labels=dict(labels), **options)
     if differences:
-        lines = summaries.differences(study, baseline, **options)
+        lines = summaries.differences(study, baseline)
     elif exponents:
-        lines = fitted(study, against or "epochs", since, **options)
+        lines = fitted(study, against or "epochs", since)
     else:
-        lines = summaries.summary(study, **options)
-    print_lines(study, lines, format_, **options)
+        lines = summaries.summary(study)
+    print_lines(study, lines, format_)

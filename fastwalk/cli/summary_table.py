@@ -7,7 +7,8 @@ import click
 from fastwalk.cli.output import print_rows, print_text, spell
 from fastwalk.results.identity import PARTS
 from fastwalk.results.results import Results, study_of
-from fastwalk.results.study import Group, Study
+from fastwalk.results.selection import Group
+from fastwalk.results.study import Study
 from fastwalk.results.summaries import Line, summary
 from fastwalk.results.tabulating import figures, for_a_paper, interval_note, subject
 
@@ -32,23 +33,21 @@ def print_summary(results: Results, format_: str) -> None:
     """The table that ends a run. It loads neither pandas nor SciPy."""
     more = len(results) - _TABLE_ROWS if format_ == "table" and results.path else 0
     study = study_of(results[:_TABLE_ROWS] if more > 0 else results)
-    print_lines(study, summary(study, study.usual_quantity), format_, study.usual_quantity)
+    print_lines(study, summary(study), format_)
     if more > 0:
         print_text(f"… and {more:,} more. For all of them: fastwalk summary {results.path}")
 
 
-def print_lines(
-    study: Study, lines: list[Line], format_: str, quantity: str, confidence: float = 0.95
-) -> None:
+def print_lines(study: Study, lines: list[Line], format_: str) -> None:
     if format_ in ("csv", "json"):
         print_rows([line.row for line in lines], format_)
     elif format_ == "table":
-        _print_table(study, lines, quantity, confidence)
+        _print_table(study, lines)
     else:
-        click.echo(for_a_paper(study, lines, format_, quantity, confidence), nl=False)
+        click.echo(for_a_paper(study, lines, format_), nl=False)
 
 
-def _print_table(study: Study, lines: Sequence[Line], quantity: str, confidence: float) -> None:
+def _print_table(study: Study, lines: Sequence[Line]) -> None:
     """Print lines that each hold a `mean` or an `exponent`, with its `se`, `low` and `high`."""
     rows = [line.row for line in lines]
     # The names already say which parameters were swept.
@@ -59,7 +58,7 @@ def _print_table(study: Study, lines: Sequence[Line], quantity: str, confidence:
         columns[kind] = [labels[name] for name in columns[kind]]
     if "baseline" in columns:
         columns["baseline"] = [_baseline(study, line.baseline) for line in lines if line.baseline]
-    title = subject(rows[0], quantity)
+    title = subject(rows[0], study.quantity)
     if len(set(columns.get("baseline", ()))) > 1:
         title += " minus the baseline's"
     for name, phrase in _PHRASES.items():
@@ -81,7 +80,7 @@ def _print_table(study: Study, lines: Sequence[Line], quantity: str, confidence:
         [dict(zip(shown, cells, strict=True)) for cells in zip(*shown.values(), strict=True)],
         title=title,
     )
-    print_text(interval_note(study, confidence))
+    print_text(interval_note(study))
     if "error" in rows[0]:
         print_text("error is the share of seeds that named a wrong node, capped or not.")
         print_text("capped is the share that hadn't stopped by T. They count as stopping at T.")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastwalk import pictures
 from fastwalk.paper.estimates import Interval
-from fastwalk.results.plots.panels import dress
+from fastwalk.results.plots.panels import format_axes
 
 BLUE = pictures.COLOURS[0]
 
@@ -33,7 +33,7 @@ def points(ax: Axes, x: ArrayLike, estimates: Sequence[Interval], **style: Any) 
 
 def label(ax: Axes, x: str, y: str, *, log: str = "none", legend: Any = "best") -> None:
     """Name and scale the axes as plots of results do, once all is drawn."""
-    dress(ax, x, y, log)
+    format_axes(ax, x, y, log)
     ax.legend(fontsize="small", loc=legend)
 
 

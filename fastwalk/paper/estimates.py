@@ -11,6 +11,7 @@ from scipy.special import betaincinv
 from fastwalk.arrays import Floats
 from fastwalk.results import Outcome
 from fastwalk.results.estimates import student
+from fastwalk.results.exponents import seed_slopes
 
 # The verdicts rest on some hundred intervals, and none should turn on a fluke.
 CONFIDENCE = 0.999
@@ -25,12 +26,12 @@ class Interval:
     high: float
 
     def __str__(self) -> str:
-        reach = self.high - self.value
-        if not 0 < reach < math.inf:
+        margin = self.high - self.value
+        if not 0 < margin < math.inf:
             return spell(self.value)
-        places = min(1 - math.floor(math.log10(reach)), 4)  # two digits of the uncertainty
-        value, reach = round(self.value, places) + 0.0, max(round(reach, places), 1e-4)
-        return f"{value:,.{max(places, 0)}f} ± {reach:,.{max(places, 0)}f}".replace("-", "−")
+        places = min(1 - math.floor(math.log10(margin)), 4)  # two digits of the uncertainty
+        value, margin = round(self.value, places) + 0.0, max(round(margin, places), 1e-4)
+        return f"{value:,.{max(places, 0)}f} ± {margin:,.{max(places, 0)}f}".replace("-", "−")
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ def mean(samples: ArrayLike) -> Interval:
     count = len(values)
     centre = float(values.mean()) if count else math.nan
     se = float(values.std(ddof=1)) / math.sqrt(count) if count > 1 else math.nan
-    reach = se * student(max(count - 1, 1), CONFIDENCE)
-    return Interval(centre, centre - reach, centre + reach)
+    margin = se * student(max(count - 1, 1), CONFIDENCE)
+    return Interval(centre, centre - margin, centre + margin)
 
 
 def share(events: ArrayLike) -> Share:
@@ -65,12 +66,7 @@ def share(events: ArrayLike) -> Share:
 
 def exponent(x: ArrayLike, samples: Floats) -> Interval:
     """The a in mean ≈ c·xᵃ, from samples[point, seed]: `Results.exponents`, for any samples."""
-    means = samples.mean(axis=1)
-    if not (means > 0).all():
-        return Interval(math.nan, math.nan, math.nan)
-    weights = np.linalg.pinv(np.vander(np.log(x), 2))[0]
-    # To first order a seed moves the slope by this much. The weights sum to 0, and so do these.
-    return mean(weights @ np.log(means) + (weights / means) @ samples)
+    return mean(seed_slopes(x, samples.mean(axis=1), lambda weights: weights @ samples))
 
 
 def late_exponent(outcome: Outcome) -> Interval:

@@ -1,7 +1,6 @@
 """What a set of results says about itself: everything but the numbers and the graphs."""
 
 import functools
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -10,8 +9,7 @@ import numpy as np
 
 from fastwalk.arrays import Ints
 from fastwalk.engine.quantities import QUANTITIES
-from fastwalk.errors import FastwalkError
-from fastwalk.results.identity import Identity, Ingredient, read_format_1
+from fastwalk.results.identity import PARTS, Identity, Ingredient
 from fastwalk.results.shards import Shard
 
 Parameter: TypeAlias = int | float | str | bool
@@ -32,80 +30,28 @@ PIECE_BYTES = 8 << 20
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One experiment, as results remember it.
+    """One experiment, as results remember it."""
 
-    The three names and `ingredients` are text for people. Programs read `identity` and `digests`.
-    """
-
-    graph: str
-    policy: str
-    adversary: str
-    epoch: Ints
+    identity: Identity
+    digests: Mapping[Ingredient, str]
+    epoch: Ints  # at each checkpoint
     parameters: Mapping[str, Parameter]
     device: str
     fingerprint: str
-    ingredients: Mapping[str, str]
-    # Names the stored graph and playable nodes, which experiments share.
-    graph_key: str
+    graph_key: str  # names the stored graph and playable nodes, which experiments share
     playable_count: int
-    # `identity` and `digests` in JSON's types. Release 1 stored only the text.
-    recorded: Mapping[str, Any] | None = None
-
-    @classmethod
-    def of(cls, identity: Identity, digests: Mapping[Ingredient, str], **rest: Any) -> "Entry":
-        return cls(
-            graph=str(identity.graph),
-            policy=str(identity.policy),
-            adversary=str(identity.adversary),
-            ingredients={str(ingredient): digest for ingredient, digest in digests.items()},
-            recorded=_record(identity, digests),
-            **rest,
-        )
-
-    @functools.cached_property
-    def identity(self) -> Identity:
-        if self.recorded is None:
-            return self._from_text()[0]
-        try:
-            return Identity.from_record(self.recorded)
-        except (KeyError, TypeError, AttributeError) as error:
-            raise FastwalkError(
-                f"these results are damaged: the identity of {self.policy} can't be read."
-            ) from error
-
-    @functools.cached_property
-    def digests(self) -> dict[Ingredient, str]:
-        if self.recorded is None:
-            return self._from_text()[1]
-        return {Ingredient(*fields): digest for *fields, digest in self.recorded["digests"]}
-
-    @property
-    def epochs(self) -> int:
-        return int(self.epoch[-1])
-
-    @property
-    def key(self) -> Identity:
-        """What makes two entries the same experiment."""
-        return self.identity
-
-    def to_json(self) -> str:
-        """The text of `recorded`."""
-        return json.dumps(self.recorded or _record(self.identity, self.digests))
 
     def __str__(self) -> str:
         return str(self.identity)
 
-    def _from_text(self) -> tuple[Identity, dict[Ingredient, str]]:
-        names = self.graph, self.policy, self.adversary
-        return read_format_1(names, self.epochs, self.ingredients)
+    @functools.cached_property
+    def settings(self) -> dict[str, Any]:
+        """All that it can be selected by: its identity's fields, its device and its parameters."""
+        names = {name: self.identity.setting(name) for name in (*PARTS, "then")}
+        return {**self.identity._asdict(), **names, "device": self.device, **self.parameters}
 
 
-def _record(identity: Identity, digests: Mapping[Ingredient, str]) -> dict[str, Any]:
-    listed = [[*ingredient, digest] for ingredient, digest in digests.items()]
-    return identity.to_record() | {"digests": listed}
-
-
-class Table(NamedTuple):
+class Location(NamedTuple):
     """Where one experiment's rows of one quantity lie: a row for each seed."""
 
     dataset: str
@@ -140,13 +86,13 @@ class Contents:
     def quantities(self) -> tuple[str, ...]:
         return "regret", *self.record
 
-    def table(self, quantity: str, experiment: int) -> Table:
+    def locate(self, quantity: str, experiment: int) -> Location:
         kept = QUANTITIES[quantity]
         width = kept.columns(self.checkpoints, self.entries[experiment].playable_count)
         dtype = np.dtype(kept.dtype).newbyteorder("<").str
         if kept.axis == "node":  # graphs differ in size, so these can't be stacked
-            return Table(f"{quantity}/{experiment}", None, width, dtype)
-        return Table(quantity, experiment, width, dtype)
+            return Location(f"{quantity}/{experiment}", None, width, dtype)
+        return Location(quantity, experiment, width, dtype)
 
     def datasets(self) -> dict[str, tuple[tuple[int, ...], str]]:
         """The shape and type of each array that a run fills in."""
@@ -155,14 +101,17 @@ class Contents:
         for quantity in self.quantities:
             axis = QUANTITIES[quantity].axis
             for experiment in range(len(self.entries) if axis == "node" else 1):
-                table = self.table(quantity, experiment)
-                rows = (self.seeds,) if table.experiment is None else stacked
-                found[table.dataset] = rows if axis == "seed" else (*rows, table.width), table.dtype
+                location = self.locate(quantity, experiment)
+                rows = (self.seeds,) if location.experiment is None else stacked
+                found[location.dataset] = (
+                    rows if axis == "seed" else (*rows, location.width),
+                    location.dtype,
+                )
         return found
 
     def seed_bytes(self, experiment: int) -> int:
         """The size of one seed's results."""
-        return 1 + sum(self.table(name, experiment).row_bytes for name in self.quantities)
+        return 1 + sum(self.locate(name, experiment).row_bytes for name in self.quantities)
 
     @property
     def nbytes(self) -> int:

@@ -21,17 +21,17 @@ from fastwalk.errors import FastwalkError, warn
 from fastwalk.results import layout
 from fastwalk.results.contents import Contents, pieces, spans, spell_bytes
 from fastwalk.results.layout import StoredGraph
-from fastwalk.results.sources import Source
+from fastwalk.results.readers import Reader
 
 SYNC_BYTES = 32 << 20  # a sync can't be interrupted, so Ctrl-C may wait for this much
 
 
-class Part(NamedTuple):
+class Copy(NamedTuple):
     """Results whose finished seeds go into a new file, and where they go."""
 
-    source: Source
+    reader: Reader
     places: Mapping[int, int]  # for each experiment taken, its place in the new file
-    rows: range  # for each of the source's seeds, its row there
+    rows: range  # for each of the reader's seeds, its row there
 
 
 class RowWriter:
@@ -48,9 +48,9 @@ class RowWriter:
         return self._unsynced >= SYNC_BYTES
 
     def write_rows(self, quantity: str, experiment: int, seeds: range, rows: np.ndarray) -> None:
-        table = self.contents.table(quantity, experiment)
-        start = (table.experiment or 0) * self.contents.seeds * table.row_bytes
-        self._write(self.offsets[table.dataset] + start, seeds, np.asarray(rows, table.dtype))
+        location = self.contents.locate(quantity, experiment)
+        start = (location.experiment or 0) * self.contents.seeds * location.row_bytes
+        self._write(self.offsets[location.dataset] + start, seeds, np.asarray(rows, location.dtype))
 
     def mark_done(self, experiment: int, seeds: range) -> None:
         start = self.offsets["done"] + experiment * self.contents.seeds
@@ -85,28 +85,28 @@ def publish(
     path: Path,
     contents: Contents,
     graphs: Mapping[str, StoredGraph],
-    parts: Sequence[Part],
+    copies: Sequence[Copy],
     lineage: str | None = None,
 ) -> dict[str, int]:
-    """Replace `path` by a file for `contents` that holds the finished seeds of `parts`.
+    """Replace `path` by a file for `contents` that holds the finished seeds of `copies`.
 
-    A graph that isn't among `graphs` is copied from a part. Returns the addresses of the arrays.
+    A graph that isn't among `graphs` is taken from `copies`. Returns the addresses of the arrays.
     """
     import h5py
 
     draft = draft_of(path)
     try:
-        _claim(draft, room_for(contents, graphs, parts))
+        _claim(draft, room_for(contents, graphs, copies))
         with h5py.File(draft, "r+", locking=False) as file:
             layout.lay_out(file, contents, graphs, lineage or os.urandom(16).hex())
-            for source, keys in _lenders(contents, graphs, parts):
-                with source.arrays() as old:
+            for reader, keys in _graph_holders(contents, graphs, copies):
+                with reader.arrays() as old:
                     layout.copy_graphs(old, file, keys)
             offsets = layout.read_offsets(file, contents)
         assert offsets is not None
         with closing(RowWriter(draft, contents, offsets)) as writer:
-            for part in parts:
-                _copy_finished(part, writer)
+            for copy in copies:
+                _copy_finished(copy, writer)
             writer.sync()
         files.put_in_place(draft, path)
     finally:
@@ -126,12 +126,12 @@ def place_of(path: Path) -> Path:
     return place
 
 
-def room_for(contents: Contents, graphs: Mapping[str, StoredGraph], parts: Sequence[Part]) -> int:
+def room_for(contents: Contents, graphs: Mapping[str, StoredGraph], copies: Sequence[Copy]) -> int:
     """A little over the size of the file that `publish` makes."""
     size = layout.size_bound(contents, graphs)
-    for source, _ in _lenders(contents, graphs, parts):
-        with source.arrays() as old:
-            size += layout.description_bytes(old, source.contents)
+    for reader, _ in _graph_holders(contents, graphs, copies):
+        with reader.arrays() as old:
+            size += layout.description_bytes(old, reader.contents)
     return size
 
 
@@ -175,7 +175,7 @@ def sole_writer(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explaining_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -205,28 +205,28 @@ def _claim(path: Path, size: int) -> None:
                     raise
 
 
-def _lenders(
-    contents: Contents, graphs: Mapping[str, StoredGraph], parts: Sequence[Part]
-) -> Iterator[tuple[Source, set[str]]]:
-    """The sources to copy graphs from, each with the keys of those graphs."""
+def _graph_holders(
+    contents: Contents, graphs: Mapping[str, StoredGraph], copies: Sequence[Copy]
+) -> Iterator[tuple[Reader, set[str]]]:
+    """The results to copy graphs from, each with the keys of those graphs."""
     lacking = {entry.graph_key for entry in contents.entries} - graphs.keys()
-    for part in parts:
-        if keys := lacking & {entry.graph_key for entry in part.source.contents.entries}:
+    for copy in copies:
+        if keys := lacking & {entry.graph_key for entry in copy.reader.contents.entries}:
             lacking -= keys
-            yield part.source, keys
+            yield copy.reader, keys
 
 
-def _copy_finished(part: Part, writer: RowWriter) -> None:
-    held = part.source.contents
-    with part.source.arrays() as arrays:
+def _copy_finished(copy: Copy, writer: RowWriter) -> None:
+    held = copy.reader.contents
+    with copy.reader.arrays() as arrays:
         done = arrays["done"]
-        for old, new in part.places.items():
+        for old, new in copy.places.items():
             for seeds in spans(done[old, : held.seeds]):
                 for quantity in held.quantities:
-                    table = held.table(quantity, old)
-                    for piece in pieces(seeds, table.row_bytes):
-                        rows = arrays[table.dataset][table.at(piece)]
-                        writer.write_rows(quantity, new, part.rows[piece], rows)
+                    location = held.locate(quantity, old)
+                    for piece in pieces(seeds, location.row_bytes):
+                        rows = arrays[location.dataset][location.at(piece)]
+                        writer.write_rows(quantity, new, copy.rows[piece], rows)
                         if writer.sync_due:
                             writer.sync()
-                writer.mark_done(new, part.rows[seeds.start : seeds.stop])
+                writer.mark_done(new, copy.rows[seeds.start : seeds.stop])

@@ -9,9 +9,9 @@ all random. With the mean squares of a two-way analysis of variance, the mean's 
 
     (graphs + seeds − remainder) / (G·S).
 
-The interval's reach is the root of the same sum, with each mean square multiplied by the square of
-Student's t for its own degrees of freedom. Satterthwaite's one t for the whole sum covers the
-truth only 87% of the time with two graphs.
+The interval's margin (half its width) is the root of the same sum, with each mean square multiplied
+by the square of Student's t for its own degrees of freedom. Satterthwaite's one t for the whole sum
+covers the truth only 87% of the time with two graphs.
 """
 
 import functools
@@ -56,12 +56,12 @@ def estimate(values: Floats, confidence: float) -> Columns:
         squares = np.square(deviations).sum(axis=2).sum(axis=1)
         sd = np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan)
         se = sd / np.sqrt(count)
-        reach = se * _multiples(seeds - 1, confidence)
+        margin = se * _students(seeds - 1, confidence)
         if (several := pooled > 1).any():
-            se[several], reach[several] = _crossed(
+            se[several], margin[several] = _crossed(
                 deviations[several], pooled[several], seeds[several], confidence
             )
-    found = {"seeds": seeds, "mean": mean, "se": se, "low": mean - reach, "high": mean + reach}
+    found = {"seeds": seeds, "mean": mean, "se": se, "low": mean - margin, "high": mean + margin}
     return found | {"sd": sd, "pooled": pooled}
 
 
@@ -84,7 +84,7 @@ def quantiles(values: Floats, levels: list[float]) -> Floats:
 def _crossed(
     deviations: Floats, graphs: Ints, seeds: Ints, confidence: float
 ) -> tuple[Floats, Floats]:
-    """The standard error of pooled means, and how far their intervals reach."""
+    """The standard error of pooled means, and the margins of their intervals."""
     of_graphs = np.square(deviations.sum(axis=2)).sum(axis=1) / seeds
     of_seeds = np.square(deviations.sum(axis=1)).sum(axis=1) / graphs
     left = np.maximum(np.square(deviations).sum(axis=(1, 2)) - of_graphs - of_seeds, 0)
@@ -93,11 +93,11 @@ def _crossed(
     # Neither effect can have a negative variance, whatever its estimate says.
     squares[:2] = np.maximum(squares[:2], squares[2])
     terms = np.where(seeds > 1, squares, np.nan) * [[1], [1], [-1]] / (graphs * seeds)
-    multiples = np.array([_multiples(degrees, confidence) for degrees in freedom])
-    return np.sqrt(terms.sum(axis=0)), np.sqrt((multiples**2 * terms).sum(axis=0))
+    t = np.array([_students(degrees, confidence) for degrees in freedom])
+    return np.sqrt(terms.sum(axis=0)), np.sqrt((t**2 * terms).sum(axis=0))
 
 
-def _multiples(degrees: Ints, confidence: float) -> Floats:
+def _students(degrees: Ints, confidence: float) -> Floats:
     return np.array([student(max(own, 1), confidence) for own in degrees.tolist()])
 
 

@@ -1,7 +1,7 @@
 """What tells one experiment from another, kept as data. Text is made from it only to be shown."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 PARTS = ("graph", "policy", "adversary")
@@ -10,7 +10,7 @@ PARTS = ("graph", "policy", "adversary")
 CONDITIONS: Mapping[str, Any] = {"then": (), "period": None, "delay": 0, "batch": 1}
 
 
-class Part(NamedTuple):
+class NamedPart(NamedTuple):
     """A graph, policy or adversary: its name, and the parameters that aren't at their defaults."""
 
     name: str
@@ -21,7 +21,7 @@ class Part(NamedTuple):
         return f"{self.name}:{listed}" if listed else self.name
 
     @classmethod
-    def parse(cls, text: str) -> "Part":
+    def parse(cls, text: str) -> "NamedPart":
         """The part that shows as `text`. A file's name can be anything, and is left whole."""
         if not (match := re.fullmatch(r"(.*?):([\w-]+=.+)", text)):
             return cls(text)
@@ -29,18 +29,18 @@ class Part(NamedTuple):
         return cls(match[1], tuple((key, value) for key, _, value in pairs))
 
 
-NO_ADVERSARY = Part("none")
-ALL = Part("all")  # stands for a part that has been pooled or set aside
+NO_ADVERSARY = NamedPart("none")
+ALL = NamedPart("all")  # stands for a part that has been pooled or set aside
 
 
 class Identity(NamedTuple):
     """Two experiments are the same one if these are equal."""
 
-    graph: Part
-    policy: Part
-    adversary: Part
+    graph: NamedPart
+    policy: NamedPart
+    adversary: NamedPart
     epochs: int
-    then: tuple[Part, ...] = ()
+    then: tuple[NamedPart, ...] = ()
     period: int | None = None
     delay: int = 0
     batch: int = 1
@@ -73,7 +73,7 @@ class Identity(NamedTuple):
             field, _, key = name.partition(".")
             if key:
                 part = blanks.get(field, getattr(self, field))
-                blanks[field] = Part(part.name, tuple([p for p in part.given if p[0] != key]))
+                blanks[field] = NamedPart(part.name, tuple([p for p in part.given if p[0] != key]))
             elif field in self._fields:
                 blanks[field] = ALL if field in PARTS else CONDITIONS.get(field, 0)
         return self._replace(**blanks) if blanks else self
@@ -81,7 +81,7 @@ class Identity(NamedTuple):
     def to_record(self) -> dict[str, Any]:
         """In JSON's types."""
 
-        def record(part: Part) -> dict[str, Any]:
+        def record(part: NamedPart) -> dict[str, Any]:
             return {"name": part.name, "given": dict(part.given)}
 
         parts = {name: record(getattr(self, name)) for name in PARTS}
@@ -89,8 +89,8 @@ class Identity(NamedTuple):
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Identity":
-        def part(stored: Mapping[str, Any]) -> Part:
-            return Part(stored["name"], tuple(stored["given"].items()))
+        def part(stored: Mapping[str, Any]) -> NamedPart:
+            return NamedPart(stored["name"], tuple(stored["given"].items()))
 
         graph, policy, adversary = [part(record[name]) for name in PARTS]
         then = tuple([part(stored) for stored in record["then"]])
@@ -130,10 +130,10 @@ _SENTENCES = {
 
 
 def read_format_1(
-    names: tuple[str, str, str], epochs: int, sentences: Mapping[str, str]
+    names: Sequence[str], epochs: int, sentences: Mapping[str, str]
 ) -> tuple[Identity, dict[Ingredient, str]]:
-    """The identity and digests of an experiment that was stored as text alone."""
-    graph, policy, adversary = map(Part.parse, names)
+    """The identity and digests of an experiment that release 1 stored, as text alone."""
+    graph, policy, adversary = map(NamedPart.parse, names)
     sized = Ingredient("graph", names[0], epochs)
     digests = {}
     for sentence, digest in sentences.items():

@@ -11,22 +11,21 @@ from xarray.core import indexing
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.results.contents import pieces
 from fastwalk.results.identity import PARTS
-from fastwalk.results.outcome import Outcome
-from fastwalk.results.selection import is_numeric, values_of
-from fastwalk.results.sources import Source
+from fastwalk.results.readers import Reader
+from fastwalk.results.selection import Group, is_numeric, values_of
+from fastwalk.results.study import Study
 
 _EAGER_BYTES = 128 << 20
 
 
-def to_dataset(
-    source: Source, indices: Sequence[int], outcomes: Sequence[Outcome], columns: Sequence[str]
-) -> xr.Dataset:
-    contents = source.contents
-    with source.arrays() as arrays:
+def to_dataset(reader: Reader, indices: Sequence[int], study: Study) -> xr.Dataset:
+    contents, columns = reader.contents, study.columns
+    outcomes = [group.outcomes[0] for group in study.groups]
+    with reader.arrays() as arrays:
         done = arrays["done"][:, : contents.seeds][list(indices)] == 1
     variables: dict[str, Any] = {"done": (("experiment", "seed"), done)}
     coordinates: dict[str, Any] = {
-        name: ("experiment", _column(outcomes, name))
+        name: ("experiment", _column(study.groups, name))
         for name in (*PARTS, "epochs", "device", *columns)
     }
     coordinates["seed"] = np.array(
@@ -34,7 +33,7 @@ def to_dataset(
     )
     coordinates["epoch"] = ("experiment", "checkpoint"), np.array([o.epoch for o in outcomes])
     for quantity in contents.quantities:
-        rows = _Rows(source, indices, quantity, done)
+        rows = _Rows(reader, indices, quantity, done)
         axis = QUANTITIES[quantity].axis
         variable = xr.Variable(("experiment", "seed", "column"), indexing.LazilyIndexedArray(rows))
         if axis == "seed":
@@ -53,9 +52,9 @@ def to_dataset(
     return dataset.load() if dataset.nbytes <= _EAGER_BYTES else dataset
 
 
-def _column(outcomes: Sequence[Outcome], name: str) -> np.ndarray:
-    values = [outcome.settings.get(name) for outcome in outcomes]
-    if is_numeric(values_of(outcomes, name)):
+def _column(groups: Sequence[Group], name: str) -> np.ndarray:
+    values = [group.settings.get(name) for group in groups]
+    if is_numeric(values_of(groups, name)):
         return np.array([np.nan if value is None else value for value in values])
     if all(isinstance(value, bool) for value in values):
         return np.array(values)
@@ -66,11 +65,11 @@ class _Rows(BackendArray):
     """[experiment, seed, column], with NaN for unfinished seeds and past a graph's last node."""
 
     def __init__(
-        self, source: Source, indices: Sequence[int], quantity: str, done: np.ndarray
+        self, reader: Reader, indices: Sequence[int], quantity: str, done: np.ndarray
     ) -> None:
-        self.source, self.done = source, done
-        self.tables = [source.contents.table(quantity, index) for index in indices]
-        self.shape = (*done.shape, max(table.width for table in self.tables))
+        self.reader, self.done = reader, done
+        self.locations = [reader.contents.locate(quantity, index) for index in indices]
+        self.shape = (*done.shape, max(location.width for location in self.locations))
         self.dtype = np.dtype(np.float64)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
@@ -82,16 +81,18 @@ class _Rows(BackendArray):
         picked = [np.arange(size)[part] for size, part in zip(self.shape, key, strict=True)]
         experiments, seeds, columns = map(np.atleast_1d, picked)
         found = np.full((len(experiments), len(seeds), len(columns)), np.nan)
-        with self.source.arrays() as arrays:
+        with self.reader.arrays() as arrays:
             for out, experiment in zip(found, experiments, strict=True):
-                table, finished = self.tables[experiment], self.done[experiment, seeds]
-                real = np.flatnonzero(columns < table.width)
-                for piece in pieces(range(self.shape[1]), table.row_bytes):
+                location, finished = self.locations[experiment], self.done[experiment, seeds]
+                real = np.flatnonzero(columns < location.width)
+                for piece in pieces(range(self.shape[1]), location.row_bytes):
                     inside = np.flatnonzero(
                         finished & (piece.start <= seeds) & (seeds < piece.stop)
                     )
                     if len(inside):
-                        rows = arrays[table.dataset][table.at(piece)].reshape(-1, table.width)
+                        rows = arrays[location.dataset][location.at(piece)].reshape(
+                            -1, location.width
+                        )
                         within = np.ix_(seeds[inside] - piece.start, columns[real])
                         out[np.ix_(inside, real)] = rows[within]
         return found.reshape([size for part in picked for size in part.shape])

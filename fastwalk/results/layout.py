@@ -1,7 +1,7 @@
 """The layout of the results file, which docs/results-file.md describes for its users.
 
 The HDF5 library lays a file out once, with every array contiguous and at a fixed address.
-It never opens a published file for writing: `store` fills the arrays in place.
+It never opens a published file for writing: `disk` fills the arrays in place.
 h5py is imported where it is used, since a run without a file needs none of it.
 """
 
@@ -12,7 +12,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from fastwalk.arrays import Ints
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.errors import FastwalkError
 from fastwalk.results.contents import Contents, Entry, pieces
+from fastwalk.results.identity import PARTS, Identity, Ingredient, read_format_1
 from fastwalk.results.shards import MAX_SHARDS, Shard
 
 if TYPE_CHECKING:
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2  # the latest that can be read
 _FORMAT_1_QUANTITIES = {"regret", "plays", "covers", "reward", "realised"}
 
-_TEXTS = ("graph", "policy", "adversary", "device", "fingerprint", "graph_key")
-_JSON = ("parameters", "ingredients")
+# The datasets that hold a text for each experiment.
+_TEXTS = (*PARTS, "device", "fingerprint", "graph_key", "parameters", "ingredients", "identity")
 _EDGES = ("start", "target", "probability", "length")
 
 
@@ -119,11 +120,8 @@ def lay_out(
     file.attrs["root_seed"] = contents.root_seed
     file.attrs["provenance"] = json.dumps(contents.provenance)
 
-    described = [_texts(file, name, (getattr(e, name) for e in entries)) for name in _TEXTS]
-    described += [
-        _texts(file, name, (json.dumps(dict(getattr(e, name))) for e in entries)) for name in _JSON
-    ]
-    described.append(_texts(file, "identity", (entry.to_json() for entry in entries)))
+    texts = [_texts_of(entry) for entry in entries]
+    described = [_write_texts(file, name, (own[name] for own in texts)) for name in _TEXTS]
     file["epoch"] = np.array([entry.epoch for entry in entries], "<i8")
     stored = file.create_group("graphs")
     for key in dict.fromkeys(entry.graph_key for entry in entries):
@@ -137,15 +135,15 @@ def lay_out(
         _reserve(file, name, shape, dtype, zeroed=name == "done")
 
     for dataset in described:
-        _label(dataset, experiment)
-    _label(file["epoch"], experiment, checkpoint)
-    _label(file["done"], experiment, seed)
+        _attach(dataset, experiment)
+    _attach(file["epoch"], experiment, checkpoint)
+    _attach(file["done"], experiment, seed)
     for name in contents.quantities:
         if QUANTITIES[name].axis == "checkpoint":
-            _label(file[name], experiment, seed, checkpoint)
+            _attach(file[name], experiment, seed, checkpoint)
             file[name].attrs["coordinates"] = "epoch graph policy adversary"
         elif QUANTITIES[name].axis == "seed":
-            _label(file[name], experiment, seed)
+            _attach(file[name], experiment, seed)
             file[name].attrs["coordinates"] = "graph policy adversary"
 
 
@@ -164,8 +162,7 @@ def size_bound(contents: Contents, graphs: Mapping[str, StoredGraph]) -> int:
     """A size that a file of `contents` and `graphs` stays under."""
     size = 65_536 + contents.nbytes + 4 * contents.seeds + 2 * len(json.dumps(contents.provenance))
     for entry in contents.entries:
-        texts = json.dumps([getattr(entry, name) for name in (*_TEXTS, *_JSON)], default=dict)
-        size += 2048 + 12 * contents.checkpoints + 2 * len(texts + entry.to_json())
+        size += 2048 + 12 * contents.checkpoints + 2 * len(json.dumps(_texts_of(entry)))
     for graph, _ in graphs.values():
         labels = len("".join(graph.labels).encode(errors="replace"))
         size += 16_384 + 20 * graph.edges + 64 * graph.nodes + 2 * labels
@@ -182,17 +179,46 @@ def _foreign(path: Path) -> FastwalkError:
     return FastwalkError(f"{path} isn't a fastwalk results file, or it is damaged.")
 
 
-def _read_contents(file: h5py.File) -> Contents:
-    columns: dict[str, Any] = {name: file[name].asstr()[:].tolist() for name in _TEXTS}
-    columns |= {name: [json.loads(text) for text in file[name][:]] for name in _JSON}
-    if "identity" in file:  # release 1 stored only the text
-        columns["recorded"] = [json.loads(text) for text in file["identity"][:]]
-    columns["epoch"] = file["epoch"][:]
+def _texts_of(entry: Entry) -> dict[str, str]:
+    """The names and `ingredients` say in words what `identity` does, for people and release 1."""
+    digests = [[*ingredient, digest] for ingredient, digest in entry.digests.items()]
+    return {name: entry.identity.setting(name) for name in PARTS} | {
+        "device": entry.device,
+        "fingerprint": entry.fingerprint,
+        "graph_key": entry.graph_key,
+        "parameters": json.dumps(dict(entry.parameters)),
+        "ingredients": json.dumps({str(name): digest for name, digest in entry.digests.items()}),
+        "identity": json.dumps(entry.identity.to_record() | {"digests": digests}),
+    }
+
+
+def _read_entries(file: h5py.File) -> Iterator[Entry]:
+    columns = {name: file[name].asstr()[:].tolist() for name in _TEXTS if name in file}
     counts = {key: len(file[f"graphs/{key}/playable"]) for key in set(columns["graph_key"])}
-    columns["playable_count"] = [counts[key] for key in columns["graph_key"]]
-    rows = zip(*columns.values(), strict=True)
+    for epoch, *row in zip(file["epoch"][:], *columns.values(), strict=True):
+        texts = dict(zip(columns, row, strict=True))
+        if "identity" in texts:
+            record = json.loads(texts["identity"])
+            identity = Identity.from_record(record)
+            digests = {Ingredient(*fields): digest for *fields, digest in record["digests"]}
+        else:
+            names, sentences = [texts[name] for name in PARTS], json.loads(texts["ingredients"])
+            identity, digests = read_format_1(names, int(epoch[-1]), sentences)
+        yield Entry(
+            identity=identity,
+            digests=digests,
+            epoch=epoch,
+            parameters=json.loads(texts["parameters"]),
+            device=texts["device"],
+            fingerprint=texts["fingerprint"],
+            graph_key=texts["graph_key"],
+            playable_count=counts[texts["graph_key"]],
+        )
+
+
+def _read_contents(file: h5py.File) -> Contents:
     return Contents(
-        entries=tuple(Entry(**dict(zip(columns, row, strict=True))) for row in rows),
+        entries=tuple(_read_entries(file)),
         seeds=file["done"].shape[1],
         root_seed=int(file.attrs["root_seed"]),
         record=tuple(name for name in QUANTITIES if name != "regret" and name in file),
@@ -220,13 +246,13 @@ def _write_graph(group: h5py.Group, stored: StoredGraph) -> None:
             "default_adversary": graph.default_adversary,
         }
     )
-    _texts(group, "labels", graph.labels)
+    _write_texts(group, "labels", graph.labels)
     for name in _EDGES:
         group[name] = getattr(graph, name)
     group["playable"] = np.asarray(stored.playable, "<i4")
 
 
-def _texts(group: h5py.Group, name: str, texts: Iterable[str]) -> h5py.Dataset:
+def _write_texts(group: h5py.Group, name: str, texts: Iterable[str]) -> h5py.Dataset:
     import h5py
 
     try:
@@ -260,6 +286,6 @@ def _dimension(file: h5py.File, name: str, values: range) -> h5py.Dataset:
     return scale
 
 
-def _label(dataset: h5py.Dataset, *scales: h5py.Dataset) -> None:
+def _attach(dataset: h5py.Dataset, *scales: h5py.Dataset) -> None:
     for axis, scale in zip(dataset.dims, scales, strict=True):
         axis.attach_scale(scale)

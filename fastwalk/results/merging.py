@@ -1,126 +1,147 @@
-"""Which experiments may join the results that a file already holds."""
+"""New results files made from results that exist: several files merged, or a selection saved."""
 
 import dataclasses
-import hashlib
-from collections.abc import Collection, Iterable
+import os
+from collections.abc import Iterable, Mapping, Sequence
 
-from fastwalk.errors import FastwalkError
+from fastwalk import files
+from fastwalk.errors import FastwalkError, warn
+from fastwalk.files import FilePath
+from fastwalk.results import disk
+from fastwalk.results.compatibility import difference, refusal
 from fastwalk.results.contents import Contents, Entry
-from fastwalk.results.shards import Shard
-from fastwalk.strategies import identity
+from fastwalk.results.disk import Copy
+from fastwalk.results.identity import Identity
+from fastwalk.results.layout import StoredGraph
+from fastwalk.results.readers import FileReader, Reader, finished_seeds
+from fastwalk.results.results import Results, load
+from fastwalk.results.shards import check_all_in
 
 
-class Changed(FastwalkError):
-    """An experiment isn't what it was when its results were made."""
+@files.one_command()
+def merge(paths: Iterable[FilePath], out: FilePath, *, overwrite: bool = False) -> Results:
+    """Join the shards of a run, or files of different experiments, into the results file `out`.
 
-
-def extend(
-    held: Contents, started: Collection[int], wanted: Contents, replace: bool = False
-) -> Contents:
-    """`held`, grown to include `wanted`; `held` itself if it already does.
-
-    `started` has the places of its experiments with a finished seed. The others bind nothing, so
-    a plug-in that failed at once can be mended and run again. With `replace`, neither do those
-    that `wanted` has in another version. An entry that keeps its seeds stays the same object.
+    Merged shards equal the run that was never cut. Results that one run couldn't have put in one
+    file are refused, and so are shards of which one is missing.
     """
-    entries = {entry.key: entry for entry in held.entries}
-    binding = {held.entries[place].key: held.entries[place] for place in started}
-    added = [place for place, entry in enumerate(wanted.entries) if entry.key not in entries]
-    for entry in wanted.entries:
-        old = entries.get(entry.key)
-        if old is None or ((replace or entry.key not in binding) and difference(old, entry)):
-            entries[entry.key] = entry
-            binding.pop(entry.key, None)
+    readers = _open(paths)
+    files.check_output(out, overwrite)
+    finished = {name: finished_seeds(reader) for name, reader in readers.items()}
+    held = {name: reader.contents for name, reader in readers.items()}
+    try:
+        _check_settings(held)
+        entries = _entries(held, finished)
+        check_all_in({name: each.shard for name, each in held.items() if each.shard})
+    except FastwalkError as error:
+        raise FastwalkError(f"can't merge: {error}") from error
+    _warn_of_unfinished_shards(held, finished)
 
-    if why := refusal(binding.values(), wanted.entries):
-        if not replace:
-            raise Changed(why)
-        stale = next(old for old in binding.values() if refusal([old], wanted.entries))
-        raise FastwalkError(
-            f"{refusal([stale], wanted.entries)} Those of {stale} would be left beside the new "
-            "ones, so replace them in the same run."
-        )
-    for entry in wanted.entries:
-        old = binding.get(entry.key)
-        # Another device is the run's to judge, since it matters only if seeds are left.
-        if old and (how := difference(old, dataclasses.replace(entry, device=old.device))):
-            raise Changed(f"{entry} has changed since its results were made: {how}.")
-
-    shard = held.shard and wanted.shard and held.shard.grown(wanted.shard, added)
-    same = tuple(entries.values()) == held.entries and shard == held.shard
-    if same and wanted.seeds <= held.seeds:
-        return held
-    return dataclasses.replace(
-        held,
-        entries=tuple(entries.values()),
-        seeds=max(held.seeds, wanted.seeds),
-        provenance=held.provenance + wanted.provenance,
-        shard=shard,
+    places = {entry.identity: place for place, entry in enumerate(entries)}
+    copies = []
+    for reader in readers.values():
+        own, shard = reader.contents, reader.contents.shard
+        moves = {place: places[entry.identity] for place, entry in enumerate(own.entries)}
+        copies.append(Copy(reader, moves, shard.held_seeds if shard else range(own.seeds)))
+    contents = dataclasses.replace(
+        copies[0].reader.contents,
+        entries=entries,
+        seeds=max(copy.rows.stop for copy in copies),
+        provenance=tuple(run for each in held.values() for run in each.provenance),
+        shard=None,
     )
+    _write(out, contents, {}, copies)
+    return load(out)
 
 
-def share(whole: Contents, shard: Shard, held: Contents | None) -> Contents:
-    """A shard's part of a run. A file that has begun keeps to the way in which it was cut."""
-    named = [str(entry) for entry in whole.entries]
-    run = hashlib.sha256(ascii((whole.seeds, named)).encode()).hexdigest()[:16]
-    groups = held.shard.groups if held and held.shard else None
-    shard = shard.cut([entry.epochs for entry in whole.entries], whole.seeds, run, groups)
-    entries = tuple(whole.entries[place] for _, place in shard.ranks)
-    return dataclasses.replace(whole, entries=entries, seeds=len(shard.held_seeds), shard=shard)
+@files.one_command()
+def save(reader: Reader, chosen: Sequence[int], path: FilePath, overwrite: bool) -> None:
+    """Write the experiments at the `chosen` places of `reader` to a file of their own."""
+    if reader.path:
+        files.note_input(reader.path)
+    files.check_output(path, overwrite)
+    held, shard = reader.contents, reader.contents.shard
+    if shard:
+        shard = dataclasses.replace(shard, ranks=tuple(shard.ranks[place] for place in chosen))
+    entries = tuple(held.entries[place] for place in chosen)
+    keys = () if reader.path else {entry.graph_key for entry in entries}
+    copy = Copy(reader, {old: new for new, old in enumerate(chosen)}, range(held.seeds))
+    contents = dataclasses.replace(held, entries=entries, shard=shard)
+    _write(path, contents, {key: reader.graph(key) for key in keys}, [copy])
 
 
-def clash(earlier: Iterable[Entry], later: Iterable[Entry]) -> str | None:
-    """An ingredient that has one name, but one digest in `earlier` and another in `later`."""
-    digests = {name: digest for entry in earlier for name, digest in entry.digests.items()}
-    for entry in later:
-        for name, digest in entry.digests.items():
-            if digests.get(name, digest) != digest:
-                return str(name)
-    return None
+def _open(paths: Iterable[FilePath]) -> dict[str, FileReader]:
+    if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable):
+        paths = [paths]
+    readers = {str(reader.path): reader for reader in map(FileReader, paths)}
+    if not readers:
+        raise FastwalkError("there is no file to merge.")
+    for name in readers:
+        files.note_input(name)
+    return readers
 
 
-def refusal(earlier: Iterable[Entry], later: Iterable[Entry]) -> str | None:
-    """Why `later` experiments can't join the results of `earlier` ones, if they can't."""
-    digests = {name: digest for entry in earlier for name, digest in entry.digests.items()}
-    for entry in later:
-        for name, digest in entry.digests.items():
-            if name in digests and (why := identity.refusal(str(name), digests[name], digest)):
-                return why
-    return None
-
-
-def difference(old: Entry, new: Entry) -> str | None:
-    """Why the seeds of two entries for one experiment can't be mixed, if they can't."""
-    if old.fingerprint != new.fingerprint:
-        for name, value in old.parameters.items():
-            if new.parameters.get(name, value) != value:
-                return f"{name} was {value}, and is now {new.parameters[name]}"
-        return "it would give other numbers"
-    if (old.epoch != new.epoch).any():
-        return "its checkpoints are at other epochs"
-    if old.device != new.device:
-        return f"it ran on {old.device}, not on {new.device}"
-    return None
-
-
-def check_settings(held: Contents, wanted: Contents, shard: Shard | None) -> None:
-    """Refuse a run that differs from a file in what all of its experiments share."""
-    if str(held.shard) != str(shard):
-        holds = f"shard {held.shard}" if held.shard else "a whole run"
-        raise FastwalkError(f"it holds {holds}, and each shard needs a file of its own.")
-    if ("stopped" in held.record) != ("stopped" in wanted.record):
-        raise FastwalkError("the results of `identify` and of `run` need files of their own.")
-    if held.root_seed != wanted.root_seed:
-        raise FastwalkError(
-            f"its root seed is {held.root_seed}, not {wanted.root_seed}. "
-            f"To add to it, ask for seed {held.root_seed}."
+def _check_settings(held: Mapping[str, Contents]) -> None:
+    def settings(contents: Contents) -> tuple[str, ...]:
+        return (
+            f"the root seed {contents.root_seed}",
+            f"{contents.checkpoints:,} checkpoints",
+            f"records of {', '.join(contents.quantities)}",
         )
-    if held.checkpoints != wanted.checkpoints:
-        raise FastwalkError(
-            f"it has {held.checkpoints} checkpoints, not {wanted.checkpoints}. "
-            f"To add to it, ask for {held.checkpoints}."
-        )
-    if missing := [name for name in wanted.record if name not in held.record]:
-        raise FastwalkError(
-            f"it doesn't record {' or '.join(missing)}, and its finished seeds can't gain that."
-        )
+
+    first = next(iter(held))
+    for name, contents in held.items():
+        for expected, found in zip(settings(held[first]), settings(contents), strict=True):
+            if found != expected:
+                raise FastwalkError(f"{first} has {expected}, and {name} has {found}.")
+
+
+def _entries(
+    held: Mapping[str, Contents], finished: Mapping[str, list[list[range]]]
+) -> tuple[Entry, ...]:
+    """Each experiment once. They follow the files' order, and within a run's shards the run's."""
+    ranks: dict[Identity, tuple[int, ...]] = {}
+    found: dict[Identity, Entry] = {}
+    with_seeds: dict[Identity, tuple[str, Entry]] = {}  # each with the name of its file
+    turns: dict[str, int] = {}
+    for name, contents in held.items():
+        shard = contents.shard
+        turn = turns.setdefault(shard.runs[-1] if shard else name, len(turns))
+        for place, entry in enumerate(contents.entries):
+            rank = (turn, *shard.ranks[place]) if shard else (turn, place)
+            ranks[entry.identity] = min(rank, ranks.get(entry.identity, rank))
+            found.setdefault(entry.identity, entry)
+        started = [e for e, seeds in zip(contents.entries, finished[name], strict=True) if seeds]
+        if refusal((entry for _, entry in with_seeds.values()), started):
+            other, why = next(
+                (f, w) for f, e in with_seeds.values() if (w := refusal([e], started))
+            )
+            raise FastwalkError(f"{name} is unlike {other}: {why}")
+        for entry in started:
+            other, earlier = with_seeds.setdefault(entry.identity, (name, entry))
+            if how := difference(earlier, entry):
+                raise FastwalkError(f"{name} is unlike {other} in {entry}: {how}.")
+            found[entry.identity] = earlier
+    return tuple(found[key] for key in sorted(ranks, key=ranks.__getitem__))
+
+
+def _warn_of_unfinished_shards(
+    held: Mapping[str, Contents], finished: Mapping[str, list[list[range]]]
+) -> None:
+    for name, contents in held.items():
+        done = sum(len(span) for spans in finished[name] for span in spans)
+        if contents.shard and (left := contents.seeds * len(contents.entries) - done):
+            warn(
+                f"shard {contents.shard} in {name} has {left:,} unfinished seeds. Finish it and "
+                "merge again, or give its command the merged file and no --shard."
+            )
+
+
+def _write(
+    out: FilePath, contents: Contents, graphs: Mapping[str, StoredGraph], copies: Sequence[Copy]
+) -> None:
+    path = files.as_path(out, "a results file")
+    with disk.sole_writer(path):
+        disk.check_room(path, disk.room_for(contents, graphs, copies))
+        with disk.explaining_errors(path):
+            disk.publish(disk.place_of(path), contents, graphs, copies)

@@ -9,8 +9,8 @@ import numpy as np
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.engine.quantities import QUANTITIES, RECORDS
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.results.contents import COUNTS, Parameter, Table, pieces
-from fastwalk.results.sources import Source
+from fastwalk.results.contents import COUNTS, Entry, Location, Parameter, pieces
+from fastwalk.results.readers import Reader
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,14 +28,13 @@ class Outcome:
     just one for "stopped", "recommended" and "shortfall", and checkpoints for the rest.
     """
 
-    def __init__(self, source: Source, index: int) -> None:
-        self._source, self._index = source, index
-        self._entry = entry = source.contents.entries[index]
-        self.identity = entry.identity
-        self.graph_name = entry.graph
-        self.policy_name = entry.policy
-        self.adversary_name = entry.adversary
-        self.epochs = entry.epochs
+    def __init__(self, reader: Reader, index: int) -> None:
+        self._reader, self._index = reader, index
+        self._entry = entry = reader.contents.entries[index]
+        self.graph_name = str(entry.identity.graph)
+        self.policy_name = str(entry.identity.policy)
+        self.adversary_name = str(entry.identity.adversary)
+        self.epochs = entry.identity.epochs
         self.epoch = entry.epoch  # at each checkpoint
         self.device = entry.device
         self.fingerprint = entry.fingerprint
@@ -51,22 +50,14 @@ class Outcome:
         """Every resolved parameter, under names such as "graph.nodes" and "policy.scale"."""
         return dict(self._entry.parameters)
 
-    @functools.cached_property
-    def settings(self) -> dict[str, Any]:
-        """All that it can be selected by: its identity's fields, its device and its parameters."""
-        entry = self._entry
-        names = {"graph": entry.graph, "policy": entry.policy, "adversary": entry.adversary}
-        more = {"then": self.identity.setting("then"), "device": entry.device}
-        return {**self.identity._asdict(), **names, **more, **entry.parameters}
-
     @property
     def graph(self) -> "Graph":
-        return self._source.graph(self._entry.graph_key).graph
+        return self._reader.graph(self._entry.graph_key).graph
 
     @property
     def playable_nodes(self) -> Ints:
         """The positions in `graph` of the nodes that could be played."""
-        return self._source.graph(self._entry.graph_key).playable
+        return self._reader.graph(self._entry.graph_key).playable
 
     @property
     def playable(self) -> tuple[str, ...]:
@@ -76,14 +67,14 @@ class Outcome:
 
     def done(self) -> Flags:
         """Which seeds are finished."""
-        with self._source.arrays() as arrays:
+        with self._reader.arrays() as arrays:
             return self._done(arrays)
 
     def rows(self, quantity: str = "regret", columns: int | slice = slice(None)) -> np.ndarray:
         """A row for each finished seed. Choose `columns` to hold less in memory."""
-        table = self._table(quantity)
-        with self._source.arrays() as arrays:
-            return self._gather(arrays, table, self._done(arrays), columns)
+        location = self._locate(quantity)
+        with self._reader.arrays() as arrays:
+            return self._gather(arrays, location, self._done(arrays), columns)
 
     def final(self, quantity: str = "regret") -> Floats:
         """Each finished seed's value at the horizon."""
@@ -108,69 +99,81 @@ class Outcome:
 
     def weighted_sums(self, weights: Floats, quantity: str = "regret") -> Floats:
         """Each seed's row times `weights`, for every seed: NaN where it is unfinished."""
-        table = self._table(quantity)
-        with self._source.arrays() as arrays:
+        location = self._locate(quantity)
+        with self._reader.arrays() as arrays:
             done = self._done(arrays)
             sums = np.full(len(done), np.nan)
-            for piece, rows in self._pieces(arrays, table, done):
+            for piece, rows in self._pieces(arrays, location, done):
                 sums[piece][done[piece]] = np.einsum("sc,c->s", rows, weights)
         return sums
 
-    def _table(self, quantity: str) -> Table:
-        contents = self._source.contents
+    def _locate(self, quantity: str) -> Location:
+        contents = self._reader.contents
         if quantity not in QUANTITIES:
             raise unknown("quantity", quantity, QUANTITIES)
         if quantity not in contents.quantities:
             how = f"Run with --record {quantity}." if quantity in RECORDS else "`identify` does."
             raise FastwalkError(f"these results don't record {quantity}. {how}")
-        return contents.table(quantity, self._index)
+        return contents.locate(quantity, self._index)
 
     def _done(self, arrays: Any) -> Flags:
-        done: Flags = arrays["done"][self._index, : self._source.contents.seeds] == 1
+        done: Flags = arrays["done"][self._index, : self._reader.contents.seeds] == 1
         return done
 
-    def _pieces(self, arrays: Any, table: Table, done: Flags) -> Iterator[tuple[slice, np.ndarray]]:
-        dataset = arrays[table.dataset]
-        for piece in pieces(range(len(done)), table.row_bytes):
+    def _pieces(
+        self, arrays: Any, location: Location, done: Flags
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        dataset = arrays[location.dataset]
+        for piece in pieces(range(len(done)), location.row_bytes):
             if done[piece].any():
-                rows = dataset[table.at(piece)].reshape(-1, table.width)
+                rows = dataset[location.at(piece)].reshape(-1, location.width)
                 yield piece, rows if done[piece].all() else rows[done[piece]]
 
-    def _gather(self, arrays: Any, table: Table, done: Flags, columns: int | slice) -> np.ndarray:
-        shape = np.empty(table.width)[columns].shape
-        gathered, filled = np.empty((np.count_nonzero(done), *shape), table.dtype), 0
-        for _, rows in self._pieces(arrays, table, done):
+    def _gather(
+        self, arrays: Any, location: Location, done: Flags, columns: int | slice
+    ) -> np.ndarray:
+        shape = np.empty(location.width)[columns].shape
+        gathered, filled = np.empty((np.count_nonzero(done), *shape), location.dtype), 0
+        for _, rows in self._pieces(arrays, location, done):
             gathered[filled : filled + len(rows)] = rows[:, columns]
             filled += len(rows)
         return gathered
 
-    def _moments(self, arrays: Any, table: Table, done: Flags) -> dict[Any, Floats]:
+    def _moments(self, arrays: Any, location: Location, done: Flags) -> dict[Any, Floats]:
         """Pieces are pooled about their own means, so a small spread survives a large mean."""
-        count, mean, squares = 0, np.zeros(table.width), np.zeros(table.width)
-        for _, rows in self._pieces(arrays, table, done):
+        count, mean, squares = 0, np.zeros(location.width), np.zeros(location.width)
+        for _, rows in self._pieces(arrays, location, done):
             shift, share = rows.mean(axis=0) - mean, len(rows) / (count + len(rows))
             squares += len(rows) * rows.var(axis=0) + count * share * shift**2
             mean += share * shift
             count += len(rows)
-        nothing = np.full(table.width, np.nan)
+        nothing = np.full(location.width, np.nan)
         sd = np.sqrt(squares / (count - 1)) if count > 1 else nothing
         return {"mean": mean if count else nothing, "se": sd / np.sqrt(max(count, 1)), "sd": sd}
 
-    def _quantiles(self, arrays: Any, table: Table, done: Flags, levels: Sequence[float]) -> Floats:
-        found = np.full((len(levels), table.width), np.nan)
+    def _quantiles(
+        self, arrays: Any, location: Location, done: Flags, levels: Sequence[float]
+    ) -> Floats:
+        found = np.full((len(levels), location.width), np.nan)
         if len(levels) and done.any():
             step = max(1, _QUANTILE_BYTES // (8 * int(done.sum())))
-            for first in range(0, table.width, step):
+            for first in range(0, location.width, step):
                 columns = slice(first, first + step)
                 found[:, columns] = np.quantile(
-                    self._gather(arrays, table, done, columns), levels, 0, overwrite_input=True
+                    self._gather(arrays, location, done, columns), levels, 0, overwrite_input=True
                 )
         return found
 
 
-def usual_quantity(outcome: Outcome) -> str:
-    """What tables and plots show unless told: regret, or for rules the epoch of the stop."""
-    return "stopped" if "stopped" in outcome._source.contents.record else "regret"
+# The package reads an outcome through the functions below, which keeps them out of its public face.
+
+
+def entry_of(outcome: Outcome) -> Entry:
+    return outcome._entry
+
+
+def is_replay(outcome: Outcome) -> bool:
+    return outcome.graph_name.startswith("replay of ")
 
 
 def check_final(quantity: str) -> None:
@@ -180,20 +183,20 @@ def check_final(quantity: str) -> None:
 
 def moments(outcome: Outcome, quantity: str, levels: Sequence[float] = ()) -> dict[Any, Floats]:
     """`Outcome.statistics`, as arrays."""
-    table = outcome._table(quantity)
-    with outcome._source.arrays() as arrays:
+    location = outcome._locate(quantity)
+    with outcome._reader.arrays() as arrays:
         done = outcome._done(arrays)
-        found = outcome._moments(arrays, table, done)
-        found |= zip(levels, outcome._quantiles(arrays, table, done, levels), strict=True)
+        found = outcome._moments(arrays, location, done)
+        found |= zip(levels, outcome._quantiles(arrays, location, done, levels), strict=True)
     return found
 
 
 def started(outcomes: Sequence[Outcome]) -> set[Outcome]:
     """Those with a finished seed."""
-    source, found = outcomes[0]._source, set[Outcome]()
-    with source.arrays() as arrays:
-        for places, experiments in _neighbours(outcomes, source.contents.seeds):
-            done = arrays["done"][experiments, : source.contents.seeds] == 1
+    reader, found = outcomes[0]._reader, set[Outcome]()
+    with reader.arrays() as arrays:
+        for places, experiments in _neighbours(outcomes, reader.contents.seeds):
+            done = arrays["done"][experiments, : reader.contents.seeds] == 1
             found.update(outcomes[place] for place in places[done.any(axis=1)].tolist())
     return found
 
@@ -214,16 +217,16 @@ def columns_of(outcomes: Sequence[Outcome], quantity: str, columns: slice) -> Fl
 
     The experiments are distinct ones of one set of results. Neighbours in it are read together.
     """
-    source, table = outcomes[0]._source, outcomes[0]._table(quantity)
-    seeds = source.contents.seeds
-    found = np.full((len(outcomes), seeds, len(range(table.width)[columns])), np.nan)
-    with source.arrays() as arrays:
-        flags, dataset = arrays["done"], arrays[table.dataset]
-        for places, experiments in _neighbours(outcomes, seeds * table.row_bytes):
-            for piece in pieces(range(seeds), table.row_bytes):
+    reader, location = outcomes[0]._reader, outcomes[0]._locate(quantity)
+    seeds = reader.contents.seeds
+    found = np.full((len(outcomes), seeds, len(range(location.width)[columns])), np.nan)
+    with reader.arrays() as arrays:
+        flags, dataset = arrays["done"], arrays[location.dataset]
+        for places, experiments in _neighbours(outcomes, seeds * location.row_bytes):
+            for piece in pieces(range(seeds), location.row_bytes):
                 done = flags[experiments, piece] == 1
                 if done.any():
-                    rows = dataset[experiments, piece].reshape(*done.shape, table.width)
+                    rows = dataset[experiments, piece].reshape(*done.shape, location.width)
                     found[places, piece] = np.where(done[:, :, None], rows[:, :, columns], np.nan)
     return found
 

@@ -5,13 +5,12 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
 
-from fastwalk import files
 from fastwalk.errors import FastwalkError
 from fastwalk.results import selection, summaries
-from fastwalk.results.contents import Entry
 from fastwalk.results.identity import Ingredient
-from fastwalk.results.outcome import Outcome
-from fastwalk.results.sources import FileSource, Source
+from fastwalk.results.outcome import Outcome, entry_of
+from fastwalk.results.readers import FileReader, Reader
+from fastwalk.results.selection import Group
 from fastwalk.results.study import Study
 
 if TYPE_CHECKING:
@@ -30,25 +29,25 @@ class Results:
     and a run may still be writing them. An unfinished seed is never counted.
     """
 
-    def __init__(self, source: Source, indices: list[int] | None = None) -> None:
-        contents = source.contents
+    def __init__(self, reader: Reader, indices: list[int] | None = None) -> None:
+        contents = reader.contents
         chosen = range(len(contents.entries)) if indices is None else indices
-        self._source = source
-        self._indices = {Outcome(source, index): index for index in chosen}
-        self._outcomes = list(self._indices)
-        _fill_in_gained({o: contents.entries[index] for o, index in self._indices.items()})
-        self.path = source.path
+        self._reader = reader
+        self._whole = [Group([Outcome(reader, index)]) for index in chosen]
+        self._chosen = self._whole
+        _fill_in_gained(self._whole)
+        self.path = reader.path
         self.seeds = contents.seeds  # finished or not
         self.root_seed = contents.root_seed
         self.record = contents.record
         self.provenance = contents.provenance
-        self.swept = selection.swept(self._outcomes)  # a selection keeps these as they are
+        self.swept = selection.swept(self._whole)  # a selection keeps these as they are
 
     def __len__(self) -> int:
-        return len(self._outcomes)
+        return len(self._chosen)
 
     def __iter__(self) -> Iterator[Outcome]:
-        return iter(self._outcomes)
+        return (group.outcomes[0] for group in self._chosen)
 
     @overload
     def __getitem__(self, position: int) -> Outcome: ...
@@ -58,8 +57,8 @@ class Results:
 
     def __getitem__(self, position: int | slice) -> Outcome | Self:
         if isinstance(position, slice):
-            return self._only(self._outcomes[position])
-        return self._outcomes[position]
+            return self._only(self._chosen[position])
+        return self._chosen[position].outcomes[0]
 
     def __repr__(self) -> str:
         place = f"in {self.path}" if self.path else "in memory"
@@ -73,9 +72,9 @@ class Results:
         narrower. A list stands for any of its values. Where two parts have a parameter of one
         name, say which: `select({"policy.scale": 0.1})`.
         """
-        chosen = self._outcomes
+        chosen = self._chosen
         for key, wanted in {**(where or {}), **more}.items():
-            chosen = selection.matching(chosen, selection.full_name(self._outcomes, key), wanted)
+            chosen = selection.matching(chosen, selection.full_name(self._chosen, key), wanted)
         return self._only(chosen)
 
     def summary(
@@ -95,8 +94,7 @@ class Results:
         table and plot. `error` and `capped` are then the shares of seeds that named a wrong node,
         and that hadn't stopped by the horizon. Those count as stopping there.
         """
-        study = study_of(self, over)
-        return _frame(summaries.summary(study, quantity or study.usual_quantity, confidence))
+        return _frame(summaries.summary(study_of(self, quantity, confidence, over)))
 
     def differences(
         self,
@@ -108,12 +106,11 @@ class Results:
     ) -> "pd.DataFrame":
         """Each policy's final regret minus the baseline's, paired by seed.
 
-        Without a baseline, every pair of policies for which all else is the same.
+        Without a baseline, every pair of policies for which all else is the same. Rules are
+        paired only at the same δ and ε.
         `share_lower` is the share of seeds in which the policy ended below the baseline.
         """
-        study = study_of(self, over)
-        quantity = quantity or study.usual_quantity
-        return _frame(summaries.differences(study, baseline, quantity, confidence))
+        return _frame(summaries.differences(study_of(self, quantity, confidence, over), baseline))
 
     def exponents(
         self,
@@ -131,10 +128,7 @@ class Results:
         """
         from fastwalk.results.exponents import exponents
 
-        study = study_of(self)
-        return _frame(
-            exponents(study, against, since, quantity or study.usual_quantity, confidence)
-        )
+        return _frame(exponents(study_of(self, quantity, confidence), against, since))
 
     def table(
         self,
@@ -152,20 +146,16 @@ class Results:
         """
         from fastwalk.results.tabulating import for_a_paper
 
-        study = study_of(self, over, labels)
-        quantity = quantity or study.usual_quantity
+        study = study_of(self, quantity, confidence, over, labels)
         if baseline is None:
-            lines = summaries.summary(study, quantity, confidence)
-        else:
-            lines = summaries.differences(study, baseline, quantity, confidence)
-        return for_a_paper(study, lines, format, quantity, confidence)
+            return for_a_paper(study, summaries.summary(study), format)
+        return for_a_paper(study, summaries.differences(study, baseline), format)
 
     def to_xarray(self) -> "xr.Dataset":
         """Every seed's results, with swept parameters as coordinates. Unfinished seeds are NaN."""
         from fastwalk.results.labelled import to_dataset
 
-        indices = [self._indices[outcome] for outcome in self]
-        return to_dataset(self._source, indices, self._outcomes, study_of(self).columns)
+        return to_dataset(self._reader, self._indices(), study_of(self))
 
     def plot(self, kind: str | None = None, **options: Any) -> "Axes":
         """Draw the results, a panel for each graph, and return the first panel.
@@ -191,48 +181,52 @@ class Results:
         """
         from fastwalk.results import plots
 
-        study = study_of(self, options.pop("over", None), options.pop("labels", None))
+        over, labels = options.pop("over", None), options.pop("labels", None)
+        study = study_of(self, options.get("quantity"), over=over, labels=labels)
         return plots.draw(study, kind, options)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write these experiments to a results file of their own, which a run can extend."""
-        from fastwalk.results.joining import save
+        from fastwalk.results.merging import save
 
-        save(self._source, [self._indices[outcome] for outcome in self], path, overwrite)
+        save(self._reader, self._indices(), path, overwrite)
 
-    def _only(self, outcomes: list[Outcome]) -> Self:
-        if not outcomes:
+    def _indices(self) -> list[int]:
+        return [outcome._index for outcome in self]
+
+    def _only(self, groups: list[Group]) -> Self:
+        if not groups:
             raise FastwalkError("that selects nothing.")
-        chosen = copy.copy(self)
-        chosen._outcomes = outcomes
-        return chosen
+        narrowed = copy.copy(self)
+        narrowed._chosen = groups
+        return narrowed
 
 
 def study_of(
     results: Results,
+    quantity: str | None = None,
+    confidence: float = 0.95,
     over: str | Iterable[str] | None = None,
     labels: Mapping[str, str] | None = None,
 ) -> Study:
-    return Study(results._outcomes, list(results._indices), results.swept, over, labels)
+    chosen, whole, of_rules = results._chosen, results._whole, "stopped" in results.record
+    return Study(chosen, whole, results.swept, of_rules, quantity, confidence, over, labels)
 
 
 def load(path: str | os.PathLike[str]) -> Results:
     """The results in a file, which a run may still be writing."""
-    path = files.as_path(path, "a results file")
-    if not path.is_file():
-        raise FastwalkError(f"there is no results file {path}.")
-    return Results(FileSource(path))
+    return Results(FileReader(path))
 
 
-def _fill_in_gained(entries: Mapping[Outcome, Entry]) -> None:
+def _fill_in_gained(groups: Sequence[Group]) -> None:
     """Release 1's results lack a parameter that was added since. Beside newer ones they get it."""
     for name, value in _GAINED.items():
-        having = {e.identity.policy.name for e in entries.values() if name in e.parameters}
-        for outcome, entry in entries.items():
-            policy = entry.identity.policy.name
-            lacking = policy in having and name not in entry.parameters
-            if lacking and Ingredient("policy code", policy) not in entry.digests:  # no plug-in
-                outcome.settings[name] = value
+        having = {group.identity.policy.name for group in groups if name in group.settings}
+        for group in groups:
+            if name not in group.settings and (policy := group.identity.policy.name) in having:
+                is_plugin = Ingredient("policy code", policy) in entry_of(group.outcomes[0]).digests
+                if not is_plugin:
+                    group.settings[name] = value
 
 
 def _frame(lines: Sequence[summaries.Line]) -> "pd.DataFrame":

@@ -12,12 +12,12 @@ from typing import TypeAlias
 import numpy as np
 
 from fastwalk.errors import FastwalkError
-from fastwalk.results import disk, layout, merging
+from fastwalk.results import compatibility, disk, layout
 from fastwalk.results.contents import Contents
-from fastwalk.results.disk import Part
+from fastwalk.results.disk import Copy
 from fastwalk.results.layout import StoredGraph
+from fastwalk.results.readers import FileReader, MemoryReader, Reader, finished_seeds
 from fastwalk.results.shards import Shard
-from fastwalk.results.sources import FileSource, MemorySource, Source, finished_seeds
 
 SYNC_SECONDS = 0.5  # syncs are batched: a crash loses about this much finished work
 
@@ -45,8 +45,8 @@ class MemoryStore:
     def write(self, experiment: int, seeds: range, rows: Mapping[str, np.ndarray]) -> None:
         place = slice(seeds.start, seeds.stop)
         for quantity in self.contents.quantities:
-            table = self.contents.table(quantity, experiment)
-            room = self._arrays[table.dataset][table.at(place)]
+            location = self.contents.locate(quantity, experiment)
+            room = self._arrays[location.dataset][location.at(place)]
             room[...] = rows[quantity].reshape(room.shape)
         self._arrays["done"][experiment, place] = 1
 
@@ -55,8 +55,8 @@ class MemoryStore:
 
     commit_if_due = close = commit
 
-    def source(self) -> Source:
-        return MemorySource(self.contents, self._arrays, self._graphs)
+    def reader(self) -> Reader:
+        return MemoryReader(self.contents, self._arrays, self._graphs)
 
 
 class FileStore:
@@ -76,7 +76,7 @@ class FileStore:
         shard: Shard | None = None,
     ) -> None:
         self._name, self._path = path, disk.place_of(path)
-        self._parts: list[Part] = []  # the earlier file, if it has seeds to keep
+        self._copies: list[Copy] = []  # the earlier file, if it has seeds to keep
         self._finished: dict[int, list[range]] = {}
         self._lineage: str | None = None
         self._offsets: dict[str, int] | None = None
@@ -84,13 +84,13 @@ class FileStore:
         self._unsynced: list[tuple[int, range]] = []
         self._synced_at = time.monotonic()
         self.changed = True  # whether the file has yet to be given these contents
-        self.contents = self.wanted = merging.share(run, shard, None) if shard else run
+        self.contents = self.wanted = compatibility.share(run, shard, None) if shard else run
         if not overwrite and self._path.exists() and self._path.stat().st_size:
             try:
-                self._join(FileSource(path), run, shard, replace)
+                self._join(FileReader(path), run, shard, replace)
             except FastwalkError as error:
                 advice = "Another file will do, or --overwrite starts this one afresh."
-                if isinstance(error, merging.Changed):
+                if isinstance(error, compatibility.Changed):
                     advice = "Choose another file, or run what has changed afresh with --replace."
                 cause = str(error).replace(str(path), "it", 1)
                 raise FastwalkError(f"can't add to {path}: {cause} {advice}") from error
@@ -98,7 +98,7 @@ class FileStore:
         self._graphs = {key: graph for key, graph in graphs.items() if key in keys}
         self.memory_bytes = 0
         self.disk_bytes = (
-            0 if self._offsets else disk.room_for(self.contents, self._graphs, self._parts)
+            0 if self._offsets else disk.room_for(self.contents, self._graphs, self._copies)
         )
 
     def missing(self, experiment: int) -> list[range]:
@@ -113,15 +113,15 @@ class FileStore:
         disk.check_room(self._name, self.disk_bytes)
 
     def create(self) -> None:
-        with disk.explained(self._name):
+        with disk.explaining_errors(self._name):
             self._offsets = self._offsets or disk.publish(
-                self._path, self.contents, self._graphs, self._parts, self._lineage
+                self._path, self.contents, self._graphs, self._copies, self._lineage
             )
             self._writer = disk.RowWriter(self._path, self.contents, self._offsets)
 
     def write(self, experiment: int, seeds: range, rows: Mapping[str, np.ndarray]) -> None:
         assert self._writer
-        with disk.explained(self._name):
+        with disk.explaining_errors(self._name):
             for quantity in self.contents.quantities:
                 self._writer.write_rows(quantity, experiment, seeds, rows[quantity])
         self._unsynced.append((experiment, seeds))
@@ -137,25 +137,25 @@ class FileStore:
         if self._writer:
             try:
                 self.commit()
-                with disk.explained(self._name):
+                with disk.explaining_errors(self._name):
                     self._writer.sync()
             finally:
                 self._writer.close()
 
-    def source(self) -> Source:
-        return FileSource(self._name)
+    def reader(self) -> Reader:
+        return FileReader(self._name)
 
-    def _join(self, earlier: FileSource, run: Contents, shard: Shard | None, replace: bool) -> None:
+    def _join(self, earlier: FileReader, run: Contents, shard: Shard | None, replace: bool) -> None:
         held = earlier.contents
         finished = {place: seeds for place, seeds in enumerate(finished_seeds(earlier)) if seeds}
-        if not finished:  # such a file binds nothing
+        if not finished:  # A file with no finished seed has nothing to lose, so it is replaced.
             return
-        merging.check_settings(held, run, shard)
-        self.wanted = merging.share(run, shard, held) if shard else run
-        self.contents = merging.extend(held, finished, self.wanted, replace)
+        compatibility.check_settings(held, run, shard)
+        self.wanted = compatibility.share(run, shard, held) if shard else run
+        self.contents = compatibility.extend(held, finished, self.wanted, replace)
         kept = {p: p for p, entry in enumerate(held.entries) if self.contents.entries[p] is entry}
         self._finished = {place: finished[place] for place in finished.keys() & kept}
-        self._parts = [Part(earlier, kept, range(held.seeds))]
+        self._copies = [Copy(earlier, kept, range(held.seeds))]
         if len(kept) == len(held.entries):
             self._lineage = earlier.lineage  # a file keeps it for as long as it only grows
         self.changed = self.contents is not held
@@ -167,7 +167,7 @@ class FileStore:
         """Put the rows written so far on disk, and then count them."""
         if self._writer and self._unsynced:
             try:
-                with disk.explained(self._name):
+                with disk.explaining_errors(self._name):
                     self._writer.sync()
                     for experiment, seeds in self._unsynced:
                         self._writer.mark_done(experiment, seeds)

@@ -7,52 +7,41 @@ from typing import Any
 
 from fastwalk import specs
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.results.identity import ALL, CONDITIONS, NO_ADVERSARY, PARTS, Part, phrase
-from fastwalk.results.outcome import Outcome, usual_quantity
-from fastwalk.results.selection import alike, conditions_used, full_name, values_of
-
-
-class Group:
-    """Experiments that are analysed as one, since they differ only in `over`. Mostly just one."""
-
-    def __init__(self, outcomes: Sequence[Outcome], over: Sequence[str] = ()) -> None:
-        first = outcomes[0]
-        self.outcomes, self.over = outcomes, over
-        self.identity, self.settings = first.identity.without(over), first.settings
-        if over:
-            shared = {
-                name: value
-                for name, value in first.settings.items()
-                if name not in over and all(o.settings.get(name) == value for o in outcomes)
-            }
-            self.settings = shared | {name: self.identity.setting(name) for name in PARTS}
+from fastwalk.results.identity import ALL, CONDITIONS, NO_ADVERSARY, PARTS, NamedPart, phrase
+from fastwalk.results.selection import Group, alike, conditions_used, full_name, pool, values_of
 
 
 class Study:
-    """The `chosen` experiments out of a `whole` set of results, pooled `over` some settings."""
+    """What a table or plot is of: a `quantity` of the `chosen` experiments, pooled `over` some
+    settings. Names come from the `whole` set of results, so that a selection doesn't change them.
+    """
 
     def __init__(
         self,
-        chosen: Sequence[Outcome],
-        whole: Sequence[Outcome],
+        chosen: Sequence[Group],
+        whole: Sequence[Group],
         swept: Sequence[str],
-        over: str | Iterable[str] | None = None,
-        labels: Mapping[str, str] | None = None,
+        of_rules: bool,
+        quantity: str | None,
+        confidence: float,
+        over: str | Iterable[str] | None,
+        labels: Mapping[str, str] | None,
     ) -> None:
+        self.of_rules, self.confidence = of_rules, confidence  # Rules' results are of `identify`.
+        self.quantity = quantity or ("stopped" if of_rules else "regret")
         asked = [over] if isinstance(over, str) else list(over or ())
         self.over = tuple(dict.fromkeys(full_name(chosen, name) for name in asked))
-        self.groups = _pooled(chosen, self.over) if self.over else [Group([o]) for o in chosen]
+        self.chosen, self.groups = chosen, _pooled(chosen, self.over) if self.over else chosen
         # What tells experiments apart, beyond their parts and horizons.
         self.columns = [
             name
             for name in dict.fromkeys([*swept, *conditions_used(chosen)])
             if name not in self.over and name.partition(".")[0] not in self.over
         ]
-        self.usual_quantity = usual_quantity(chosen[0])
         self._whole, self._labels = whole, dict(labels or {})
         self.check_names("label", self._labels)
 
-    def words(self, group: Group, without: Sequence[str] = ()) -> dict[str, Part]:
+    def words(self, group: Group, without: Sequence[str] = ()) -> dict[str, NamedPart]:
         """How to name each field of a group's identity that is worth naming."""
         identity, hidden = group.identity, (*group.over, *without)
         words = {kind: self.part(group, kind, without) for kind in PARTS if kind not in without}
@@ -62,20 +51,20 @@ class Study:
             value = identity.setting(name)
             shown = name == "epochs" or (name in self.columns and value not in (None, "none"))
             if shown and name not in hidden:
-                words[name] = Part(phrase(name, value))
+                words[name] = NamedPart(phrase(name, value))
         return {kind: word for kind, word in words.items() if word != ALL}
 
-    def part(self, group: Group, kind: str, without: Sequence[str] = ()) -> Part:
+    def part(self, group: Group, kind: str, without: Sequence[str] = ()) -> NamedPart:
         """Beside "ucb:scale=0.1", plain "ucb" reads better as "ucb:scale=1"."""
-        part: Part = getattr(group.identity, kind)
+        part: NamedPart = getattr(group.identity, kind)
         defaults = self._defaults.get((kind, part.name))
         if not defaults and not without:
             return part
         hidden = (*group.over, *without)
         given = ((defaults or {}) | dict(part.given)).items()
-        return Part(part.name, tuple([p for p in given if f"{kind}.{p[0]}" not in hidden]))
+        return NamedPart(part.name, tuple([p for p in given if f"{kind}.{p[0]}" not in hidden]))
 
-    def label(self, word: Part) -> str:
+    def label(self, word: NamedPart) -> str:
         """A label for "ucb" also makes "ucb:scale=1" into "That label (scale=1)"."""
         text = str(word)
         if text in self._labels or word.name not in self._labels:
@@ -99,11 +88,11 @@ class Study:
         """
         found: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         for kind in PARTS:
-            namesakes = defaultdict(lambda: defaultdict(list))  # type: ignore[var-annotated]
-            for outcome in self._whole:
-                part = getattr(outcome.identity, kind)
-                namesakes[part.name][tuple([key for key, _ in part.given])].append(outcome)
-            for name, by_keys in namesakes.items():
+            by_name = defaultdict(lambda: defaultdict(list))  # type: ignore[var-annotated]
+            for group in self._whole:
+                part = getattr(group.identity, kind)
+                by_name[part.name][tuple([key for key, _ in part.given])].append(group)
+            for name, by_keys in by_name.items():
                 for key in dict.fromkeys(key for keys in by_keys for key in keys):
                     unset = (o for keys in by_keys if key not in keys for o in by_keys[keys])
                     if len(values := values_of(unset, f"{kind}.{key}")) == 1:
@@ -111,16 +100,16 @@ class Study:
         return dict(found)
 
 
-def _pooled(outcomes: Sequence[Outcome], over: Sequence[str]) -> list[Group]:
+def _pooled(groups: Sequence[Group], over: Sequence[str]) -> list[Group]:
     if "epochs" in over:
         raise FastwalkError("horizons can't be pooled. Choose one, or fit exponents.")
     for name in over:
         rest = [other for other in over if other != name]
-        if len(alike(outcomes, but=over)) == len(alike(outcomes, but=rest)):
+        if len(alike(groups, but=over)) == len(alike(groups, but=rest)):
             raise FastwalkError(
                 f"there is nothing to pool: no two experiments differ only in {name}. Sweep it."
             )
-    return [Group(pool, over) for pool in alike(outcomes, but=over)]
+    return [pool(members, over) for members in alike(groups, but=over)]
 
 
 def _spell(value: Any) -> str:

@@ -9,16 +9,18 @@ import numpy as np
 
 from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError
-from fastwalk.results import estimates, stopping
+from fastwalk.results import estimates
 from fastwalk.results.contents import pieces
 from fastwalk.results.identity import CONDITIONS, PARTS
-from fastwalk.results.outcome import Outcome, finals
-from fastwalk.results.selection import alike, matching
-from fastwalk.results.study import Group, Study
+from fastwalk.results.outcome import Outcome, columns_of, entry_of, finals
+from fastwalk.results.selection import Group, matching
+from fastwalk.results.study import Study
 
 Row = dict[str, Any]
 
 MAX_PAIRS = 500_000
+_ROUNDING = 1e-9  # A gap that is within this share of epsilon counts as equal to it.
+_RULE_TARGETS = ("policy.delta", "policy.epsilon")
 
 
 class Line(NamedTuple):
@@ -29,32 +31,30 @@ class Line(NamedTuple):
     baseline: Group | None = None
 
 
-def summary(study: Study, quantity: str = "regret", confidence: float = 0.95) -> list[Line]:
+def summary(study: Study) -> list[Line]:
     def read(outcomes: list[Outcome]) -> Floats:
-        return finals(outcomes, quantity)
+        return finals(outcomes, study.quantity)
 
     def spread(values: Floats) -> estimates.Columns:
         levels = estimates.quantiles(values, [0.05, 0.5, 0.95])
         return dict(zip(("q05", "median", "q95"), levels, strict=True))
 
     names = (*PARTS, "epochs", *study.columns)
-    found = _estimated(study, [g.outcomes for g in study.groups], read, spread, confidence)
-    if quantity == "stopped":
-        found = [row | stopping.shares(g) for row, g in zip(found, study.groups, strict=True)]
+    found = _estimated(study, [g.outcomes for g in study.groups], read, spread)
+    if study.quantity == "stopped":
+        found = [row | stopping_shares(g) for row, g in zip(found, study.groups, strict=True)]
     return [
         line(settings(group, names) | figures, group)
         for group, figures in zip(study.groups, found, strict=True)
     ]
 
 
-def differences(
-    study: Study, baseline: str | None, quantity: str = "regret", confidence: float = 0.95
-) -> list[Line]:
+def differences(study: Study, baseline: str | None) -> list[Line]:
     """Policy minus baseline, seed by seed, wherever all else was the same for both."""
 
     def read(pairs: list[tuple[Outcome, Outcome]]) -> Floats:
         places = {o: n for n, o in enumerate(dict.fromkeys(itertools.chain(*pairs)))}
-        values = finals(list(places), quantity)
+        values = finals(list(places), study.quantity)
         return values[[places[own] for own, _ in pairs]] - values[[places[b] for _, b in pairs]]
 
     def share_lower(gaps: Floats) -> estimates.Columns:
@@ -63,7 +63,7 @@ def differences(
 
     compared = comparisons(study, baseline)
     names = ("adversary", "epochs", *study.columns)
-    found = _estimated(study, [pairs for _, _, pairs in compared], read, share_lower, confidence)
+    found = _estimated(study, [pairs for _, _, pairs in compared], read, share_lower)
     return [
         line(
             settings(group, ("graph", "policy"))
@@ -84,20 +84,36 @@ def comparisons(
     if any(name.partition(".")[0] == "policy" for name in study.over):
         raise FastwalkError("differences are between policies, so policies can't be pooled.")
     found = []
-    for group, base in _rivals(study.groups, baseline):
+    for group, base in _rivals(study, baseline):
         if study.over:
-            theirs = {o.identity.without(["policy"]): o for o in base.outcomes}
-            ours = {o.identity.without(["policy"]): o for o in group.outcomes}
+            theirs = {entry_of(o).identity.without(["policy"]): o for o in base.outcomes}
+            ours = {entry_of(o).identity.without(["policy"]): o for o in group.outcomes}
             pairs = [(outcome, theirs[key]) for key, outcome in ours.items() if key in theirs]
         else:
             pairs = [(group.outcomes[0], base.outcomes[0])]
         if pairs:
             found.append((group, base, pairs))
     if not found:
+        shared = "horizon, δ and ε" if study.of_rules else "adversary and horizon"
         raise FastwalkError(
-            "there is nothing to compare: no two policies share a graph, adversary and horizon."
+            f"there is nothing to compare: no two policies share a graph, {shared}."
         )
     return found
+
+
+def stopping_shares(group: Group) -> dict[str, float]:
+    """The shares of a rule's finished seeds that named a wrong node, and that never stopped.
+
+    A node is wrong if it is over epsilon below the best. A seed that never stopped names one too.
+    """
+    epsilon = np.array([[o.parameters.get("policy.epsilon", 0)] for o in group.outcomes], float)
+    stopped, shortfall = (
+        estimates.balanced(columns_of(group.outcomes, quantity, slice(None))[None, :, :, 0])[0]
+        for quantity in ("stopped", "shortfall")
+    )
+    counts = {"error": shortfall > epsilon * (1 + _ROUNDING), "capped": stopped == 0}
+    finished = np.count_nonzero(~np.isnan(stopped)) or np.nan
+    return {name: np.count_nonzero(flags) / finished for name, flags in counts.items()}
 
 
 def line(row: Row, group: Group, baseline: Group | None = None) -> Line:
@@ -112,24 +128,30 @@ def settings(group: Group, names: Sequence[str]) -> Row:
     return {name: group.settings.get(name) for name in names}
 
 
-def _rivals(groups: Sequence[Group], baseline: str | None) -> Iterator[tuple[Group, Group]]:
+def _rivals(study: Study, baseline: str | None) -> Iterator[tuple[Group, Group]]:
     """Each group with the baseline to set it against. Without a baseline, every pair."""
-    bases = set(groups)
+    # A rule's δ and ε say what is asked of it, so only rules that share them are rivals.
+    targets = _RULE_TARGETS if study.of_rules else ()
+    groups, bases = study.groups, set(study.groups)
     if baseline is not None:
-        exact = {group for group in groups if group.settings["policy"] == baseline}
+        exact = {g for g in groups if str(g.identity.without(targets).policy) == baseline}
         bases = exact or set(matching(groups, "policy", baseline))
-    fields = alike(groups, but=["policy"])
-    counts = [(len(field), len(bases.intersection(field))) for field in fields]
+    rivalries = defaultdict(list)
+    for group in groups:
+        rivalries[group.identity.without(["policy"]), *map(group.settings.get, targets)].append(
+            group
+        )
+    counts = [(len(rivals), len(bases.intersection(rivals))) for rivals in rivalries.values()]
     if (pairs := sum(own * (size - 1) - own * (own - 1) // 2 for size, own in counts)) > MAX_PAIRS:
         raise FastwalkError(
             f"{pairs:,} pairs of policies are over the limit of {MAX_PAIRS:,}. Name one policy "
             "with --baseline, or choose some experiments with --where, or select()."
         )
-    for field in fields:
-        for place, base in enumerate(field):
+    for rivals in rivalries.values():
+        for place, base in enumerate(rivals):
             if base in bases:
-                before = itertools.filterfalse(bases.__contains__, field[:place])
-                yield from ((group, base) for group in (*before, *field[place + 1 :]))
+                before = itertools.filterfalse(bases.__contains__, rivals[:place])
+                yield from ((group, base) for group in (*before, *rivals[place + 1 :]))
 
 
 def _estimated(
@@ -137,7 +159,6 @@ def _estimated(
     pools: Sequence[Sequence[Any]],
     read: Callable[[list[Any]], Floats],
     more: Callable[[Floats], estimates.Columns],
-    confidence: float,
 ) -> list[Row]:
     """The figures of each pool, whose members `read` turns into [member, seed].
 
@@ -152,7 +173,7 @@ def _estimated(
         for piece in pieces(range(len(places)), 8 * size * seeds):
             values = read([member for place in places[piece] for member in pools[place]])
             values = estimates.balanced(values.reshape(len(places[piece]), size, seeds))
-            columns = estimates.estimate(values, confidence)
+            columns = estimates.estimate(values, study.confidence)
             pooled = columns.pop("pooled")
             columns |= more(values) | ({"pooled": pooled} if study.over else {})
             cells = zip(*(column.tolist() for column in columns.values()), strict=True)

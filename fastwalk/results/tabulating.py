@@ -19,10 +19,10 @@ _SPREAD = ("sd", "q05", "median", "q95")
 def figures(row: Row) -> dict[str, str]:
     """The estimate to the second digit of its error, and its spread to three digits or more."""
     name = "mean" if "mean" in row else "exponent"
-    value, reach = row[name], (row["high"] - row["low"]) / 2
-    # A smaller reach than this is only the rounding of equal numbers.
-    places = _places(reach, 2) if reach > 1e-12 * abs(value) else _places(value, 5)
-    found = {name: _rounded(value, places), "±": _rounded(reach, places)}
+    value, margin = row[name], (row["high"] - row["low"]) / 2
+    # A smaller margin than this is only the rounding of equal numbers.
+    places = _places(margin, 2) if margin > 1e-12 * abs(value) else _places(value, 5)
+    found = {name: _rounded(value, places), "±": _rounded(margin, places)}
     for name in _SPREAD:
         if name in row:
             own = min(max(_places(row[name], 3), places), places + 2)
@@ -41,14 +41,14 @@ def subject(row: Row, quantity: str) -> str:
     return f"Exponent of mean {in_words(quantity)}"
 
 
-def interval_note(study: Study, confidence: float) -> str:
+def interval_note(study: Study) -> str:
     sources = f", over {', '.join(study.over)} and seeds both" if study.over else ""
-    return f"± gives the {100 * confidence:g}% confidence interval{sources}."
+    return f"± gives the {100 * study.confidence:g}% confidence interval{sources}."
 
 
 class _Cell(NamedTuple):
     value: str
-    reach: str
+    margin: str
     bold: bool
 
 
@@ -58,20 +58,18 @@ class _Grid(NamedTuple):
     caption: str
 
 
-def for_a_paper(
-    study: Study, lines: Sequence[Line], format_: str, quantity: str, confidence: float
-) -> str:
+def for_a_paper(study: Study, lines: Sequence[Line], format_: str) -> str:
     """A row for each policy, and a column for each graph and whatever else differs."""
     writers = {"latex": _latex, "markdown": _markdown}
     if format_ not in writers:
         raise unknown("format", str(format_), writers)
     if not lines:
         raise FastwalkError("there is nothing to tabulate.")
-    return writers[format_](_grid(study, lines, quantity, confidence))
+    return writers[format_](_grid(study, lines))
 
 
-def _grid(study: Study, lines: Sequence[Line], quantity: str, confidence: float) -> _Grid:
-    words = [study.words(line.group) for line in lines]
+def _grid(study: Study, lines: Sequence[Line]) -> _Grid:
+    quantity, words = study.quantity, [study.words(line.group) for line in lines]
     shared = {
         kind: word
         for kind, word in words[0].items()
@@ -117,7 +115,7 @@ def _grid(study: Study, lines: Sequence[Line], quantity: str, confidence: float)
     return _Grid(
         ["policy", *headings.values()],
         [(name, [column.get(row) for column in cells]) for row, name in names.items()],
-        f"{', '.join(about)}. {interval_note(study, confidence)} {bold}",
+        f"{', '.join(about)}. {interval_note(study)} {bold}",
     )
 
 
@@ -129,11 +127,11 @@ def _cells(column: dict[object, Row], quantity: str) -> dict[object, _Cell]:
     rounded = {key: tuple(figures(column[key]).values())[:2] for key in means}
     winners = {rounded[key][0] for key, mean in means.items() if mean == best}
     cells = {}
-    for key, (value, reach) in rounded.items():
+    for key, (value, margin) in rounded.items():
         row = column[key]
         # A mean that prints as the best one does is bold too.
         bold = row["low"] > 0 or row["high"] < 0 if "baseline" in row else value in winners
-        cells[key] = _Cell(value, "" if reach == "-" else reach, bold)
+        cells[key] = _Cell(value, "" if margin == "-" else margin, bold)
     return cells
 
 
@@ -145,9 +143,9 @@ def _latex(grid: _Grid) -> str:
     def number(cell: _Cell | None) -> str:
         if cell is None:
             return "--"
-        value, reach = (digits.replace(",", "{,}") for digits in cell[:2])
+        value, margin = (digits.replace(",", "{,}") for digits in cell[:2])
         value = rf"\mathbf{{{value}}}" if cell.bold else value
-        return rf"${value} \pm {reach}$" if reach else f"${value}$"
+        return rf"${value} \pm {margin}$" if margin else f"${value}$"
 
     header, *rows = (
         " & ".join(cells) + r" \\"
@@ -178,7 +176,7 @@ def _markdown(grid: _Grid) -> str:
         if cell is None:
             return "–"
         value = f"**{cell.value}**" if cell.bold else cell.value
-        return f"{value} ± {cell.reach}" if cell.reach else value
+        return f"{value} ± {cell.margin}" if cell.margin else value
 
     header, *rows = _padded(
         [list(map(text, grid.header))]

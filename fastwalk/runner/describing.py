@@ -22,9 +22,8 @@ from fastwalk.errors import FastwalkError
 from fastwalk.experiment import NUMERICS, Experiment
 from fastwalk.graphs.families import FAMILIES
 from fastwalk.results.contents import Contents, Entry, Parameter
-from fastwalk.results.identity import NO_ADVERSARY, Identity, Ingredient, Part
+from fastwalk.results.identity import NO_ADVERSARY, Identity, Ingredient, NamedPart
 from fastwalk.results.layout import StoredGraph
-from fastwalk.results.merging import clash
 from fastwalk.runner.settings import Sampling
 from fastwalk.strategies.base import Strategy
 from fastwalk.strategies.identity import code_digest
@@ -41,15 +40,22 @@ def describe(
     plugins = _plugins([job.experiment for job in jobs])
     for job in jobs:
         entry = _entry(job, plugins)
-        _, first = distinct.setdefault(entry.key, (job, entry))
+        _, first = distinct.setdefault(entry.identity, (job, entry))
         if first.fingerprint != entry.fingerprint:
-            raise _same_name(clash([first], [entry]) or str(entry))
+            raise _same_name(_ambiguous([first, entry]) or str(entry))
         graphs[entry.graph_key] = StoredGraph(job.experiment.graph, job.experiment.playable_nodes)
     entries = tuple(entry for _, entry in distinct.values())
-    if name := clash(entries, entries):
+    if name := _ambiguous(entries):
         raise _same_name(name)
     contents = Contents(entries, sampling.seeds, sampling.seed, sampling.record, (_provenance(),))
     return [job for job, _ in distinct.values()], contents, graphs
+
+
+def _ambiguous(entries: Sequence[Entry]) -> Ingredient | None:
+    """An ingredient that has two digests among these entries, if one does."""
+    seen: dict[Ingredient, str] = {}
+    pairs = (pair for entry in entries for pair in entry.digests.items())
+    return next((name for name, digest in pairs if seen.setdefault(name, digest) != digest), None)
 
 
 def _same_name(name: object) -> FastwalkError:
@@ -95,11 +101,11 @@ def _entry(job: Job, plugins: Mapping[type, _Plugin]) -> Entry:
     experiment = job.experiment
     graph, then = experiment.graph, experiment.then
     identity = Identity(
-        graph=Part.parse(experiment.graph_name),
+        graph=NamedPart.parse(experiment.graph_name),
         policy=_part(experiment.policy, plugins),
         adversary=_part(experiment.adversary, plugins) if experiment.adversary else NO_ADVERSARY,
         epochs=experiment.epochs,
-        then=tuple(Part.parse(later.name) for later in then),
+        then=tuple(NamedPart.parse(later.name) for later in then),
         period=experiment.period,
         delay=experiment.delay,
         batch=experiment.batch,
@@ -123,9 +129,9 @@ def _entry(job: Job, plugins: Mapping[type, _Plugin]) -> Entry:
             digests[Ingredient(kind, identity.setting(kind))] = strategy.fingerprint
     # A file's options stand only in its name.
     options = {f"graph.{key}": _typed(text) for key, text in identity.graph.given}
-    return Entry.of(
-        identity,
-        {ingredient: digest[:16] for ingredient, digest in digests.items()},
+    return Entry(
+        identity=identity,
+        digests={ingredient: digest[:16] for ingredient, digest in digests.items()},
         epoch=job.checkpoint_epochs,
         parameters=options | job.parameters,
         device=job.device,
@@ -135,11 +141,11 @@ def _entry(job: Job, plugins: Mapping[type, _Plugin]) -> Entry:
     )
 
 
-def _part(strategy: Strategy, plugins: Mapping[type, _Plugin]) -> Part:
+def _part(strategy: Strategy, plugins: Mapping[type, _Plugin]) -> NamedPart:
     plugin = plugins.get(type(strategy))
     if type(strategy).describe is not Strategy.describe:  # a plug-in that names itself
-        return Part.parse(strategy.describe())
-    return Part(plugin.name if plugin else strategy.name, tuple(specs.given(strategy).items()))
+        return NamedPart.parse(strategy.describe())
+    return NamedPart(plugin.name if plugin else strategy.name, tuple(specs.given(strategy).items()))
 
 
 def _typed(text: str) -> Parameter:

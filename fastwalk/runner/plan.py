@@ -46,8 +46,8 @@ class Plan:
                 shard=execution.share,
             )
         contents, wanted, shard = self.store.contents, self.store.wanted, self.store.wanted.shard
-        places = {entry.key: place for place, entry in enumerate(contents.entries)}
-        self.places = [places[entry.key] for entry in wanted.entries]
+        places = {entry.identity: place for place, entry in enumerate(contents.entries)}
+        self.places = [places[entry.identity] for entry in wanted.entries]
         self.jobs = [distinct[place] for _, place in shard.ranks] if shard else distinct
         if contents.record != wanted.record:  # New experiments get the file's records.
             self.jobs = [dataclasses.replace(job, record=contents.record) for job in self.jobs]

@@ -17,7 +17,7 @@ from fastwalk.runner.dispatch import dispatch
 from fastwalk.runner.plan import Plan
 from fastwalk.runner.progress import Progress
 from fastwalk.runner.settings import Execution, Sampling
-from fastwalk.stopping import stoppable
+from fastwalk.signals import stoppable
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -106,7 +106,7 @@ def execute(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Re
             elif plan.store.changed:  # A shard with no seed must still show that it is done.
                 plan.store.create()
         plan.saves.clear(finished=plan.store.wanted.seeds)
-        return Results(plan.store.source(), plan.places or None)
+        return Results(plan.store.reader(), plan.places or None)
 
 
 def _warn_of_replays(jobs: Sequence[Job]) -> None:

@@ -7,7 +7,7 @@ arrays that broadcast to [seed, column]. The sweeps are the real ones, at the qu
 import numpy as np
 
 from fastwalk.results import Results
-from fastwalk.results.sources import MemorySource
+from fastwalk.results.readers import MemoryReader
 from fastwalk.runner.describing import describe
 from fastwalk.sweeps.building import read_sweep
 
@@ -18,14 +18,14 @@ def invent(spec, law):
     experiments, sampling = read_sweep(spec)
     _, contents, graphs = describe(experiments, sampling)
     arrays = {name: np.ones(*layout) for name, layout in contents.datasets().items()}
-    results = Results(MemorySource(contents, arrays, graphs))
+    results = Results(MemoryReader(contents, arrays, graphs))
     rng = np.random.default_rng(0)
     for index, outcome in enumerate(results):
         found = law(spec.stem.removesuffix("-quick"), outcome)
         for quantity, rows in (found if isinstance(found, dict) else {"regret": found}).items():
-            table = contents.table(quantity, index)
-            noise = 1 + NOISE * rng.standard_normal((sampling.seeds, 1)) * (table.dtype == "<f8")
-            arrays[table.dataset][table.at(slice(None))] = rows * noise
+            location = contents.locate(quantity, index)
+            noise = 1 + NOISE * rng.standard_normal((sampling.seeds, 1)) * (location.dtype == "<f8")
+            arrays[location.dataset][location.at(slice(None))] = rows * noise
     return results
 
 

@@ -14,10 +14,8 @@ from fastwalk.engine.job import Job
 from fastwalk.experiment import Experiment
 from fastwalk.graphs.load import load_graph
 from fastwalk.policies import load_policy
-from fastwalk.results import Results
-from fastwalk.results.contents import Contents, Entry
-from fastwalk.results.store import MemoryStore
 from fastwalk.runner import pools
+from tests.runs.invented import experiment, invent
 
 GRAPH = "source,target,probability\na,b,0.5\nb,a,0.25\nb,c,0.5\nc,a,0.125\n"
 
@@ -101,14 +99,9 @@ def made_up(*experiments):
 
     A seed whose row is NaN is unfinished, and its place holds rubbish.
     """
-    entries = tuple(
-        Entry("g", policy, "none", np.array(epoch), parameters, "cpu", "", {}, "", 1)
-        for policy, epoch, _, parameters in experiments
+    return invent(
+        *(
+            experiment(regret, policy, epoch=epoch, defaults=parameters)
+            for policy, epoch, regret, parameters in experiments
+        )
     )
-    store = MemoryStore(Contents(entries, len(experiments[0][2]), 0, (), ()), {})
-    store.create()
-    with store.source().arrays() as arrays:
-        for place, (_, _, regret, _) in enumerate(experiments):
-            arrays["regret"][place] = np.nan_to_num(regret, nan=1e99)
-            arrays["done"][place] = ~np.isnan(regret).any(axis=1)
-    return Results(store.source())

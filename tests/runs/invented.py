@@ -4,8 +4,8 @@ import numpy as np
 
 from fastwalk.results import Results
 from fastwalk.results.contents import Contents, Entry
-from fastwalk.results.identity import Identity, Part
-from fastwalk.results.sources import MemorySource
+from fastwalk.results.identity import Identity, NamedPart
+from fastwalk.results.readers import MemoryReader
 
 EPOCH = (10, 30, 100)
 
@@ -15,20 +15,15 @@ def experiment(regret, policy="p", graph="g", adversary="none", *, epoch=EPOCH, 
 
     `more` holds conditions, such as delay=5, and `defaults`: parameters that the names leave out.
     """
-    parts = [Part.parse(name) for name in (graph, policy, adversary)]
+    parts = [NamedPart.parse(name) for name in (graph, policy, adversary)]
     parameters = more.pop("defaults", {}) | {
         f"{kind}.{key}": float(text)
         for kind, part in zip(("graph", "policy", "adversary"), parts, strict=True)
         for key, text in part.given
     }
-    more["then"] = tuple(map(Part.parse, more.get("then", ())))
+    more["then"] = tuple(map(NamedPart.parse, more.get("then", ())))
     regret, epoch = np.array(regret, float), np.array(epoch)
-    entry = Entry.of(
-        Identity(*parts, int(epoch[-1]), **more),
-        {},
-        **{"epoch": epoch, "parameters": parameters, "device": "cpu", "fingerprint": ""},
-        **{"graph_key": "", "playable_count": 1},
-    )
+    entry = Entry(Identity(*parts, int(epoch[-1]), **more), {}, epoch, parameters, "cpu", "", "", 1)
     return entry, regret if regret.ndim == 2 else np.outer(regret, epoch / epoch[-1])
 
 
@@ -42,4 +37,4 @@ def invent(*experiments, **records):
     assert {name: array.shape for name, array in arrays.items()} == {
         name: shape for name, (shape, _) in contents.datasets().items()
     }
-    return Results(MemorySource(contents, arrays, {}))
+    return Results(MemoryReader(contents, arrays, {}))

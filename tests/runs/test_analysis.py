@@ -13,6 +13,7 @@ from fastwalk.errors import FastwalkError
 from fastwalk.results import contents, labelled, load, outcome
 from fastwalk.runner import run
 from tests.runs.common import made_up
+from tests.runs.invented import experiment, invent
 
 EPOCH = [10, 30, 100]
 
@@ -198,3 +199,18 @@ def test_analysis_holds_a_small_part_of_a_file(out, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3_000_000
+
+
+def test_rules_are_paired_only_at_one_delta():
+    usual = {"defaults": {"policy.delta": 0.05}}
+    names = ("a", "a:delta=0.01", "b", "b:delta=0.01")
+    stopped = [[10, 20], [30, 40], [11, 21], [35, 45]]
+    results = invent(*(experiment([1, 2], name, **usual) for name in names), stopped=stopped)
+    for found in results.differences(), results.differences("a"):
+        assert found[["policy", "baseline", "mean"]].values.tolist() == [
+            ["b", "a", 1],
+            ["b:delta=0.01", "a:delta=0.01", 5],
+        ]
+    assert results.differences("a:delta=0.01")["mean"].tolist() == [5]
+    with pytest.raises(FastwalkError, match="no two policies share a graph, horizon, δ and ε"):
+        results[:2].differences()

@@ -4,6 +4,7 @@
 read the same things from it.
 """
 
+import json
 import shlex
 import shutil
 from pathlib import Path
@@ -15,7 +16,7 @@ import xarray as xr
 from matplotlib import pyplot
 
 from fastwalk.results import disk, load
-from fastwalk.results.sources import FileSource
+from fastwalk.results.readers import FileReader
 from fastwalk.runner import run
 from fastwalk.sweeps.building import read_sweep
 from tests.docs import blocks
@@ -28,8 +29,8 @@ STORED = Path(__file__).with_name("format-1.h5")
 def stored(request, out):
     shutil.copy(STORED, out)
     if request.param != "as stored":
-        earlier = FileSource(out)
-        whole = disk.Part(earlier, dict(enumerate(range(3))), range(4))
+        earlier = FileReader(out)
+        whole = disk.Copy(earlier, dict(enumerate(range(3))), range(4))
         disk.publish(out, earlier.contents, {}, [whole])
     return load(out)
 
@@ -70,12 +71,12 @@ def test_todays_files_have_format_1s_names_types_and_dimensions(out):
     with h5py.File(out) as new, h5py.File(STORED) as old:
         assert new.attrs["format_version"] == 1 and new.attrs.keys() >= old.attrs.keys()
         assert new.keys() >= old.keys()
+        then, now = (json.loads(file["ingredients"][-1]) for file in (old, new))
+        assert now.keys() >= then.keys()
         assert (new["regret"].dtype, new["done"].dtype) == (np.float64, np.uint8)
     with xr.open_dataset(out) as new, xr.open_dataset(STORED) as old:
         assert all(new[name].dims == old[name].dims for name in old.variables)
         assert new["regret"].dims == ("experiment", "seed", "checkpoint")
-    then, now = (FileSource(path).contents.entries[-1] for path in (STORED, out))
-    assert now.ingredients.keys() >= then.ingredients.keys()
 
 
 def test_the_page_on_the_file_reads_it_without_fastwalk(tmp_path, monkeypatch, capsys):

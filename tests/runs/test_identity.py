@@ -1,10 +1,10 @@
 """Experiments are told apart by data, which format 1's text turns into without loss."""
 
-import dataclasses
 import json
 import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from fastwalk.cli.summary_table import print_summary
 from fastwalk.errors import FastwalkError
-from fastwalk.results import load
-from fastwalk.results.identity import Identity, Ingredient, Part
-from fastwalk.results.sources import FileSource
+from fastwalk.results import disk, load
+from fastwalk.results.identity import Identity, Ingredient, NamedPart
+from fastwalk.results.readers import FileReader
 from fastwalk.runner import run
 from fastwalk.runner.describing import describe
 from fastwalk.sweeps.building import read_sweep
@@ -32,26 +32,31 @@ def entries(**sweep):
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.text("a:=,-1. \n"))
 def test_any_name_shows_as_it_was_stored(text):
-    assert str(Part.parse(text)) == text
+    assert str(NamedPart.parse(text)) == text
 
 
 def test_a_name_comes_apart_into_what_was_given():
-    assert Part.parse("a.py:Mine:w=(1, 2),b=3") == ("a.py:Mine", (("w", "(1, 2)"), ("b", "3")))
-    assert Part.parse("C:/my graphs/site.csv") == ("C:/my graphs/site.csv", ())
+    assert NamedPart.parse("a.py:Mine:w=(1, 2),b=3") == ("a.py:Mine", (("w", "(1, 2)"), ("b", "3")))
+    assert NamedPart.parse("C:/my graphs/site.csv") == ("C:/my graphs/site.csv", ())
 
 
-def test_text_alone_gives_the_identity_and_digests_that_are_stored_as_data():
-    made = entries(
-        graphs=["ring:nodes=4", "theorem5"],
-        policies=["ucb:scale=0.5,rho=0.9", "exp3"],
-        adversaries=["none", "switch:period=7"],
+def test_text_alone_gives_the_identity_and_digests_that_are_stored_as_data(out):
+    jobs = read_sweep(
+        {
+            "epochs": 50,
+            "graphs": ["ring:nodes=4", "theorem5"],
+            "policies": ["ucb:scale=0.5,rho=0.9", "exp3"],
+            "adversaries": ["none", "switch:period=7"],
+        }
     )
-    assert any(ingredient.epochs == 50 for ingredient in made[-1].digests)
-    for entry in made:
-        as_text = dataclasses.replace(entry, recorded=None)
-        as_data = dataclasses.replace(entry, recorded=json.loads(as_text.to_json()), ingredients={})
-        assert as_text.identity == as_data.identity == entry.identity
-        assert as_text.digests == as_data.digests == entry.digests
+    _, contents, graphs = describe(*jobs)
+    made = [(entry.identity, entry.digests) for entry in contents.entries]
+    assert any(ingredient.epochs == 50 for ingredient in made[-1][1])
+    disk.publish(out, contents, graphs, [])
+    assert [(entry.identity, entry.digests) for entry in FileReader(out).contents.entries] == made
+    with h5py.File(out, "r+") as file:
+        del file["identity"]  # Release 1 wrote all but this.
+    assert [(entry.identity, entry.digests) for entry in FileReader(out).contents.entries] == made
 
 
 def test_release_1s_experiment_is_todays_and_extends(out):
@@ -61,15 +66,16 @@ def test_release_1s_experiment_is_todays_and_extends(out):
     (grown,), (fresh,) = load(out), run("ring:nodes=4", "ucb-v", **options)
     np.testing.assert_array_equal(grown.rows(), fresh.rows())
     np.testing.assert_array_equal(grown.rows()[:4], load(STORED)[0].rows())
-    (old,), (new,) = (FileSource(path).contents.entries for path in (STORED, out))
-    assert old.recorded is None and new.recorded
+    (old,), (new,) = (FileReader(path).contents.entries for path in (STORED, out))
+    with h5py.File(STORED) as before, h5py.File(out) as after:
+        assert "identity" not in before and "identity" in after
     assert (old.identity, old.digests) == (new.identity, new.digests)
     assert Ingredient("policy", "ucb-v") in old.digests
 
 
 def test_conditions_are_kept_and_said():
-    parts = map(Part.parse, ("ring", "ucb:scale=2", "none"))
-    identity = Identity(*parts, 1000, (Part.parse("ring:best=3"),), 250, 1000, 4)
+    parts = map(NamedPart.parse, ("ring", "ucb:scale=2", "none"))
+    identity = Identity(*parts, 1000, (NamedPart.parse("ring:best=3"),), 250, 1000, 4)
     assert Identity.from_record(json.loads(json.dumps(identity.to_record()))) == identity
     assert str(identity) == (
         "ucb:scale=2 on ring at T = 1,000, then ring:best=3, period 250, delay 1,000, batch 4"
@@ -129,7 +135,7 @@ def test_plug_ins_of_one_name_go_by_their_files(tmp_path):
 
     def names(*files):
         policies = [f"{tmp_path / file}:Fixed:node=1" for file in files]
-        return [entry.policy for entry in entries(graphs="ring", policies=policies)]
+        return [str(entry.identity.policy) for entry in entries(graphs="ring", policies=policies)]
 
     assert names("a.py", "b.py") == ["a.py:Fixed:node=1", "b.py:Fixed:node=1"]
     assert names("a/mine.py", "b/mine.py") == ["a/mine.py:Fixed:node=1", "b/mine.py:Fixed:node=1"]

@@ -94,9 +94,9 @@ def test_a_table_and_a_refused_plot_load_no_large_library(swept):
 import sys
 from fastwalk import FastwalkError, load
 from fastwalk.cli.summary_table import print_summary
-from fastwalk.results.plots import planning
+from fastwalk.results.plots import arrangement
 
-results, planning.MAX_SERIES = load({str(swept.path)!r}), 1
+results, arrangement.MAX_SERIES = load({str(swept.path)!r}), 1
 print_summary(results, "table")
 try:
     results.plot()

@@ -291,3 +291,9 @@ def test_a_forest_plot_shows_the_paired_differences():
     np.testing.assert_array_equal(bars, table[["low", "high"]])
     assert [mark.get_markerfacecolor() == mark.get_color() for mark in marks] == [False, True]
     assert results.plot("forest").get_yticklabels()[-1].get_text() == "p5 − p0.1"
+
+
+def test_a_slow_rise_over_wide_horizons_gets_two_log_axes():
+    results = invent(*(experiment([3 + n, 4], epoch=[10**n]) for n in (1, 2, 3)))
+    ax = results.plot("parameter")
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")

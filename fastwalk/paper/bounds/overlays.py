@@ -9,7 +9,7 @@ from fastwalk.adversaries import ADVERSARIES
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.paper.bounds import formulas
 from fastwalk.policies import POLICIES
-from fastwalk.results import Outcome
+from fastwalk.results.outcome import Outcome, entry_of, is_replay
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +21,7 @@ def _greedy(outcome: Outcome) -> dict[str, Any]:
 
 
 def _ucb(outcome: Outcome) -> dict[str, Any]:
-    name, given = outcome.identity.policy
+    name, given = entry_of(outcome).identity.policy
     as_printed = name == "ucb" and set(dict(given)) <= {"rho"}
     _require(as_printed and _stochastic(outcome), "ucb at scale 1 with no adversary")
     return {"rho": outcome.parameters["policy.rho"]}
@@ -29,24 +29,27 @@ def _ucb(outcome: Outcome) -> dict[str, Any]:
 
 def _learner(outcome: Outcome) -> dict[str, Any]:
     # Results don't say what a plug-in knows, so it gets the benefit of the doubt.
-    policy = POLICIES.get(outcome.identity.policy.name)
+    policy = POLICIES.get(entry_of(outcome).identity.policy.name)
     learns = policy is None or "M" not in policy.knows
     _require(learns and _stochastic(outcome), "policies that don't know M, with no adversary")
     return {}
 
 
 def _exp_weights(outcome: Outcome) -> dict[str, Any]:
-    name, given = outcome.identity.policy
+    name, given = entry_of(outcome).identity.policy
     as_corrected = name == "exp-weights" and set(dict(given)) <= {"delta"}
     _require(as_corrected, "exp-weights with only delta set")
     # Results don't say whether a schedule or a plug-in kept its lengths in [0, 1].
     bounded = {"none", *ADVERSARIES} - {"schedule"}
-    _require(outcome.identity.adversary.name in bounded, "built-in adversaries other than schedule")
+    _require(
+        entry_of(outcome).identity.adversary.name in bounded,
+        "built-in adversaries other than schedule",
+    )
     return {"delta": outcome.parameters["policy.delta"]}
 
 
 def _repaired(outcome: Outcome) -> dict[str, Any]:
-    name, given = outcome.identity.adversary
+    name, given = entry_of(outcome).identity.adversary
     _require(
         name == "theorem7" and "repaired" in dict(given), "the adversary theorem7:repaired=true"
     )
@@ -72,9 +75,9 @@ class Bound(NamedTuple):
 
     def at(self, outcome: Outcome, epochs: int) -> float:
         options, graph = self.options(outcome), outcome.graph
-        _require(not outcome.graph_name.startswith("replay of "), "walks, not replayed visits")
+        _require(not is_replay(outcome), "walks, not replayed visits")
         _require(len(outcome.playable_nodes) == graph.nodes, "runs with every node playable")
-        _require(not outcome.identity.conditions, "runs with no phases, delay or batches")
+        _require(not entry_of(outcome).identity.conditions, "runs with no phases, delay or batches")
         return self.formula(graph, epochs, **options)
 
 

@@ -20,6 +20,7 @@ from fastwalk.paper.reproductions.base import Reproduction
 from fastwalk.paper.verdicts import Finding, Verdict, at_most, decide, every
 from fastwalk.paper.workspace import Workspace
 from fastwalk.results import Outcome, Results
+from fastwalk.results.outcome import entry_of
 
 RHO = 0.99  # UCB's on every graph, and high enough to allow gaps well past the worst
 APART = 0.0001  # a centrality at which nodes tell next to nothing of each other
@@ -38,7 +39,7 @@ class Worst(NamedTuple):
     def over_gaps(cls, results: Results, against: str) -> Self:
         groups: dict[float, list[Outcome]] = defaultdict(list)
         for outcome in results:
-            groups[float(outcome.settings[against])].append(outcome)
+            groups[float(entry_of(outcome).settings[against])].append(outcome)
         worst = [max(group, key=lambda o: o.final().mean()) for group in groups.values()]
         ends = [end for group in groups.values() for end in (group[0], group[-1])]
         limits = np.array([bounds.theorem4(o.graph, o.epochs, rho=RHO) for o in worst])

@@ -1,6 +1,6 @@
 """Pictures of results. `Results.plot` describes each kind.
 
-A picture is first planned, without Matplotlib, so that one that can't be drawn is refused at once.
+A picture is first arranged, without Matplotlib, so that one that can't be drawn is refused at once.
 """
 
 import importlib
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.results.contents import CURVES
-from fastwalk.results.plots import planning
+from fastwalk.results.plots import arrangement
 from fastwalk.results.selection import values_of
 from fastwalk.results.study import Study
 
@@ -32,7 +32,7 @@ KINDS = {
     "forest": Kind("forest", ("baseline", "quantity", "log")),
     "delta": Kind("delta", ("band", "log")),
 }
-_LOOKS = ("ax", "size", "font_size", "colours")
+_STYLE_OPTIONS = ("ax", "size", "font_size", "colours")
 
 
 def draw(study: Study, kind: str | None, options: Mapping[str, Any]) -> "Axes":
@@ -40,26 +40,28 @@ def draw(study: Study, kind: str | None, options: Mapping[str, Any]) -> "Axes":
     if kind not in KINDS:
         raise unknown("kind of plot", kind, KINDS)
     module, known = KINDS[kind]
-    for name in options.keys() - {*known, *_LOOKS}:
-        listed = ", ".join([*known, "over", "labels", *_LOOKS])
+    for name in options.keys() - {*known, *_STYLE_OPTIONS}:
+        listed = ", ".join([*known, "over", "labels", *_STYLE_OPTIONS])
         raise FastwalkError(f"a {kind} plot takes no {name}. It takes: {listed}.")
-    own = {name: options[name] for name in known if name in options}
-    if "quantity" in known and kind not in ("curves", "plays"):
-        own.setdefault("quantity", study.usual_quantity)
+    own = {name: options[name] for name in known if name in options and name != "quantity"}
+    if options.get("quantity") is None:
+        study.quantity = {"curves": "regret", "plays": "plays"}.get(kind, study.quantity)
     if study.over and own.get("overlay"):
         raise FastwalkError("a bound or an overlay is for single experiments, not pooled ones.")
-    plan = planning.plan(study, kind, own.pop("x", None), own.pop("y", None), own.get("baseline"))
+    arranged = arrangement.arrange(
+        study, kind, own.pop("x", None), own.pop("y", None), own.get("baseline")
+    )
 
     from fastwalk.results.plots.figure import drawing
 
-    looks = {name: options.get(name) for name in _LOOKS}
-    with drawing(plan, solid=bool(own.get("overlay")), **looks) as picture:
+    styles = {name: options.get(name) for name in _STYLE_OPTIONS}
+    with drawing(arranged, solid=bool(own.get("overlay")), **styles) as picture:
         getattr(importlib.import_module(f"{__name__}.{module}"), kind)(picture, **own)
     return picture.panels[0].ax
 
 
 def _usual_kind(study: Study, quantity: str | None) -> str:
-    if study.usual_quantity == "regret" or quantity in CURVES:
+    if not study.of_rules or quantity in CURVES:
         return "curves"
     swept = quantity is None and len(values_of(study.groups, "policy.delta")) > 1
     return "delta" if swept else "distribution"

@@ -15,16 +15,15 @@ from fastwalk.results.outcome import Outcome, columns_of, moments
 from fastwalk.results.plots.figure import Picture, Series
 from fastwalk.results.plots.panels import (
     choose,
-    dress,
     final_title,
+    format_axes,
     keep_every_value,
     log_axes,
     name_ticks,
     spans_decades,
     title_of,
 )
-from fastwalk.results.selection import along, is_numeric, values_of
-from fastwalk.results.study import Group
+from fastwalk.results.selection import Group, along, is_numeric, values_of
 
 # What the line and its band are, as the axis says it.
 _BANDS = {
@@ -40,11 +39,11 @@ _FEW_CHECKPOINTS = 6  # so few are marked, since the line between them is a gues
 def curves(
     picture: Picture,
     *,
-    quantity: str = "regret",
     band: str | None = None,
     log: str = "none",
     overlay: Callable[[Axes, Outcome, str], None] | None = None,
 ) -> None:
+    quantity = picture.study.quantity
     band = band or ("interval" if picture.study.over else "sd")
     title, log = band_title(title_of(quantity, ["checkpoint"]), band), log_axes(log)
     for ax, in_panel in picture.panels:
@@ -60,7 +59,7 @@ def curves(
             if overlay:
                 overlay(ax, outcome, series.colour)
         ax.margins(x=0)
-        dress(ax, "epoch", title, log)
+        format_axes(ax, "epoch", title, log)
         if "x" not in log:
             ax.set_xlim(left=0)
 
@@ -68,15 +67,12 @@ def curves(
 def parameter(
     picture: Picture,
     *,
-    quantity: str = "regret",
     band: str = "interval",
     log: str | None = None,
     overlay: Callable[[Axes, list[Outcome], str], None] | None = None,
 ) -> None:
-    (name,), title = picture.across, band_title(final_title(picture.groups, quantity), band)
-    ends = {
-        line.group: band_of(line.row, band) for line in summaries.summary(picture.study, quantity)
-    }
+    (name,), title = picture.across, band_title(final_title(picture.study), band)
+    ends = {line.group: band_of(line.row, band) for line in summaries.summary(picture.study)}
     lines = _lines(picture, name)
     on_lines = [group for groups in lines.values() for group in groups]
     values = values_of(on_lines, name)
@@ -85,7 +81,7 @@ def parameter(
         middles = [ends[group][0] for group in picture.groups]
         wide = numeric and spans_decades(values)
         tall = spans_decades(middles) or (wide and name == "epochs" and min(middles) > 0)
-        log = "x" * wide + "y" * tall or "none"
+        log = ("x" if wide else "") + ("y" if tall else "") or "none"
     log = log_axes(log) if numeric else log_axes(log).replace("x", "")
 
     for ax, in_panel in picture.panels:
@@ -110,7 +106,9 @@ def parameter(
                 ax.vlines(x, line[1], line[2], color=series.colour)
             if overlay:
                 overlay(ax, [group.outcomes[0] for group in groups], series.colour)
-        dress(ax, picture.setting_title(name, on_lines), title, log, values if numeric else ())
+        format_axes(
+            ax, picture.setting_title(name, on_lines), title, log, values if numeric else ()
+        )
         if not numeric:
             texts = {group.settings[name]: picture.value_text(group, name) for group in on_lines}
             name_ticks(ax, [texts[value] for value in values])
@@ -142,8 +140,8 @@ def band_of(found: Mapping[str, Any], band: str) -> Floats:
     mean = found["mean"]
     if band == "interval":
         return np.array([mean, found["low"], found["high"]])
-    reach = found["sd"] if band == "sd" else np.nan
-    return np.array([mean, mean - reach, mean + reach])
+    margin = found["sd"] if band == "sd" else np.nan
+    return np.array([mean, mean - margin, mean + margin])
 
 
 def _along_epochs(group: Group, quantity: str, band: str) -> Mapping[str, Any]:
@@ -152,8 +150,8 @@ def _along_epochs(group: Group, quantity: str, band: str) -> Mapping[str, Any]:
     first, *others = group.outcomes
     if not others:  # its seeds can be read piece by piece
         found = moments(first, quantity, levels)
-        reach = found["se"] * estimates.student(max(int(first.done().sum()) - 1, 1), 0.95)
-        found |= {"low": found["mean"] - reach, "high": found["mean"] + reach}
+        margin = found["se"] * estimates.student(max(int(first.done().sum()) - 1, 1), 0.95)
+        found |= {"low": found["mean"] - margin, "high": found["mean"] + margin}
         return found | {name: found[level] for name, level in zip(_LEVELS, levels, strict=False)}
     if any((other.epoch != first.epoch).any() for other in others):
         raise FastwalkError("curves with different checkpoints can't be pooled.")

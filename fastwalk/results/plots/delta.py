@@ -8,9 +8,10 @@ from matplotlib import rcParams
 
 from fastwalk.graphs.hardness import identification
 from fastwalk.results import summaries
+from fastwalk.results.outcome import is_replay
 from fastwalk.results.plots.curves import band_of, band_title, draw_line
 from fastwalk.results.plots.figure import Picture, Series
-from fastwalk.results.plots.panels import dress, final_title, log_axes
+from fastwalk.results.plots.panels import final_title, format_axes, log_axes
 from fastwalk.results.selection import along
 
 _DASHES = {"whole walks": "-", "rewards alone": (0, (4, 1.5))}
@@ -18,8 +19,8 @@ _DASHES = {"whole walks": "-", "rewards alone": (0, (4, 1.5))}
 
 def delta(picture: Picture, *, band: str = "interval", log: str = "none") -> None:
     (name,), log = picture.across, log_axes(log)
-    title = band_title(final_title(picture.groups, "stopped"), band)
-    rows = {line.group: line.row for line in summaries.summary(picture.study, "stopped")}
+    title = band_title(final_title(picture.study), band)
+    rows = {line.group: line.row for line in summaries.summary(picture.study)}
     widest = max(-math.log(group.settings[name]) for group in picture.groups)
     across = np.linspace(widest / 100 if "x" in log or "y" in log else 0, widest, 100)
     for ax, in_panel in picture.panels:
@@ -33,7 +34,7 @@ def delta(picture: Picture, *, band: str = "interval", log: str = "none") -> Non
             ax.plot(across, hardness * across, color="0.45", ls=dashes, lw=width, label=label)
         ax.set_xlim(left=None if "x" in log else 0)
         ax.set_ylim(bottom=None if "y" in log else 0)
-        dress(ax, "ln(1/δ)", title, log)
+        format_axes(ax, "ln(1/δ)", title, log)
 
 
 def _yardsticks(in_panel: list[Series]) -> Iterator[tuple[str, object, float]]:
@@ -43,10 +44,10 @@ def _yardsticks(in_panel: list[Series]) -> Iterator[tuple[str, object, float]]:
     """
     by_epsilon = {s.groups[0].settings.get("policy.epsilon"): s.groups[0] for s in in_panel}
     for epsilon, group in by_epsilon.items():
-        if any(outcome.graph_name.startswith("replay of ") for outcome in group.outcomes):
+        if any(map(is_replay, group.outcomes)):
             return
         found = [
-            identification(o.graph, o.playable_nodes, o.settings["policy.epsilon"])
+            identification(o.graph, o.playable_nodes, float(o.parameters["policy.epsilon"]))
             for o in group.outcomes
         ]
         means = np.mean([(one.walks, one.rewards) for one in found], axis=0)

@@ -1,4 +1,4 @@
-"""The figure as a whole: its grid of panels, each series' look, and text that fits its size."""
+"""The figure as a whole: its grid of panels, each series' style, and text that fits its size."""
 
 import contextlib
 import itertools
@@ -16,9 +16,9 @@ from matplotlib.font_manager import FontProperties
 from fastwalk import pictures
 from fastwalk.errors import FastwalkError
 from fastwalk.results.identity import PARTS
+from fastwalk.results.plots.arrangement import Arrangement, Words
 from fastwalk.results.plots.panels import is_narrow, points, text_width
-from fastwalk.results.plots.planning import Plan, Words
-from fastwalk.results.study import Group
+from fastwalk.results.selection import Group
 
 _DASHES = (
     *("-", (0, (4, 1.5)), (0, (1, 1)), (0, (4, 1.2, 1, 1.2)), (0, (8, 1.5))),
@@ -49,26 +49,32 @@ class Panel(NamedTuple):
 
 
 class Picture:
-    """A plan's panels, ready to be drawn in. A label has one look in every panel."""
+    """An arrangement's panels, ready to be drawn in. A label has one style in every panel."""
 
-    def __init__(self, plan: Plan, ax: Any, size: Any, colours: Any, solid: bool) -> None:
-        self.study, self.groups, self.across = plan.study, plan.groups, plan.across
-        looks = self._looks(plan, colours, solid)
+    def __init__(
+        self, arranged: Arrangement, ax: Any, size: Any, colours: Any, solid: bool
+    ) -> None:
+        self.study, self.groups, self.across = arranged.study, arranged.groups, arranged.across
+        styles = self._styles(arranged, colours, solid)
         self.own = ax is None
         if size is not None and not self.own:
             raise FastwalkError("your own axes have their size already: give size or ax, not both.")
         if size is None and pictures.is_set("figure.figsize"):
             size = rcParams["figure.figsize"]
         self.can_grow = self.own and size is None
-        axes = _new_axes(len(plan.panels), size) if self.own else _given_axes(ax, len(plan.panels))
+        axes = (
+            _new_axes(len(arranged.panels), size)
+            if self.own
+            else _given_axes(ax, len(arranged.panels))
+        )
         self.figure: Any = axes[0].figure
         self.panels = []
         # Where room is short, the horizon that all panels share is left to the caption.
-        horizons = {plan.study.words(group)["epochs"] for group in plan.groups}
+        horizons = {arranged.study.words(group)["epochs"] for group in arranged.groups}
         spare = horizons if len(horizons) == 1 < len(axes) and is_narrow(axes[0]) else set()
-        for ax, (title, series) in zip(axes, plan.panels.items(), strict=True):
+        for ax, (title, series) in zip(axes, arranged.panels.items(), strict=True):
             ax.set_title(self.text(tuple(word for word in title if word not in spare), 120))
-            drawn = [Series(self.text(key, 70), *looks[key], series[key]) for key in series]
+            drawn = [Series(self.text(key, 70), *styles[key], series[key]) for key in series]
             self.panels.append(Panel(ax, drawn))
 
     def text(self, words: Words, most: int) -> str:
@@ -148,9 +154,11 @@ class Picture:
                 "it more room, smaller type or shorter labels, or choose fewer experiments."
             )
 
-    def _looks(self, plan: Plan, chosen: Any, solid: bool) -> dict[Words, tuple[str, Any, str]]:
+    def _styles(
+        self, arranged: Arrangement, chosen: Any, solid: bool
+    ) -> dict[Words, tuple[str, Any, str]]:
         """Each series' colour, dashes and marker. With `solid`, an overlay has dashes to itself."""
-        keys = list(dict.fromkeys(key for series in plan.panels.values() for key in series))
+        keys = list(dict.fromkeys(key for series in arranged.panels.values() for key in series))
         cycle = rcParams["axes.prop_cycle"].by_key()
         palette = cycle.get("color", pictures.COLOURS)
         if len(keys) > len(palette) and tuple(palette) == pictures.COLOURS:
@@ -164,21 +172,21 @@ class Picture:
         colours = itertools.cycle([_colour(colour) for colour in palette])
         dashes = itertools.cycle(["-"] if solid else cycle.get("linestyle", _DASHES))
         markers = itertools.cycle("o" if solid else cycle.get("marker", _MARKERS))
-        looks = {}
+        styles = {}
         for key, colour in zip(keys, colours, strict=False):
             names = [*map(str, key), *(word.name for word in key)]
             colour = next((named[name] for name in names if name in named), colour)
-            looks[key] = colour, next(dashes), next(markers)
-        return looks
+            styles[key] = colour, next(dashes), next(markers)
+        return styles
 
 
 @contextlib.contextmanager
 def drawing(
-    plan: Plan, *, ax: Any, size: Any, font_size: float | None, colours: Any, solid: bool
+    arranged: Arrangement, *, ax: Any, size: Any, font_size: float | None, colours: Any, solid: bool
 ) -> Iterator[Picture]:
     """A picture to draw in, which is finished on the way out."""
     with pictures.style(font_size):
-        picture = Picture(plan, ax, size, colours, solid)
+        picture = Picture(arranged, ax, size, colours, solid)
         try:
             yield picture
             picture.finish()

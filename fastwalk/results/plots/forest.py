@@ -4,25 +4,27 @@ from matplotlib import rcParams, ticker
 
 from fastwalk import pictures
 from fastwalk.results import summaries
+from fastwalk.results.plots.arrangement import check_size
 from fastwalk.results.plots.figure import Picture
-from fastwalk.results.plots.panels import dress, keep_every_value, log_axes, title_of
-from fastwalk.results.plots.planning import check_size
+from fastwalk.results.plots.panels import format_axes, keep_every_value, log_axes, title_of
 
 
-def forest(
-    picture: Picture, *, baseline: str | None = None, quantity: str = "regret", log: str = "none"
-) -> None:
+def forest(picture: Picture, *, baseline: str | None = None, log: str = "none") -> None:
     """A mark is filled where the interval leaves out 0, and hollow where it doesn't."""
-    study, title, log = picture.study, title_of(quantity), log_axes(log).replace("y", "")
-    lines = summaries.differences(study, baseline, quantity)
+    study, title, log = (
+        picture.study,
+        title_of(picture.study.quantity),
+        log_axes(log).replace("y", ""),
+    )
+    lines = summaries.differences(study, baseline)
     bases = {line.baseline: study.part(line.baseline, "policy") for line in lines if line.baseline}
     base, *other_bases = set(bases.values())
     across = f"{title} minus {'the other' if other_bases else study.label(base)}'s (95% interval)"
 
     rows = []
     for panel in picture.panels:
-        looks = {series.groups[0]: series for series in panel.series}
-        rows.append([(looks[line.group], line) for line in lines if line.group in looks])
+        styles = {series.groups[0]: series for series in panel.series}
+        rows.append([(styles[line.group], line) for line in lines if line.group in styles])
     most = max(map(len, rows))
     check_size(len(rows), most)
     if picture.can_grow:
@@ -49,7 +51,7 @@ def forest(
             )
             names.append(series.label + pictures.literal(against, 40))
         ax.margins(x=0.08)
-        dress(ax, across, "", log)
+        format_axes(ax, across, "", log)
         ax.set_yticks(range(len(names)), names)
         ax.yaxis.set_minor_locator(ticker.NullLocator())
         ax.set_ylim(len(names) - 0.5, -0.5)

@@ -14,14 +14,14 @@ from fastwalk.results.selection import along
 _TICKS = 12
 
 
-def heatmap(picture: Picture, *, quantity: str = "regret") -> None:
+def heatmap(picture: Picture) -> None:
     """A panel for each policy too. All share one scale of colour, logarithmic if that helps."""
-    title, (across, up) = f"mean {final_title(picture.groups, quantity)}", picture.across
+    title, (across, up) = f"mean {final_title(picture.study)}", picture.across
     columns, rows = (
         {g.settings[name]: picture.value_text(g, name) for g in along(picture.groups, name)}
         for name in (across, up)
     )
-    means = {line.group: line.row["mean"] for line in summaries.summary(picture.study, quantity)}
+    means = {line.group: line.row["mean"] for line in summaries.summary(picture.study)}
     values = [means[group] for group in picture.groups]
     norm = (LogNorm if spans_decades(values) else Normalize)(min(values), max(values))
     names = [pictures.literal(picture.setting_title(name, picture.groups)) for name in (across, up)]

@@ -16,14 +16,14 @@ from fastwalk import pictures
 from fastwalk.arrays import Floats
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.errors import unknown
-from fastwalk.results import stopping
 from fastwalk.results.contents import final_words, in_words
-from fastwalk.results.study import Group
+from fastwalk.results.study import Study
+from fastwalk.results.summaries import stopping_shares
 
 _NARROW = 18  # ems: a panel under this wide gets short numbers, and no legend inside it
 
 
-def dress(ax: Axes, x: str, y: str, log: str, values: Sequence[float] = ()) -> None:
+def format_axes(ax: Axes, x: str, y: str, log: str, values: Sequence[float] = ()) -> None:
     """Name the axes, and set their scales and ticks. Call it once all is drawn.
 
     The x axis has a tick at each of `values`, if there is room.
@@ -179,10 +179,10 @@ def title_of(quantity: str, axes: Sequence[str] = ("checkpoint", "seed")) -> str
     return in_words(choose("quantity for this plot", quantity, known))
 
 
-def final_title(groups: Sequence[Group], quantity: str) -> str:
+def final_title(study: Study) -> str:
     """As `title_of`, for each seed's last value."""
-    title_of(quantity)
-    capped = quantity == "stopped" and any(stopping.shares(g)["capped"] > 0 for g in groups)
+    title_of(quantity := study.quantity)
+    capped = quantity == "stopped" and any(stopping_shares(g)["capped"] > 0 for g in study.groups)
     return final_words(quantity) + (", or T if capped" if capped else "")
 
 

@@ -11,8 +11,8 @@ from fastwalk.results.estimates import balanced
 from fastwalk.results.outcome import finals, moments
 from fastwalk.results.plots.figure import Picture, Series
 from fastwalk.results.plots.panels import (
-    dress,
     final_title,
+    format_axes,
     keep_every_value,
     log_axes,
     name_ticks,
@@ -20,15 +20,15 @@ from fastwalk.results.plots.panels import (
     spans_decades,
     title_of,
 )
-from fastwalk.results.study import Group
+from fastwalk.results.selection import Group
 
 _BINS = 60
 _TAIL_POINTS = 2000
 _BARS = 30  # on a larger graph, only the most played nodes
 
 
-def distribution(picture: Picture, *, quantity: str = "regret", log: str | None = None) -> None:
-    title = final_title(picture.groups, quantity)
+def distribution(picture: Picture, *, log: str | None = None) -> None:
+    quantity, title = picture.study.quantity, final_title(picture.study)
     log = log_axes(log or ("x" if _is_wide(picture, quantity) else "none"))
     for ax, in_panel in picture.panels:
         ends = _scale(ax, in_panel, quantity, log)
@@ -41,11 +41,11 @@ def distribution(picture: Picture, *, quantity: str = "regret", log: str | None 
             shares = np.histogram(final, edges)[0] / max(len(final), 1)
             ax.stairs(shares, edges, fill=True, color=series.colour, alpha=0.2)
             ax.stairs(shares, edges, linewidth=0.8 * rcParams["lines.linewidth"], **series.line)
-        dress(ax, title, "share of seeds", log)
+        format_axes(ax, title, "share of seeds", log)
 
 
-def tail(picture: Picture, *, quantity: str = "regret", log: str | None = None) -> None:
-    title = f"{final_title(picture.groups, quantity)} x"
+def tail(picture: Picture, *, log: str | None = None) -> None:
+    quantity, title = picture.study.quantity, f"{final_title(picture.study)} x"
     log = log_axes(log or ("xy" if _is_wide(picture, quantity) else "y"))
     for ax, in_panel in picture.panels:
         _scale(ax, in_panel, quantity, log)
@@ -55,10 +55,11 @@ def tail(picture: Picture, *, quantity: str = "regret", log: str | None = None) 
                 # Every one of the worst seeds, and ever fewer of the rest.
                 ranks = np.unique(np.geomspace(1, count, _TAIL_POINTS).round().astype(int))
                 ax.step(worst_first[ranks - 1], ranks / count, where="post", **series.line)
-        dress(ax, title, "share of seeds at x or above", log)
+        format_axes(ax, title, "share of seeds at x or above", log)
 
 
-def plays(picture: Picture, *, quantity: str = "plays", log: str = "none") -> None:
+def plays(picture: Picture, *, log: str = "none") -> None:
+    quantity = picture.study.quantity
     title_of(quantity, ["node"])
     log = log_axes(log).replace("x", "")
     for ax, in_panel in picture.panels:
@@ -77,7 +78,7 @@ def plays(picture: Picture, *, quantity: str = "plays", log: str = "none") -> No
             middles = np.arange(len(shown)) - 0.4 + (place + 0.5) * width
             ax.bar(middles, share[shown], width, color=series.colour, label=series.label)
         verb = "played" if quantity == "plays" else "visited"
-        dress(ax, across, f"share of epochs {verb}", log)
+        format_axes(ax, across, f"share of epochs {verb}", log)
         name_ticks(ax, [pictures.literal(labels[node], 24) for node in shown])
         ax.grid(False, axis="x")
 

@@ -5,13 +5,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
+from fastwalk import files
 from fastwalk.errors import FastwalkError
 from fastwalk.results import layout
 from fastwalk.results.contents import Contents, spans
 from fastwalk.results.layout import StoredGraph
 
 
-class Source(Protocol):
+class Reader(Protocol):
     contents: Contents
     path: Path | None
 
@@ -21,7 +22,7 @@ class Source(Protocol):
     def graph(self, key: str) -> StoredGraph: ...
 
 
-class MemorySource:
+class MemoryReader:
     def __init__(
         self, contents: Contents, arrays: Mapping[str, Any], graphs: Mapping[str, StoredGraph]
     ) -> None:
@@ -37,14 +38,17 @@ class MemorySource:
         return self._graphs[key]
 
 
-class FileSource:
+class FileReader:
     """Opens the file afresh for each reading, so it follows a run and holds nothing open.
 
     It keeps to the experiments and seeds that the file had at first: an extension only adds
     to them, and keeps the file's `lineage`.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: files.FilePath) -> None:
+        path = files.as_path(path, "a results file")
+        if not path.is_file():
+            raise FastwalkError(f"there is no results file {path}.")
         self.path: Path | None = path
         self._place = path.absolute()
         self._graphs: dict[str, StoredGraph] = {}
@@ -66,9 +70,9 @@ class FileSource:
         return self._graphs[key]
 
 
-def finished_seeds(source: Source) -> list[list[range]]:
+def finished_seeds(reader: Reader) -> list[list[range]]:
     """For each experiment, the runs of consecutive seeds that are done."""
-    contents = source.contents
-    with source.arrays() as arrays:
+    contents = reader.contents
+    with reader.arrays() as arrays:
         done = arrays["done"]
         return [spans(done[place, : contents.seeds]) for place in range(len(contents.entries))]

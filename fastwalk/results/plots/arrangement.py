@@ -5,28 +5,30 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fastwalk.errors import FastwalkError
-from fastwalk.results.identity import Part
+from fastwalk.results.identity import NamedPart
 from fastwalk.results.outcome import started
-from fastwalk.results.selection import alike, along, full_name, values_of
-from fastwalk.results.study import Group, Study
+from fastwalk.results.selection import Group, alike, along, full_name, values_of
+from fastwalk.results.study import Study
 from fastwalk.results.summaries import comparisons
 
 MAX_PANELS = 48
 MAX_SERIES = 40
 
-Words = tuple[Part, ...]
+Words = tuple[NamedPart, ...]
 
 _PLACE = ("graph", "then", "period", "adversary")
 
 
-class Plan(NamedTuple):
+class Arrangement(NamedTuple):
     study: Study
     groups: list[Group]
     across: list[str]  # the settings on the axes, in which alone the groups of a series differ
     panels: dict[Words, dict[Words, list[Group]]]  # by title, then by the series' label
 
 
-def plan(study: Study, kind: str, x: str | None, y: str | None, baseline: str | None) -> Plan:
+def arrange(
+    study: Study, kind: str, x: str | None, y: str | None, baseline: str | None
+) -> Arrangement:
     begun = started([outcome for group in study.groups for outcome in group.outcomes])
     groups = [group for group in study.groups if not begun.isdisjoint(group.outcomes)]
     if not groups:
@@ -40,7 +42,7 @@ def plan(study: Study, kind: str, x: str | None, y: str | None, baseline: str | 
         if _mixes_horizons(groups, across):
             by.remove("epochs")
     elif kind == "delta":
-        if study.usual_quantity != "stopped":
+        if not study.of_rules:
             raise FastwalkError("a delta plot is of rules that stop. Make them with `identify`.")
         across = [_axis(study, groups, "policy.delta")]
     elif kind == "heatmap":
@@ -56,7 +58,7 @@ def plan(study: Study, kind: str, x: str | None, y: str | None, baseline: str | 
     elif kind == "forest":
         compared = {group for *pair, _ in comparisons(study, baseline) for group in pair}
         groups = [group for group in study.groups if group in compared]
-    return Plan(study, groups, across, _sorted(study, groups, across, by))
+    return Arrangement(study, groups, across, _sorted(study, groups, across, by))
 
 
 def check_size(panels: int, series: int) -> None:
@@ -104,7 +106,7 @@ def _axis(
 ) -> str:
     """The setting to put on an axis: that asked for, or the swept one with most values."""
     if asked is not None:
-        name = full_name([outcome for group in groups for outcome in group.outcomes], asked)
+        name = full_name(study.chosen, asked)
         if name in study.over or not values_of(groups, name):
             raise FastwalkError(f"{name} has no value here to put on the {flag} axis.")
         return name
