@@ -15,7 +15,7 @@ from fastwalk.engine import cpu, faults
 from fastwalk.errors import FastwalkError
 from fastwalk.jit.parts import Code, Packed, Part
 from fastwalk.runner.choosing import GraphSpec, choose
-from fastwalk.tracing.rerun import MOST_EPOCHS, WatchedJob
+from fastwalk.tracing.rerun import MOST_EPOCHS, TracedJob
 
 try:
     import gymnasium
@@ -53,7 +53,7 @@ class WalkEnv(gymnasium.Env[Ints, Any]):
         epochs = specs.count(epochs, "epochs", most=MOST_EPOCHS)
         # The engine wants a policy. This one is never asked to select.
         [experiment] = choose(graph, "uniform", adversary, epochs, playable, then, period)
-        self._job = WatchedJob(experiment, specs.count(seed, "seed", 0), np.arange(1, epochs + 1))
+        self._job = TracedJob(experiment, specs.count(seed, "seed", 0), np.arange(1, epochs + 1))
         self._job.warn()
         self.labels = tuple(self._job.labels)
         self.nodes = self.labels[: self._job.nodes]

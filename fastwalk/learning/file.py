@@ -36,7 +36,7 @@ def layout(name: str) -> int:
     return 1 + len(MIGRATIONS.get(name, ()))
 
 
-def named(state: Any, name: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
+def state_arrays(state: Any, name: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
     """The arrays of a state that can change. Each field of an array of records counts as one."""
     if isinstance(state, tuple):
         parts = zip(getattr(state, "_fields", range(len(state))), state, strict=True)
@@ -48,7 +48,7 @@ def named(state: Any, name: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
         yield f"state/{name}", state
         return
     for field, part in parts:
-        yield from named(part, f"{name}.{field}" if name else str(field))
+        yield from state_arrays(part, f"{name}.{field}" if name else str(field))
 
 
 def describe(policy: Policy[Any]) -> dict[str, Any]:

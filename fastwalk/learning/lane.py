@@ -26,7 +26,7 @@ Chosen = tuple[int, float | None, tuple[float, ...]]
 """A node, its chance if that is known, and what to recall of the draw."""
 
 
-class Told(Problem):
+class StatedProblem(Problem):
     """A problem with no graph behind it. It knows only what the user has said."""
 
     def __init__(
@@ -71,7 +71,7 @@ class Lane:
         self.nodes, self.exit = problem.nodes, problem.all_nodes
         self.weighs = policy.selection() == "weight"
         self.stream = streams(root, Purpose.POLICY, range(index, index + 1))
-        self._unused = self.stream.item(3)  # A stream's last word counts its draws.
+        self._draws_at_start = self.stream.item(3)  # A stream's last word counts its draws.
         self._selection = selection = learner.start_selection(self.stream, self.nodes)
         tree = learner.uses_tree(policy, self.nodes)
         self._lists_visits = learner.reads_visits(policy, tree)
@@ -119,13 +119,13 @@ class Lane:
         self._check()
         node, chance = self._selection.play.item(0), None
         draw = self._noted_draw()
-        if draw:
+        if draw:  # It holds every node's weight, or only the played node's, and then their total.
             chance = draw[node if len(draw) > 2 else 0] / draw[-1]
         elif self.weighs:
             chance = float(self.policy.weight(self.state, node, 0)) / self._selection.total.item(0)
         elif type(self.policy) is Uniform:
             chance = 1 / self.nodes
-        elif self.stream.item(3) == self._unused:
+        elif self.stream.item(3) == self._draws_at_start:
             chance = 1.0
         return node, chance, draw
 
@@ -136,7 +136,7 @@ class Lane:
                 "latest play. For others, give it the hook recall_draw(s, v, lane, weight, total)."
             )
 
-    def show(
+    def learn(
         self, t: int, walk: Sequence[int], lengths: Sequence[float], draw: Sequence[float]
     ) -> None:
         """Let the policy learn from the walk of epoch t."""

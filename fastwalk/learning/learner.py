@@ -14,8 +14,9 @@ from fastwalk.experiment import MOST_EPOCHS
 from fastwalk.graphs.labels import as_labels
 from fastwalk.learning import checks, file
 from fastwalk.learning.history import read_history
-from fastwalk.learning.lane import Lane, Told
+from fastwalk.learning.lane import Lane, StatedProblem
 from fastwalk.learning.plays import Play, Plays
+from fastwalk.logs.report import several
 from fastwalk.policies import Policy, load_policy
 
 
@@ -59,7 +60,7 @@ class Learner:
         seed, index = specs.count(seed, "seed", 0), specs.count(index, "index", 0, 2**62)
         self._settings: dict[str, Any] = told | {"seed": seed, "index": index}
         self._settings["others"] = labels[len(self.nodes) :]
-        problem = Told(self.policy, len(self.nodes), len(labels), **told)
+        problem = StatedProblem(self.policy, len(self.nodes), len(labels), **told)
         self._lane = Lane(self.policy, problem, seed, index)
         self._numbers = {label: v for v, label in enumerate(labels)}
         self._longest, self._unit = float(longest), max(float(longest), 1.0)
@@ -96,7 +97,8 @@ class Learner:
     def __repr__(self) -> str:
         stage = f", awaiting a first walk from {len(self._unseen):,}" if self._unseen else ""
         stage += f", recommends {self.recommended!r}" if self.done else ""
-        return f"<{self.name}: {self._walks:,} walks, {len(self.nodes):,} nodes{stage}>"
+        counts = f"{several(self._walks, 'walk')}, {several(len(self.nodes), 'node')}"
+        return f"<{self.name}: {counts}{stage}>"
 
     def select(self) -> Play:
         """Choose where the next walk starts."""
@@ -191,7 +193,7 @@ class Learner:
 
     def _learn(self, nodes: list[int], steps: list[float], draw: Sequence[float], t: int) -> None:
         """`t` is the walk's epoch, or 0 if that isn't known."""
-        self._lane.show(t or self._walks + 1, nodes, steps, draw)
+        self._lane.learn(t or self._walks + 1, nodes, steps, draw)
         self._walks += 1
         self._epoch = max(self._epoch, self._walks)
         self._unseen.discard(nodes[0])
@@ -202,7 +204,7 @@ class Learner:
 
     def _arrays(self) -> file.Arrays:
         own = {"stream": self._lane.stream, "recommended": self._lane.verdict.node}
-        return own | dict(file.named(self._lane.state))
+        return own | dict(file.state_arrays(self._lane.state))
 
     def _snapshot(self) -> tuple[dict[str, Any], file.Arrays]:
         header: dict[str, Any] = {"policy": file.describe(self.policy), "nodes": self.nodes}

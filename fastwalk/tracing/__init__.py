@@ -40,10 +40,10 @@ def trace(
     Returns a DataFrame with a row for each epoch from `first` to `last`, which also holds each
     node's index or probability, and the policy's state: see `Trace`.
     """
-    from fastwalk.tracing.frame import Trace
+    from fastwalk.tracing.frame import as_frame
 
     if policy is None or isinstance(policy, list | tuple):
         raise FastwalkError('a trace follows one policy, such as "ucb".')
     epochs = specs.count(epochs, "epochs")
     [experiment] = choose(graph, [policy], adversary, epochs, playable, then, period, delay, batch)
-    return Trace.of(rerun.rerun(experiment, seed, index, first, last, record, checked))
+    return as_frame(rerun.rerun(experiment, seed, index, first, last, record, checked))

@@ -1,7 +1,7 @@
 """A trace as a DataFrame."""
 
 import itertools
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -30,28 +30,28 @@ class Trace(pd.DataFrame):  # type: ignore[misc]
     recommended: str | None
     """The node that a rule named as best, if it has stopped by the last row."""
 
-    @classmethod
-    def of(cls, seed: Rerun) -> Self:
-        labels, others = np.array(seed.job.labels, object), dict(seed.records)
-        spans = list(itertools.starmap(slice, itertools.pairwise(seed.walks.start.tolist())))
-        walk, lengths = labels[seed.walks.node].tolist(), seed.walks.length.tolist()
-        columns = {"epoch": seed.epochs, "node": labels[seed.played], "length": seed.lengths}
-        columns["regret"] = others.pop("regret")
-        columns["walk"] = [walk[span] for span in spans]
-        columns["lengths"] = [lengths[span] for span in spans]
-        frame, scores = cls(columns | others), None
-        if seed.scores is not None:
-            epochs = pd.Index(seed.epochs[:: seed.stride], name="epoch")
-            nodes = pd.Index(labels[: seed.job.nodes], name="node")
-            scores = pd.DataFrame(seed.scores, epochs, nodes, copy=False)
-        weighs = seed.job.policy.selection() == "weight"
-        frame.indices, frame.probabilities = (None, scores) if weighs else (scores, None)
-        frame.state, frame.recommended = seed.state, seed.recommended
-        object.__setattr__(frame, "_seed", seed)
-        return frame
-
     def draw(self) -> "Figure":
         """The picture of `fastwalk trace --plot`."""
         from fastwalk.tracing.picture import draw
 
         return draw(self._seed)
+
+
+def as_frame(seed: Rerun) -> Trace:
+    labels, others = np.array(seed.job.labels, object), dict(seed.records)
+    spans = list(itertools.starmap(slice, itertools.pairwise(seed.walks.start.tolist())))
+    walk, lengths = labels[seed.walks.node].tolist(), seed.walks.length.tolist()
+    columns = {"epoch": seed.epochs, "node": labels[seed.played], "length": seed.lengths}
+    columns["regret"] = others.pop("regret")
+    columns["walk"] = [walk[span] for span in spans]
+    columns["lengths"] = [lengths[span] for span in spans]
+    frame, scores = Trace(columns | others), None
+    if seed.scores is not None:
+        epochs = pd.Index(seed.epochs[:: seed.stride], name="epoch")
+        nodes = pd.Index(labels[: seed.job.nodes], name="node")
+        scores = pd.DataFrame(seed.scores, epochs, nodes, copy=False)
+    weighs = seed.job.policy.selection() == "weight"
+    frame.indices, frame.probabilities = (None, scores) if weighs else (scores, None)
+    frame.state, frame.recommended = seed.state, seed.recommended
+    object.__setattr__(frame, "_seed", seed)  # pandas would take a tuple for a new column.
+    return frame

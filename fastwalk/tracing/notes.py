@@ -20,7 +20,7 @@ def _variant() -> str:
     return cache.sources_digest(("tracing/notes.py",))
 
 
-class Tape(NamedTuple):
+class WalkNotes(NamedTuple):
     """The walks of one lane, from epoch `first` on."""
 
     steps: Steps
@@ -30,26 +30,26 @@ class Tape(NamedTuple):
     first: int
 
     @classmethod
-    def empty(cls, steps: Steps, first: int, epochs: int, room: int) -> "Tape":
+    def empty(cls, steps: Steps, first: int, epochs: int, room: int) -> "WalkNotes":
         ends, used = np.zeros(epochs, np.int64), np.zeros(1, np.int64)
         return cls(steps, np.empty(room, STRETCH), ends, used, first)
 
 
-def _note_steps(tape: Tape, lo: int, hi: int, t: int) -> int:
-    if tape.first <= t < tape.first + len(tape.ends):
-        for place in range(i64(tape.steps.end[0])):
-            if tape.used[0] < len(tape.stretches):
-                tape.stretches[tape.used[0]] = tape.steps.stretches[place]
-            tape.used[0] += 1
-        tape.ends[t - tape.first] = tape.used[0]
+def _note_steps(noted: WalkNotes, lo: int, hi: int, t: int) -> int:
+    if noted.first <= t < noted.first + len(noted.ends):
+        for place in range(i64(noted.steps.end[0])):
+            if noted.used[0] < len(noted.stretches):
+                noted.stretches[noted.used[0]] = noted.steps.stretches[place]
+            noted.used[0] += 1
+        noted.ends[t - noted.first] = noted.used[0]
     return 0
 
 
-def tape_code() -> Code:
+def walk_code() -> Code:
     return Code(_note_steps, _variant(), "the trace")
 
 
-class Scores(NamedTuple):
+class ScoreNotes(NamedTuple):
     """What the policy of one lane selected by, in every `stride`th epoch from `first`."""
 
     policy: Any  # its own state
@@ -71,7 +71,7 @@ def score_code(hooks: Hooks) -> Code:
     way = hooks.owner.selection()
     weighing, scoring = way == "weight", way == "score"
 
-    def note_scores(notes: Scores, lo: int, hi: int, t: int) -> int:
+    def note_scores(notes: ScoreNotes, lo: int, hi: int, t: int) -> int:
         s, (row, rest) = notes.policy, divmod(t - notes.first, notes.stride)
         if rest or not 0 <= row < len(notes.table):
             return 0

@@ -32,6 +32,8 @@ def draw(seed: Rerun) -> "Figure":
         against = f" against {experiment.adversary_name}" if experiment.adversary else ""
         title = f"Seed {seed.index} of {experiment.policy_name} on {experiment.graph_name}{against}"
         axes[0].set(ylabel="regret", title=pictures.literal(title, 80))
+        if np.ptp(axes[0].get_ylim()) > 100:  # The ticks are then whole numbers.
+            axes[0].yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         _draw_plays(axes[1], seed, shown)
         if scored:
             _draw_scores(axes[2], seed, shown)

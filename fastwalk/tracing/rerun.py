@@ -38,7 +38,7 @@ def _silence() -> contextlib.AbstractContextManager[Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class WatchedJob(Job):
+class TracedJob(Job):
     """A job whose walks list their steps, whatever the policy reads. That changes no number."""
 
     @property
@@ -63,7 +63,7 @@ class WatchedJob(Job):
         return own
 
 
-class Walks(NamedTuple):
+class TracedWalks(NamedTuple):
     start: Ints  # [walk + 1]: the steps of walk i are start[i]:start[i + 1]
     node: Ints  # [step]: the node that it leaves, by the policy's numbers
     length: Floats  # [step]: in the user's units
@@ -72,10 +72,10 @@ class Walks(NamedTuple):
 class Rerun(NamedTuple):
     """A seed's epochs from `first` on."""
 
-    job: WatchedJob
+    job: TracedJob
     index: int  # type: ignore[assignment]
     first: int
-    walks: Walks
+    walks: TracedWalks
     records: dict[str, Any]  # regret, and the others that were asked for
     scores: Floats | None  # [row, node], for every `stride`th epoch; NaN in the warm-up
     stride: int
@@ -114,40 +114,43 @@ def rerun(
         raise _too_long(f"{epochs:,} epochs", MOST_EPOCHS)
     kept = [name for name in sampling.record if QUANTITIES[name].axis == "checkpoint"]
     checkpoints = np.append(np.arange(first, min(last + 1, horizon)), horizon)
-    job = WatchedJob(experiment, sampling.seed, checkpoints, kept, checked=checked)
+    job = TracedJob(experiment, sampling.seed, checkpoints, kept, checked=checked)
     job.warn()
 
     driver = cpu.Driver(job, range(index, index + 1))
     learning = driver.block.learning
     # A walk's steps have a geometric tail, so this much room runs out only at the limit.
     room = min(int((2 * epochs + 200) * job.most_steps) + 1_000, MOST_STEPS)
-    tape = notes.Tape.empty(learning.steps, first, epochs, room)
+    noted = notes.WalkNotes.empty(learning.steps, first, epochs, room)
     scores, stride = None, 1
     with _silence(), faults.explained(driver):
         stages = cpu.link(job, driver.block, checked)
-        stages = stages._replace(listed=[Part(notes.tape_code(), Packed(tape, 1))])
+        stages = stages._replace(listed=[Part(notes.walk_code(), Packed(noted, 1))])
         if most_scores and job.policy.selection() != "choose":
             stride = -(-epochs // max(most_scores // job.nodes, 1))
             scores = np.full((-(-epochs // stride), job.nodes), np.nan)
-            state = notes.Scores(learning.policy, learning.selection, scores, first, stride)
+            state = notes.ScoreNotes(learning.policy, learning.selection, scores, first, stride)
             code = notes.score_code(job.policy_hooks)
             stages.select.append(Part(code, Packed(state, 1), compiled=not checked))
         driver.use(stages)
 
     with _silence():
-        _run(driver, tape, first - 1)
-    _run(driver, tape, last)
+        _run(driver, noted, first - 1)
+    _run(driver, noted, last)
     if (last := driver.epoch) < first:
         raise FastwalkError(f"this seed stopped at epoch {last:,}, before the first to trace.")
     own = learning.policy.players[0].made if job.is_ordinary else copy.deepcopy(learning.policy)
     verdict = int(learning.verdict.node[0])
     with _silence():  # Late walks are taken only when they are due. The policy has no part in them.
         driver.use(stages._replace(select=[], steps=[], learn=[], stop=[]))
-        _run(driver, tape, min(job.lateness.arrival(last), horizon), fewest=-1)
+        _run(driver, noted, min(job.lateness.arrival(last), horizon), fewest=-1)
 
     epochs = last - first + 1
     return Rerun(
-        *(job, index, first, _walks(job, tape, epochs)),
+        job=job,
+        index=index,
+        first=first,
+        walks=_walks(job, noted, epochs),
         records={name: driver.rows(name)[0, :epochs] for name in ("regret", *kept)},
         scores=None if scores is None else scores[: -(-epochs // stride)],
         stride=stride,
@@ -156,8 +159,8 @@ def rerun(
     )
 
 
-def _run(driver: cpu.Driver, tape: notes.Tape, last: int, fewest: int = 0) -> None:
-    """Until epoch `last` is over, or with `fewest` at 0 until a rule stops."""
+def _run(driver: cpu.Driver, noted: notes.WalkNotes, last: int, fewest: int = 0) -> None:
+    """Run until epoch `last` is over or a rule stops. With `fewest` at −1, go on past its stop."""
     left = 0
     while left <= 0 and (fewest or driver.block.learning.verdict.node[0] < 0):
         with contextlib.ExitStack() as explaining, faults.explained(driver):
@@ -166,22 +169,22 @@ def _run(driver: cpu.Driver, tape: notes.Tape, last: int, fewest: int = 0) -> No
             except Exception:  # To find the line at fault, the seed is run again.
                 explaining.enter_context(_silence())
                 raise
-        if tape.used[0] > len(tape.stretches):
+        if noted.used[0] > len(noted.stretches):
             raise _too_long("these walks", MOST_STEPS, " steps")
 
 
-def _walks(job: WatchedJob, tape: notes.Tape, epochs: int) -> Walks:
-    stretches = tape.stretches[: tape.ends[epochs - 1]]
+def _walks(job: TracedJob, noted: notes.WalkNotes, epochs: int) -> TracedWalks:
+    stretches = noted.stretches[: noted.ends[epochs - 1]]
     first = stretches["first"].astype(np.int64)
     sizes = stretches["end"] - first
     ends = np.cumsum(sizes)
     if ends[-1] > MOST_STEPS:
         raise _too_long(f"{ends[-1]:,} steps", MOST_STEPS)
     places = np.repeat(first - (ends - sizes), sizes) + np.arange(ends[-1])
-    node, length = np.roll(tape.steps.pool["target"][places], 1), job.step_lengths[places]
+    node, length = np.roll(noted.steps.pool["target"][places], 1), job.step_lengths[places]
     node[ends - sizes] = stretches["source"]
     length[ends - 1] += stretches["extra"] * job.unit
-    return Walks(np.append(0, ends[tape.ends[:epochs] - 1]), node, length)
+    return TracedWalks(np.append(0, ends[noted.ends[:epochs] - 1]), node, length)
 
 
 def _too_long(what: str, most: int, unit: str = "") -> FastwalkError:

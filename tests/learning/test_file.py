@@ -15,7 +15,7 @@ import pytest
 
 from fastwalk import FastwalkError, FastwalkWarning, Learner
 from fastwalk.learning import file
-from fastwalk.learning.lane import Told
+from fastwalk.learning.lane import StatedProblem
 from fastwalk.policies import load_policy
 from fastwalk.policies.rules import RULES
 from tests.engine.support import CHECKOUT
@@ -47,9 +47,9 @@ def rewritten(path, header=lambda header: None, **members):
 
 def layout_of(name):
     policy = load_policy(name)
-    problem = Told(policy, 3, 4, 1.0, **TOLD)
+    problem = StatedProblem(policy, 3, 4, 1.0, **TOLD)
     own = policy.resolve(problem).start(problem, 1)
-    arrays = [f"{key} {array.dtype} {array.shape}" for key, array in file.named(own)]
+    arrays = [f"{key} {array.dtype} {array.shape}" for key, array in file.state_arrays(own)]
     return f"{name} {file.layout(name)}", sorted(arrays)
 
 

@@ -106,6 +106,7 @@ def test_the_warm_up_waits_for_a_walk_from_each_node():
     learner.observe(["news"])
     assert {learner.select().node for _ in range(3)} == set(PAGES)
     assert "awaiting a first walk from 1" in repr(learner)
+    assert repr(fastwalk.Learner("uniform", ["a"])) == "<Learner of uniform: 0 walks, 1 node>"
     learner.observe(["shop"])
     assert {learner.select().node for _ in range(3)} == {"home"}
 
