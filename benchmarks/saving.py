@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, Report
 from fastwalk.engine.simulation import Simulation
-from fastwalk.runner.saving import Saves
+from fastwalk.runner.saving import SavedStates
 from fastwalk.runner.tasks import Task, block_width
 from fastwalk.sweeps.building import read_sweep
 
@@ -21,7 +21,7 @@ def measure() -> Report:
         task, simulation = Task(job, 0, seeds, seeds, 801, len(seeds)), Simulation(job, seeds)
         simulation.advance()
         with tempfile.TemporaryDirectory(dir=".") as folder:  # /tmp may be memory
-            saves, saving, running = Saves(Path(folder) / "out.h5", {0: graph}), 0.0, 0.0
+            saves, saving, running = SavedStates(Path(folder) / "out.h5", {0: graph}), 0.0, 0.0
             saves.prepare(task)
             for _ in range(3):
                 running, began = running + task.interval, time.perf_counter()

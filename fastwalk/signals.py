@@ -1,4 +1,4 @@
-"""Meeting a batch system's request to stop as Ctrl-C is met, so that no work is lost to it."""
+"""Treating a batch system's request to stop like Ctrl-C, so that a run saves its work first."""
 
 import os
 import signal
@@ -20,7 +20,7 @@ class Stopped(KeyboardInterrupt):
 
 @contextmanager
 def stoppable() -> Iterator[None]:
-    """Raise `Stopped` on such a signal. If nothing in here catches it, the signal then has its way.
+    """Raise `Stopped` on such a signal. If nothing in here catches it, it ends the process.
 
     A program that handles the signal itself keeps doing so.
     """

@@ -37,7 +37,7 @@ def label(ax: Axes, x: str, y: str, *, log: str = "none", legend: Any = "best") 
     ax.legend(fontsize="small", loc=legend)
 
 
-def ladder(ax: Axes, estimates: Mapping[str, Interval]) -> None:
+def interval_rows(ax: Axes, estimates: Mapping[str, Interval]) -> None:
     """A row for each name, with its measurement and interval."""
     for row, estimate in enumerate(estimates.values()):
         ax.plot([estimate.low, estimate.high], [row, row], color=BLUE, linewidth=1.2)

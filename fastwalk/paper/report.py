@@ -15,7 +15,7 @@ from fastwalk.errors import warn
 from fastwalk.paper.estimates import CONFIDENCE
 from fastwalk.paper.reproductions import REPRODUCTIONS
 from fastwalk.paper.reproductions.base import Reproduction
-from fastwalk.paper.verdicts import Finding, Verdict
+from fastwalk.paper.verdicts import ClaimVerdict, Finding
 from fastwalk.paper.workspace import Workspace
 
 NAME = "report.html"
@@ -51,7 +51,7 @@ def write(folder: Path) -> None:
     page = templates.from_string(template).render(
         sections=sections,
         missing=missing,
-        counts={verdict: counts[verdict] for verdict in Verdict},
+        counts={verdict: counts[verdict] for verdict in ClaimVerdict},
         confidence=f"{CONFIDENCE:.1%}",
     )
     with files.writing(folder / NAME) as file:

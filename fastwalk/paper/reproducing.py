@@ -3,10 +3,9 @@
 import os
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastwalk import pictures, specs
+from fastwalk import files, pictures, specs
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.paper import report
 from fastwalk.paper.reproductions import REPRODUCTIONS
@@ -54,7 +53,7 @@ def reproduce(
         "progress": progress,
     }
     Execution(**execution)  # its checks, before there is a folder to leave behind
-    folder = Path(out).expanduser()
+    folder = files.as_path(out, "the report's folder")
     if folder.exists() and not folder.is_dir():
         raise FastwalkError(f"{folder} is a file. Name a folder for the report and its results.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -33,7 +33,7 @@ def to_dataset(reader: Reader, indices: Sequence[int], study: Study) -> xr.Datas
     )
     coordinates["epoch"] = ("experiment", "checkpoint"), np.array([o.epoch for o in outcomes])
     for quantity in contents.quantities:
-        rows = _Rows(reader, indices, quantity, done)
+        rows = _LazyRows(reader, indices, quantity, done)
         axis = QUANTITIES[quantity].axis
         variable = xr.Variable(("experiment", "seed", "column"), indexing.LazilyIndexedArray(rows))
         if axis == "seed":
@@ -61,7 +61,7 @@ def _column(groups: Sequence[Group], name: str) -> np.ndarray:
     return np.array(["" if value is None else str(value) for value in values], object)
 
 
-class _Rows(BackendArray):
+class _LazyRows(BackendArray):
     """[experiment, seed, column], with NaN for unfinished seeds and past a graph's last node."""
 
     def __init__(

@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -68,13 +69,12 @@ class Outcome:
     def done(self) -> Flags:
         """Which seeds are finished."""
         with self._reader.arrays() as arrays:
-            return self._done(arrays)
+            return _done(self, arrays)
 
     def rows(self, quantity: str = "regret", columns: int | slice = slice(None)) -> np.ndarray:
         """A row for each finished seed. Choose `columns` to hold less in memory."""
-        location = self._locate(quantity)
-        with self._reader.arrays() as arrays:
-            return self._gather(arrays, location, self._done(arrays), columns)
+        with _reading(self, quantity) as rows:
+            return rows.gather(columns)
 
     def final(self, quantity: str = "regret") -> Floats:
         """Each finished seed's value at the horizon."""
@@ -99,73 +99,59 @@ class Outcome:
 
     def weighted_sums(self, weights: Floats, quantity: str = "regret") -> Floats:
         """Each seed's row times `weights`, for every seed: NaN where it is unfinished."""
-        location = self._locate(quantity)
-        with self._reader.arrays() as arrays:
-            done = self._done(arrays)
-            sums = np.full(len(done), np.nan)
-            for piece, rows in self._pieces(arrays, location, done):
-                sums[piece][done[piece]] = np.einsum("sc,c->s", rows, weights)
+        with _reading(self, quantity) as rows:
+            sums = np.full(len(rows.done), np.nan)
+            for seeds, piece in rows.pieces():
+                sums[seeds][rows.done[seeds]] = np.einsum("sc,c->s", piece, weights)
         return sums
 
-    def _locate(self, quantity: str) -> Location:
-        contents = self._reader.contents
-        if quantity not in QUANTITIES:
-            raise unknown("quantity", quantity, QUANTITIES)
-        if quantity not in contents.quantities:
-            how = f"Run with --record {quantity}." if quantity in RECORDS else "`identify` does."
-            raise FastwalkError(f"these results don't record {quantity}. {how}")
-        return contents.locate(quantity, self._index)
 
-    def _done(self, arrays: Any) -> Flags:
-        done: Flags = arrays["done"][self._index, : self._reader.contents.seeds] == 1
-        return done
+class _Rows(NamedTuple):
+    """One experiment's rows of one quantity, in open results, and which of them are finished."""
 
-    def _pieces(
-        self, arrays: Any, location: Location, done: Flags
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        dataset = arrays[location.dataset]
-        for piece in pieces(range(len(done)), location.row_bytes):
-            if done[piece].any():
-                rows = dataset[location.at(piece)].reshape(-1, location.width)
-                yield piece, rows if done[piece].all() else rows[done[piece]]
+    dataset: Any
+    location: Location
+    done: Flags
 
-    def _gather(
-        self, arrays: Any, location: Location, done: Flags, columns: int | slice
-    ) -> np.ndarray:
-        shape = np.empty(location.width)[columns].shape
-        gathered, filled = np.empty((np.count_nonzero(done), *shape), location.dtype), 0
-        for _, rows in self._pieces(arrays, location, done):
-            gathered[filled : filled + len(rows)] = rows[:, columns]
-            filled += len(rows)
+    def pieces(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Some seeds at a time, with the rows of those that are finished."""
+        for seeds in pieces(range(len(self.done)), self.location.row_bytes):
+            if (done := self.done[seeds]).any():
+                piece = self.dataset[self.location.at(seeds)].reshape(-1, self.location.width)
+                yield seeds, piece if done.all() else piece[done]
+
+    def gather(self, columns: int | slice) -> np.ndarray:
+        shape = np.count_nonzero(self.done), *np.empty(self.location.width)[columns].shape
+        gathered, filled = np.empty(shape, self.location.dtype), 0
+        for _, piece in self.pieces():
+            gathered[filled : filled + len(piece)] = piece[:, columns]
+            filled += len(piece)
         return gathered
 
-    def _moments(self, arrays: Any, location: Location, done: Flags) -> dict[Any, Floats]:
+    def moments(self) -> dict[Any, Floats]:
         """Pieces are pooled about their own means, so a small spread survives a large mean."""
-        count, mean, squares = 0, np.zeros(location.width), np.zeros(location.width)
-        for _, rows in self._pieces(arrays, location, done):
-            shift, share = rows.mean(axis=0) - mean, len(rows) / (count + len(rows))
-            squares += len(rows) * rows.var(axis=0) + count * share * shift**2
+        width = self.location.width
+        count, mean, squares = 0, np.zeros(width), np.zeros(width)
+        for _, piece in self.pieces():
+            shift, share = piece.mean(axis=0) - mean, len(piece) / (count + len(piece))
+            squares += len(piece) * piece.var(axis=0) + count * share * shift**2
             mean += share * shift
-            count += len(rows)
-        nothing = np.full(location.width, np.nan)
+            count += len(piece)
+        nothing = np.full(width, np.nan)
         sd = np.sqrt(squares / (count - 1)) if count > 1 else nothing
         return {"mean": mean if count else nothing, "se": sd / np.sqrt(max(count, 1)), "sd": sd}
 
-    def _quantiles(
-        self, arrays: Any, location: Location, done: Flags, levels: Sequence[float]
-    ) -> Floats:
-        found = np.full((len(levels), location.width), np.nan)
-        if len(levels) and done.any():
-            step = max(1, _QUANTILE_BYTES // (8 * int(done.sum())))
-            for first in range(0, location.width, step):
-                columns = slice(first, first + step)
-                found[:, columns] = np.quantile(
-                    self._gather(arrays, location, done, columns), levels, 0, overwrite_input=True
-                )
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        found = np.full((len(levels), self.location.width), np.nan)
+        if len(levels) and self.done.any():
+            step = max(1, _QUANTILE_BYTES // (8 * int(self.done.sum())))
+            for first in range(0, self.location.width, step):
+                some = slice(first, first + step)
+                found[:, some] = np.quantile(self.gather(some), levels, 0, overwrite_input=True)
         return found
 
 
-# The package reads an outcome through the functions below, which keeps them out of its public face.
+# These are functions and not methods, since every method of an `Outcome` is public.
 
 
 def entry_of(outcome: Outcome) -> Entry:
@@ -183,12 +169,8 @@ def check_final(quantity: str) -> None:
 
 def moments(outcome: Outcome, quantity: str, levels: Sequence[float] = ()) -> dict[Any, Floats]:
     """`Outcome.statistics`, as arrays."""
-    location = outcome._locate(quantity)
-    with outcome._reader.arrays() as arrays:
-        done = outcome._done(arrays)
-        found = outcome._moments(arrays, location, done)
-        found |= zip(levels, outcome._quantiles(arrays, location, done, levels), strict=True)
-    return found
+    with _reading(outcome, quantity) as rows:
+        return rows.moments() | dict(zip(levels, rows.quantiles(levels), strict=True))
 
 
 def started(outcomes: Sequence[Outcome]) -> set[Outcome]:
@@ -217,7 +199,7 @@ def columns_of(outcomes: Sequence[Outcome], quantity: str, columns: slice) -> Fl
 
     The experiments are distinct ones of one set of results. Neighbours in it are read together.
     """
-    reader, location = outcomes[0]._reader, outcomes[0]._locate(quantity)
+    reader, location = outcomes[0]._reader, _locate(outcomes[0], quantity)
     seeds = reader.contents.seeds
     found = np.full((len(outcomes), seeds, len(range(location.width)[columns])), np.nan)
     with reader.arrays() as arrays:
@@ -229,6 +211,27 @@ def columns_of(outcomes: Sequence[Outcome], quantity: str, columns: slice) -> Fl
                     rows = dataset[experiments, piece].reshape(*done.shape, location.width)
                     found[places, piece] = np.where(done[:, :, None], rows[:, :, columns], np.nan)
     return found
+
+
+@contextmanager
+def _reading(outcome: Outcome, quantity: str) -> Iterator[_Rows]:
+    location = _locate(outcome, quantity)
+    with outcome._reader.arrays() as arrays:
+        yield _Rows(arrays[location.dataset], location, _done(outcome, arrays))
+
+
+def _locate(outcome: Outcome, quantity: str) -> Location:
+    contents = outcome._reader.contents
+    if quantity not in QUANTITIES:
+        raise unknown("quantity", quantity, QUANTITIES)
+    if quantity not in contents.quantities:
+        how = f"Run with --record {quantity}." if quantity in RECORDS else "`identify` does."
+        raise FastwalkError(f"these results don't record {quantity}. {how}")
+    return contents.locate(quantity, outcome._index)
+
+
+def _done(outcome: Outcome, arrays: Any) -> Flags:
+    return np.asarray(arrays["done"][outcome._index, : outcome._reader.contents.seeds] == 1)
 
 
 def _neighbours(outcomes: Sequence[Outcome], size: int) -> Iterator[tuple[Ints, slice]]:

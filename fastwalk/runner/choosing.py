@@ -39,17 +39,17 @@ def choose(
         if isinstance(graph, Visits):
             visits, graph = graph, graph.graph
     graph = load_graph(graph, epochs=epochs)
-    later = told_apart(graph, [load_graph(spec, epochs=epochs) for spec in several(then, Graph)])
-    opponent = adversary_for(graph, adversary)
+    later = named_phases(graph, [load_graph(spec, epochs=epochs) for spec in several(then, Graph)])
+    adversary = adversary_for(graph, adversary)
     if playable is not None:
         playable = tuple(map(str, several(playable, str)))
     return [
-        Experiment(graph, policy, opponent, epochs, playable, visits, later, period, delay, batch)
-        for policy in chosen or map(load_policy, default_policies(opponent))
+        Experiment(graph, policy, adversary, epochs, playable, visits, later, period, delay, batch)
+        for policy in chosen or map(load_policy, default_policies(adversary))
     ]
 
 
-def told_apart(first: Graph, later: Sequence[Graph]) -> tuple[Graph, ...]:
+def named_phases(first: Graph, later: Sequence[Graph]) -> tuple[Graph, ...]:
     """The later phases. One that has another's name, as unnamed graphs do, gains its number."""
     digests, phases = {first.name: first.digest} if later else {}, []
     for number, graph in enumerate(later, 2):

@@ -73,18 +73,18 @@ class _Plugin(NamedTuple):
 def _plugins(experiments: Sequence[Experiment]) -> dict[type, _Plugin]:
     """Each plug-in's class. Unlike classes of one name go by their files too, as "a.py:Mine"."""
     classes = {type(s) for e in experiments for s in (e.policy, e.adversary) if s and s.is_plugin()}
-    namesakes: dict[str, dict[type, str]] = defaultdict(dict)
+    by_name: dict[str, dict[type, str]] = defaultdict(dict)
     for cls in classes:
-        namesakes[cls.name][cls] = code_digest(cls)
+        by_name[cls.name][cls] = code_digest(cls)
     plugins = {}
-    for name, digests in namesakes.items():
-        homes = _homes(list(digests)) if len(set(digests.values())) > 1 else {}
+    for name, digests in by_name.items():
+        paths = _short_paths(list(digests)) if len(set(digests.values())) > 1 else {}
         for cls, digest in digests.items():
-            plugins[cls] = _Plugin(f"{homes[cls]}:{name}" if homes else name, digest)
+            plugins[cls] = _Plugin(f"{paths[cls]}:{name}" if paths else name, digest)
     return plugins
 
 
-def _homes(classes: Sequence[type]) -> dict[type, str]:
+def _short_paths(classes: Sequence[type]) -> dict[type, str]:
     """The file of each class, with as few of its folders as tell the files apart."""
     paths = {
         cls: Path(getattr(sys.modules.get(cls.__module__), "__file__", None) or cls.__module__)

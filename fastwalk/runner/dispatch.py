@@ -4,10 +4,10 @@ import time
 from collections.abc import Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from fastwalk.runner.plan import FLIGHT_BYTES, Plan
+from fastwalk.runner.plan import PENDING_BYTES, Plan
 from fastwalk.runner.pools import Pool
 from fastwalk.runner.progress import Progress
-from fastwalk.runner.tasks import Report, Task, cut
+from fastwalk.runner.tasks import Task, TaskResult, cut
 
 _QUEUE = 16  # Tasks queue up so that no worker idles through a sync, at most so many for each.
 _POLL_SECONDS = 0.1
@@ -16,61 +16,61 @@ _POLL_SECONDS = 0.1
 def dispatch(plan: Plan, pool: Pool, progress: Progress) -> None:
     """Do all of a plan's work. However that ends, keep what is finished and save what is begun."""
     store, saves = plan.store, plan.saves
-    flight: dict[Future[Report], Task] = {}
+    pending: dict[Future[TaskResult], Task] = {}
 
-    def land(future: Future[Report]) -> bool:
+    def collect(future: Future[TaskResult]) -> bool:
         """Keep what a task has brought back, and say whether it is finished."""
-        task, report = flight[future], future.result()
-        task.inherited += report.began - task.advanced
-        task.advanced = report.advanced
-        if report.finished:
-            store.write(task.place, task.rows, report.arrays)
+        task, result = pending[future], future.result()
+        task.inherited += result.began - task.advanced
+        task.advanced = result.advanced
+        if result.finished:
+            store.write(task.place, task.rows, result.arrays)
             if task.saved:
                 store.commit()  # Its state must last until its rows are on disk.
                 saves.drop(task)
             progress.finished(task)
         else:
-            saves.save(task, report.arrays, travelled=True)
-            task.state = report.arrays
-        return report.finished
+            saves.save(task, result.arrays, from_worker=True)
+            task.state = result.arrays
+        return result.finished
 
-    tasks = cut(plan.work, pool.grain, pool.expected)
+    tasks = cut(plan.work, pool.task_size, pool.expected)
     left = sum(len(whole.seeds) for whole in plan.work)
     progress.begin()
     try:
-        while left or flight:
-            while left and _has_room(flight.values(), pool):
+        while left or pending:
+            while left and _has_room(pending.values(), pool):
                 task = next(tasks)
                 saves.prepare(task)
-                flight[pool.submit(task)] = task
+                pending[pool.submit(task)] = task
                 left -= len(task.seeds)
-            if not flight:
+            if not pending:
                 time.sleep(_POLL_SECONDS)
-            ready = wait(flight, _POLL_SECONDS, FIRST_COMPLETED).done
+            ready = wait(pending, _POLL_SECONDS, FIRST_COMPLETED).done
             while ready:
                 future = ready.pop()
-                finished, task = land(future), flight.pop(future)
+                finished, task = collect(future), pending.pop(future)
                 if not finished:
-                    flight[pool.submit(task)] = task
+                    pending[pool.submit(task)] = task
             store.commit_if_due()
-            progress.show(flight.values())
+            progress.show(pending.values())
     finally:
-        for future in flight:
+        for future in pending:
             future.cancel()
-        pool.abandon(flight)
-        for future in flight:
+        pool.abandon(pending)
+        for future in pending:
             if future.done() and not future.cancelled() and not future.exception():
-                land(future)
+                collect(future)
 
 
-def _has_room(flight: Collection[Task], pool: Pool) -> bool:
+def _has_room(pending: Collection[Task], pool: Pool) -> bool:
     """Whether to cut another task. Long ones never queue, since more workers may yet arrive."""
     workers = pool.workers()
-    if len(flight) < workers:
+    if len(pending) < workers:
         return True
-    if len(flight) >= _QUEUE * workers:
+    if len(pending) >= _QUEUE * workers:
         return False
-    if sum(task.seconds for task in flight) > 4 * pool.grain.seconds * workers:
+    if sum(task.seconds for task in pending) > 4 * pool.task_size.seconds * workers:
         return False
-    sizes = [task.nbytes for task in flight]
-    return len(flight) == workers or sum(sizes) + max(sizes) <= FLIGHT_BYTES
+    sizes = [task.nbytes for task in pending]
+    return len(pending) == workers or sum(sizes) + max(sizes) <= PENDING_BYTES

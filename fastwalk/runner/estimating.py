@@ -68,10 +68,12 @@ def _time(seeds: Counter[Job], workers: int) -> dict[Job, float]:
     for job in sorted(seeds, key=lambda job: -seeds[job] * job.seed_seconds):
         seen = ratios[kind_of(job)]
         if not seen:
-            threads.aside(compile_and_check, job)
+            threads.interruptibly(compile_and_check, job)
         if not seen or spent < _ALL_TRIALS_SECONDS:
             began = time.perf_counter()
-            seen.append(threads.aside(_seed_seconds, job, seeds[job], workers) / job.seed_seconds)
+            seen.append(
+                threads.interruptibly(_seed_seconds, job, seeds[job], workers) / job.seed_seconds
+            )
             spent += time.perf_counter() - began
             ratio = seen[-1]
         else:

@@ -59,16 +59,16 @@ def identify(
     execution = Execution(**options)
     replaying = not isinstance(graph, str | os.PathLike | Graph)
     rules = [
-        load_rule(spec, aim)
+        load_rule(spec, target)
         for spec in several(policies, Policy) or default_rules(replaying)
-        for aim in aims(several(delta, str), several(epsilon, str))
+        for target in targets(several(delta, str), several(epsilon, str))
     ]
     experiments = choose(graph, rules, adversary, epochs, playable, then, period, delay, batch)
     sampling.check_count(len(experiments))
     return execute([sampling.job(each, execution) for each in experiments], sampling, execution)
 
 
-def aims(deltas: list[Any], epsilons: list[Any]) -> list[dict[str, Any]]:
+def targets(deltas: list[Any], epsilons: list[Any]) -> list[dict[str, Any]]:
     """Each δ with each ε, as a rule's parameters. An empty list leaves that one to the rule."""
     axes = {name: axis for name, axis in (("delta", deltas), ("epsilon", epsilons)) if axis}
     return [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
@@ -76,11 +76,11 @@ def aims(deltas: list[Any], epsilons: list[Any]) -> list[dict[str, Any]]:
 
 def load_rule(
     spec: "str | Policy[Any]",
-    aim: Mapping[str, Any],
+    target: Mapping[str, Any],
     parameters: Mapping[str, Any] | None = None,
     base: Path | None = None,
 ) -> Policy[Any]:
-    """The rule with its `parameters`, and with those in `aim` that it doesn't state itself."""
+    """The rule with its `parameters`, and with those in `target` that it doesn't state itself."""
     rule = load_policy(spec, parameters=parameters, base=base)
     if not isinstance(rule, Rule):
         raise FastwalkError(
@@ -89,4 +89,4 @@ def load_rule(
         )
     stated = {*(specs.parse(spec)[1] if isinstance(spec, str) else specs.given(rule))}
     stated.update(parameters or ())
-    return load_policy(rule, parameters={key: aim[key] for key in aim if key not in stated})
+    return load_policy(rule, parameters={key: target[key] for key in target if key not in stated})

@@ -12,22 +12,21 @@ from fastwalk.results.store import FileStore, MemoryStore, Store
 from fastwalk.runner.describing import describe
 from fastwalk.runner.pools import Pool
 from fastwalk.runner.progress import spell_seconds
-from fastwalk.runner.saving import Saves
+from fastwalk.runner.saving import SavedStates
 from fastwalk.runner.settings import Execution, Sampling
 from fastwalk.runner.tasks import Task, block_width
 
-# Past one task for each worker and one to spare, the results of those in flight must fit in this.
-FLIGHT_BYTES = 64 << 20
+# Each worker may have a task, with one to spare. More are submitted only while their rows fit here.
+PENDING_BYTES = 64 << 20
 _SMALL_BYTES = 16 << 20  # A run that needs less doesn't spend time on asking the system.
-# Past this a run is taken for a slip of the finger. A GPU counts as so many cores.
-_MAX_SECONDS = 10 * 31_557_600
-_GPU_CORES = 1000
+_MAX_SECONDS = 10 * 31_557_600  # A run of over ten years is taken for a typing mistake.
+_GPU_CORES = 1000  # In that check, a GPU counts as so many cores.
 
 
 class Plan:
-    """`jobs` are those that fall to this run, and `places` are theirs among its store's results.
+    """`jobs` are this run's, or its shard's, and `places` their positions in the store's results.
 
-    `work` is what they still lack, in tasks as long as can be.
+    `work` has a task for each unbroken range of seeds that they still lack. `tasks.cut` splits it.
     """
 
     def __init__(self, jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> None:
@@ -52,7 +51,7 @@ class Plan:
         if contents.record != wanted.record:  # New experiments get the file's records.
             self.jobs = [dataclasses.replace(job, record=contents.record) for job in self.jobs]
         names = {place: str(contents.entries[place]) for place in self.places}
-        self.saves = Saves(path and disk.place_of(path), names)
+        self.saves = SavedStates(path and disk.place_of(path), names)
 
         seeds = shard.held_seeds if shard else range(wanted.seeds)
         self.work: list[Task] = []
@@ -70,16 +69,16 @@ class Plan:
             self.work += [whole[rows.start : rows.stop] for rows in missing]
 
     def memory_bytes(self, pool: Pool) -> int:
-        """The most that this process will allocate: results, tasks in flight and their lanes."""
-        workers, lanes, task = pool.expected(), 0, pool.grain.bytes
+        """The most that this process will allocate: results, pending tasks and their lanes."""
+        workers, lanes, task = pool.expected(), 0, pool.task_size.bytes
         for whole in self.work:
             width = min(block_width(whole.job, workers) or 0, len(whole.seeds))
             lanes = max(lanes, width * whole.job.lane_bytes)
             task = max(task, width * whole.seed_bytes)
         rows = sum(whole.nbytes for whole in self.work)
-        flight = min(rows, max(FLIGHT_BYTES, (workers + 1) * task))
+        pending = min(rows, max(PENDING_BYTES, (workers + 1) * task))
         blocks = min(workers, sum(len(whole.seeds) for whole in self.work)) if pool.local else 0
-        return self.store.memory_bytes + flight + blocks * lanes
+        return self.store.memory_bytes + pending + blocks * lanes
 
     def check(self, pool: Pool) -> None:
         """Refuse a run that can't end well."""

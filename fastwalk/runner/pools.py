@@ -1,58 +1,60 @@
 """Where tasks run: threads of this process, or an executor that the caller brings."""
 
+import abc
 import math
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Protocol
 
 from fastwalk import machine
 from fastwalk.errors import FastwalkError
-from fastwalk.runner.saving import Saves, resumed
+from fastwalk.runner.saving import SavedStates, resumed
 from fastwalk.runner.settings import Execution
-from fastwalk.runner.tasks import Grain, Report, Task
+from fastwalk.runner.tasks import Task, TaskResult, TaskSize
 from fastwalk.runner.threads import own_threads
 
 # A task for another process costs milliseconds to send. One for a GPU must fill the card.
-LOCAL = Grain(seconds=0.2, bytes=8 << 20)
-REMOTE = Grain(seconds=2.0, bytes=16 << 20, elastic=True)
-GPU = Grain(seconds=math.inf, bytes=256 << 20)
+LOCAL = TaskSize(seconds=0.2, bytes=8 << 20)
+REMOTE = TaskSize(seconds=2.0, bytes=16 << 20, elastic=True)
+GPU = TaskSize(seconds=math.inf, bytes=256 << 20)
 
 _LAST_SAVE_SECONDS = 25.0  # Slurm, by default, kills a job 30 seconds after asking it to stop.
 
 
-class Pool(Protocol):
-    local: bool  # whether tasks run in this process
-    grain: Grain
+class Pool(abc.ABC):
+    local = False  # whether tasks run in this process
+
+    def __init__(self, executor: Executor, workers: int, task_size: TaskSize) -> None:
+        self._executor, self._workers, self.task_size = executor, workers, task_size
 
     def workers(self) -> int:
         """How many tasks can run at once, just now. A cluster may have no worker yet."""
+        return self._workers
 
     def expected(self) -> int:
         """How many workers to cut tasks for: at least one, and those that are on their way."""
+        return self._workers
 
-    def submit(self, task: Task) -> Future[Report]:
+    @abc.abstractmethod
+    def submit(self, task: Task) -> Future[TaskResult]:
         """Run a task. One in another process comes back unfinished whenever a save is due."""
 
-    def abandon(self, flight: Mapping[Future[Report], Task]) -> None:
+    def abandon(self, pending: Mapping[Future[TaskResult], Task]) -> None:  # noqa: B027
         """Have running tasks save themselves and give up, where they can be reached."""
 
 
-class Threads:
+class Threads(Pool):
     local = True
 
-    def __init__(self, executor: Executor, workers: int, grain: Grain, saves: Saves) -> None:
-        self._executor, self._workers, self.grain, self._saves = executor, workers, grain, saves
-        self._abandoned = threading.Event()
+    def __init__(
+        self, executor: Executor, workers: int, task_size: TaskSize, saves: SavedStates
+    ) -> None:
+        super().__init__(executor, workers, task_size)
+        self._saves, self._abandoned = saves, threading.Event()
 
-    def workers(self) -> int:
-        return self._workers
-
-    expected = workers
-
-    def submit(self, task: Task) -> Future[Report]:
+    def submit(self, task: Task) -> Future[TaskResult]:
         try:
             return self._executor.submit(self._run, task)
         except RuntimeError as error:
@@ -62,17 +64,17 @@ class Threads:
                 f"the system won't start {self._workers:,} threads. Ask for fewer with --threads."
             ) from error
 
-    def abandon(self, flight: Mapping[Future[Report], Task]) -> None:
+    def abandon(self, pending: Mapping[Future[TaskResult], Task]) -> None:
         self._abandoned.set()
         # A task that has yet to advance has nothing to save, and may be deep in a compilation.
         saving = [
             future
-            for future, task in flight.items()
+            for future, task in pending.items()
             if task.advanced > task.inherited and task.interval < math.inf
         ]
         wait(saving, _LAST_SAVE_SECONDS)
 
-    def _run(self, task: Task) -> Report:
+    def _run(self, task: Task) -> TaskResult:
         simulation = resumed(task.job, task.seeds, task.width, task.take_state())
         task.inherited = task.advanced = kept = simulation.epochs_done
         kept_at = time.monotonic()
@@ -85,42 +87,14 @@ class Threads:
             if abandoned:
                 raise CancelledError
             task.advanced += simulation.advance()
-        return Report(simulation.rows, True, task.advanced, task.advanced)
-
-
-class Processes:
-    """Any other executor. It can't be asked to keep a graph, so each task carries its own."""
-
-    local = False
-
-    def __init__(self, executor: Executor, workers: int, grain: Grain) -> None:
-        self._executor, self._workers, self.grain = executor, workers, grain
-        self._stage: tuple[object, bytes] = None, b""
-
-    def workers(self) -> int:
-        return self._workers
-
-    expected = workers
-
-    def submit(self, task: Task) -> Future[Report]:
-        import cloudpickle
-
-        from fastwalk.runner import shipping
-
-        if self._stage[0] != (stage := shipping.Stage.of(task)):
-            self._stage = stage, cloudpickle.dumps(stage)
-        packed = self._stage[1], shipping.pack(task)
-        return self._executor.submit(shipping.run_stint_with_stage, *packed)
-
-    def abandon(self, flight: Mapping[Future[Report], Task]) -> None:
-        pass
+        return TaskResult(simulation.rows, True, task.advanced, task.advanced)
 
 
 @contextmanager
-def open_pool(execution: Execution, saves: Saves) -> Iterator[Pool]:
+def open_pool(execution: Execution, saves: SavedStates) -> Iterator[Pool]:
     executor, on_cpu = execution.executor, execution.device == "cpu"
     workers = execution.threads or getattr(executor, "_max_workers", None) or machine.cores()
-    local, remote = (LOCAL, REMOTE) if on_cpu else (GPU, GPU)
+    local_size, remote_size = (LOCAL, REMOTE) if on_cpu else (GPU, GPU)
     if execution.scheduler is not None or _is_dask(executor):
         try:
             from fastwalk.runner.cluster import open_cluster
@@ -129,17 +103,19 @@ def open_pool(execution: Execution, saves: Saves) -> Iterator[Pool]:
                 f"a scheduler needs Dask, and {error.name} isn't installed. "
                 'Install it with: pip install "fastwalk[dask]"'
             ) from error
-        with open_cluster(execution.scheduler, executor, remote) as cluster:
+        with open_cluster(execution.scheduler, executor, remote_size) as cluster:
             yield cluster
     elif executor is None:
         # Two threads feed a GPU, so that one copies while the other computes.
         workers = workers if on_cpu else 2
         with own_threads(workers) as own:
-            yield Threads(own, workers, local, saves)
+            yield Threads(own, workers, local_size, saves)
     elif isinstance(executor, ThreadPoolExecutor):
-        yield Threads(executor, workers, local, saves)
+        yield Threads(executor, workers, local_size, saves)
     elif isinstance(executor, Executor):
-        yield Processes(executor, workers, remote)
+        from fastwalk.runner.remote import Processes
+
+        yield Processes(executor, workers, remote_size)
     else:
         raise FastwalkError(
             "an executor is a concurrent.futures.Executor or a Dask Client, "

@@ -7,7 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from fastwalk import jit
+from fastwalk.arrays import Floats
 from fastwalk.runner.tasks import Task
 
 if TYPE_CHECKING:
@@ -22,7 +25,7 @@ class Progress:
 
     def __init__(self, work: Sequence[Task], shown: bool) -> None:
         self._total = sum(whole.seconds for whole in work)
-        self._finished = [0.0, 0.0, 0.0]  # see `_measure`
+        self._finished = np.zeros(3)  # the sum of the finished tasks' `_measure`
         self._began = self._said_at = time.monotonic()
         self._shown, self._epochs = shown, 0.0
         self._compiling = ""  # the latest kernel to be compiled since any epoch was done
@@ -53,7 +56,7 @@ class Progress:
         self._began = self._said_at = time.monotonic()
 
     def finished(self, task: Task) -> None:
-        self._finished = [*map(sum, zip(self._finished, _measure(task), strict=True))]
+        self._finished += _measure(task)
 
     def show(self, running: Iterable[Task]) -> None:
         now = time.monotonic()
@@ -62,7 +65,7 @@ class Progress:
         if not (bar := self._terminal()) and now - self._said_at < LINE_SECONDS:
             return
         self._said_at = now
-        epochs, cost, done = map(sum, zip(self._finished, *map(_measure, running), strict=True))
+        epochs, cost, done = sum(map(_measure, running), self._finished).tolist()
         words, elapsed = "starting", now - self._began
         if epochs > self._epochs:
             self._epochs, self._compiling = epochs, ""
@@ -86,7 +89,9 @@ class Progress:
 
 
 def _bar() -> "Bar | None":
-    """A bar, if standard error can show one. rich takes long to import, and has the last word."""
+    """A bar, if standard error can show one. rich decides, but is slow to import, so the
+    plain cases are ruled out first.
+    """
     forced = os.environ.keys() & {"FORCE_COLOR", "TTY_COMPATIBLE"}
     if not (forced or "IPython" in sys.modules or (sys.stderr and sys.stderr.isatty())):
         return None
@@ -121,7 +126,7 @@ def _spell_count(count: float) -> str:
     return f"{count:,.0f}"
 
 
-def _measure(task: Task) -> tuple[float, float, float]:
+def _measure(task: Task) -> Floats:
     """The epochs that this run has done of a task, their cost, and that of all that are done."""
     own, each = task.advanced - task.inherited, task.seconds / task.epochs
-    return own, own * each, task.advanced * each
+    return np.array([own, own * each, task.advanced * each])

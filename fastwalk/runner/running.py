@@ -102,7 +102,7 @@ def execute(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Re
         plan = Plan(jobs, sampling, execution)
         with closing(plan.store):
             if plan.work:
-                _carry_out(plan, execution)
+                _do_work(plan, execution)
             elif plan.store.changed:  # A shard with no seed must still show that it is done.
                 plan.store.create()
         plan.saves.clear(finished=plan.store.wanted.seeds)
@@ -122,18 +122,18 @@ def _warn_of_replays(jobs: Sequence[Job]) -> None:
         warn_of_doubts(visits, pages)
 
 
-def _carry_out(plan: Plan, execution: Execution) -> None:
+def _do_work(plan: Plan, execution: Execution) -> None:
     progress = Progress(plan.work, execution.progress)
     with pools.open_pool(execution, plan.saves) as pool, progress.showing():
         plan.check(pool)
         # A plug-in that won't compile, or a missing GPU, then shows before any file is touched.
         # Workers elsewhere make the same checks when they get their first task.
         for job in plan.one_of_each_kind() if pool.local else ():
-            threads.aside(compile_and_check, job, meanwhile=progress.say_if_compiling)
+            threads.interruptibly(compile_and_check, job, meanwhile=progress.say_if_compiling)
         if plan.store.disk_bytes > _SLOW_BYTES:
             progress.say("making room for the results")
         plan.store.create()
         if execution.overwrite:
             plan.saves.clear()
-        plan.work = plan.saves.take_up(plan.work)
+        plan.work = plan.saves.split_saved(plan.work)
         dispatch(plan, pool, progress)

@@ -23,7 +23,7 @@ from fastwalk.jit import cache
 from fastwalk.runner.tasks import Task
 
 SAVE_SECONDS = 60.0
-_PATIENCE = 100  # A task runs at least this many times as long as its saves take.
+_RUN_PER_SAVE = 100  # A task runs at least this many times as long as it takes to save.
 _BYTES_A_SECOND = 100e6  # of a disk or a network, where that hasn't been timed
 
 
@@ -36,8 +36,8 @@ def resumed(job: Job, seeds: range, width: int | None, state: Arrays | None) -> 
     return simulation
 
 
-class Saves:
-    """Of one run. `names` has the name of each of its experiments, by its place in the results."""
+class SavedStates:
+    """The saved states of one run. `names` has its experiments' names, by place in the results."""
 
     def __init__(self, results: Path | None, names: Mapping[int, str]) -> None:
         self._folder = results and results.with_name(f".{results.name}.underway")
@@ -50,7 +50,7 @@ class Saves:
             task.interval = _interval((lanes * task.job.lane_bytes + task.nbytes) / _BYTES_A_SECOND)
             task.state = self._load(task) if task.saved else None
 
-    def save(self, task: Task, state: Arrays, travelled: bool = False) -> None:
+    def save(self, task: Task, state: Arrays, from_worker: bool = False) -> None:
         """Keep a task's state, and set its next interval by how long that took."""
         began, path = time.monotonic(), self._path(task)
         try:
@@ -61,13 +61,13 @@ class Saves:
         except (FastwalkError, OSError) as error:
             cause = getattr(error, "strerror", None) or str(error).rpartition(": ")[2].rstrip(".")
             warn(f"can't save blocks under way in {path.parent}: {cause}. A stop would lose them.")
-        sent = 2 * sum(array.nbytes for array in state.values()) * travelled
+        sent = 2 * sum(array.nbytes for array in state.values()) * from_worker
         task.interval = _interval(time.monotonic() - began + sent / _BYTES_A_SECOND)
 
     def drop(self, task: Task) -> None:
         _remove(self._path(task))
 
-    def take_up(self, work: Sequence[Task]) -> list[Task]:
+    def split_saved(self, work: Sequence[Task]) -> list[Task]:
         """`work`, with each task that an earlier run saved cut out of it and put first."""
         spans = defaultdict(list)
         for _, stem, rows in self._found():
@@ -83,7 +83,7 @@ class Saves:
         return saved + [task for task in fresh if task.rows]
 
     def clear(self, finished: int | None = None) -> None:
-        """Remove every state, or those made useless by this run's having `finished` so many rows.
+        """Remove every state, or those made useless now that the first `finished` rows are done.
 
         An outdated state lasts until then, so that a mistyped command, soon stopped, loses nothing.
         """
@@ -127,7 +127,7 @@ class Saves:
 
 
 def _interval(saving_seconds: float) -> float:
-    return max(SAVE_SECONDS, _PATIENCE * saving_seconds)
+    return max(SAVE_SECONDS, _RUN_PER_SAVE * saving_seconds)
 
 
 def _digest(*things: object) -> str:

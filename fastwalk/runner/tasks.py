@@ -14,7 +14,7 @@ _VECTOR = 8  # Lanes come cheapest in multiples of this.
 _FEW_LANES = 32  # A block of fewer costs much more for each.
 
 
-class Grain(NamedTuple):
+class TaskSize(NamedTuple):
     """How large a task should be: long enough to hide its overhead, small enough to hold."""
 
     seconds: float
@@ -23,7 +23,7 @@ class Grain(NamedTuple):
     elastic: bool = False
 
 
-class Report(NamedTuple):
+class TaskResult(NamedTuple):
     """What a worker hands back: a task's rows if it is finished, and otherwise its state."""
 
     arrays: Arrays
@@ -36,13 +36,13 @@ class Report(NamedTuple):
 @dataclasses.dataclass(eq=False)
 class Task:
     job: Job
-    place: int  # of its experiment in the results
-    rows: range  # that it fills there
+    place: int  # its experiment's position in the results
+    rows: range  # the rows that it fills there
     seeds: range  # These differ from the rows only in a shard.
-    seed_bytes: int  # of results
-    width: int | None = None  # of its blocks, or None to leave that to the engine
+    seed_bytes: int  # the size of one seed's results
+    width: int | None = None  # the lanes in a block, or None to leave that to the engine
     saved: bool = False  # Whether its state is on disk, so that it can't be cut.
-    state: Arrays | None = None  # to go on from
+    state: Arrays | None = None  # a saved state to go on from
     interval: float = math.inf  # the seconds that it runs between saves
     # Epochs, summed over its seeds: those done so far, and those of them that an earlier run did.
     advanced: int = 0
@@ -70,7 +70,7 @@ class Task:
         return len(self.seeds) * self.job.seed_seconds
 
 
-def cut(work: Sequence[Task], grain: Grain, workers: Callable[[], int]) -> Iterator[Task]:
+def cut(work: Sequence[Task], task_size: TaskSize, workers: Callable[[], int]) -> Iterator[Task]:
     """The same work in the same order, in tasks of the right size.
 
     Each is cut only when it is asked for, to suit as many workers as there are by then.
@@ -81,10 +81,10 @@ def cut(work: Sequence[Task], grain: Grain, workers: Callable[[], int]) -> Itera
         while rest.seeds:
             if cut_for != (count := workers()):
                 cut_for, rest.width = count, block_width(whole.job, count)
-                size = _task_size(rest, math.ceil(count * whole.seconds / total), grain)
+                size = _seeds_per_task(rest, math.ceil(count * whole.seconds / total), task_size)
             if whole.saved:
                 size = len(whole.seeds)
-            elif grain.elastic:
+            elif task_size.elastic:  # Take at most half of a worker's share of what is left.
                 half_share = uncut / whole.job.seed_seconds / count / 2
                 size = min(size, max(_FEW_LANES, _rounded(half_share)))
             task, rest = rest[:size], rest[size:]
@@ -97,11 +97,11 @@ def block_width(job: Job, workers: int) -> int | None:
     return sizing.width(job, workers) if job.device == "cpu" else None
 
 
-def _task_size(whole: Task, share: int, grain: Grain) -> int:
-    """Seeds in a task, for work whose cost is that of `share` workers' parts."""
+def _seeds_per_task(whole: Task, share: int, task_size: TaskSize) -> int:
+    """Seeds in a task, for work that should be spread over `share` of the workers."""
     seeds, width = len(whole.seeds), whole.width or 1
-    blocks = max(1, int(min(grain.seconds / whole.job.seed_seconds, _MOST_SEEDS)) // width)
-    fitting = max(1, grain.bytes // whole.seed_bytes)
+    blocks = max(1, int(min(task_size.seconds / whole.job.seed_seconds, _MOST_SEEDS)) // width)
+    fitting = max(1, task_size.bytes // whole.seed_bytes)
     size = min(blocks * width, fitting // width * width or width)
     tasks = math.ceil(seeds / size)
     if tasks >= 8 * share:

@@ -12,7 +12,7 @@ T = TypeVar("T")
 _THREAD_NAME = "fastwalk"
 
 
-def aside(
+def interruptibly(
     function: Callable[..., T], *arguments: object, meanwhile: Callable[[], None] = lambda: None
 ) -> T:
     """Call a function on another thread, and wait for it in a way that Ctrl-C can end.
@@ -26,7 +26,7 @@ def aside(
         return future.result()
 
 
-def stragglers(seconds: float) -> bool:
+def still_busy(seconds: float) -> bool:
     """Whether, after waiting this long, a thread of an interrupted run is still busy."""
     deadline = time.monotonic() + seconds
     ours = [thread for thread in threading.enumerate() if thread.name.startswith(_THREAD_NAME)]

@@ -20,7 +20,7 @@ from fastwalk.logs.visits import Visits
 from fastwalk.policies import Policy, load_policy
 from fastwalk.policies.rule import Rule
 from fastwalk.policies.rules import default_rules
-from fastwalk.runner.choosing import adversary_for, is_none, told_apart
+from fastwalk.runner.choosing import adversary_for, is_none, named_phases
 from fastwalk.runner.identifying import load_rule
 from fastwalk.runner.settings import Execution, Sampling
 from fastwalk.sweeps.grid import Choice, Grid, at, read_grid, read_table
@@ -44,7 +44,7 @@ def _build(grid: Grid, base: Path, execution: Execution) -> tuple[list[Job], Sam
     for key, spec, parameters, *_ in grid.policies:
         with at(key):
             policies.append((key, load_policy(spec, parameters=parameters, base=base)))
-    if any(grid.aims) or any(isinstance(policy, Rule) for _, policy in policies):
+    if any(grid.targets) or any(isinstance(policy, Rule) for _, policy in policies):
         policies, grid = list(_rules(grid, base)), grid._replace(sampling=grid.sampling.of_rules())
     return list(_jobs(grid, policies, base, execution)), grid.sampling
 
@@ -52,9 +52,11 @@ def _build(grid: Grid, base: Path, execution: Execution) -> tuple[list[Job], Sam
 def _rules(grid: Grid, base: Path) -> Iterator[tuple[str, Policy[Any]]]:
     """A sweep that has a rule, a delta or an epsilon is one of `identify`, and has only rules."""
     usual = [Choice(name, name, {}, {}, []) for name in default_rules(bool(grid.logs))]
-    for (key, spec, parameters, *_), aim in itertools.product(grid.policies or usual, grid.aims):
+    for (key, spec, parameters, *_), target in itertools.product(
+        grid.policies or usual, grid.targets
+    ):
         with at(key):
-            yield key, load_rule(spec, aim, parameters, base)
+            yield key, load_rule(spec, target, parameters, base)
 
 
 def _jobs(
@@ -68,22 +70,24 @@ def _jobs(
                 (key, None if none else load_adversary(spec, parameters=parameters, base=base))
             )
 
-    for key, stages in _stages(grid, base):
+    for key, sources in _sources(grid, base):
         with at(key):
-            first = stages[grid.horizons[0]]["graph"]
-            opponents = adversaries or [("", adversary_for(first, None))]
-        for adversary_key, adversary in opponents:
-            players = policies or [("", load_policy(name)) for name in default_policies(adversary)]
+            first = sources[grid.horizons[0]]["graph"]
+            own_adversaries = adversaries or [("", adversary_for(first, None))]
+        for adversary_key, adversary in own_adversaries:
+            own_policies = policies or [
+                ("", load_policy(name)) for name in default_policies(adversary)
+            ]
             for (delay, batch), (policy_key, policy), epochs in itertools.product(
-                grid.lateness, players, grid.horizons
+                grid.delays_and_batches, own_policies, grid.horizons
             ):
-                fields = stages[epochs] | {"epochs": epochs, "delay": delay, "batch": batch}
+                fields = sources[epochs] | {"epochs": epochs, "delay": delay, "batch": batch}
                 with at(" with ".join(filter(None, (key, adversary_key, policy_key)))):
                     experiment = Experiment(policy=policy, adversary=adversary, **fields)
                     yield grid.sampling.job(experiment, execution)
 
 
-def _stages(grid: Grid, base: Path) -> Iterator[tuple[str, dict[int, dict[str, Any]]]]:
+def _sources(grid: Grid, base: Path) -> Iterator[tuple[str, dict[int, dict[str, Any]]]]:
     """Each graph or log with each of its phases: its key, and its fields of an Experiment.
 
     Those are given for every horizon, on which a family may depend.
@@ -103,11 +107,11 @@ def _stages(grid: Grid, base: Path) -> Iterator[tuple[str, dict[int, dict[str, A
         with at(choice.key):
             common: dict[str, Any] = {"visits": visits, "playable": _playable(choice, base)}
         for later, period in choice.phases:
-            stages = {}
+            sources = {}
             for epochs, graph in first.items():
-                then = told_apart(graph, [graphs(phase)[epochs] for phase in later])
-                stages[epochs] = common | {"graph": graph, "then": then, "period": period}
-            yield choice.key, stages
+                then = named_phases(graph, [graphs(phase)[epochs] for phase in later])
+                sources[epochs] = common | {"graph": graph, "then": then, "period": period}
+            yield choice.key, sources
 
 
 def _graphs(choice: Choice, horizons: list[int], base: Path) -> dict[int, Graph]:
@@ -133,7 +137,7 @@ def _read_visits(choice: Choice, base: Path) -> Visits:
     options = {key.replace("-", "_"): value for key, value in choice.parameters.items()}
     for key in options.keys() - known:
         raise unknown("log option", key, known)
-    visits = read_log(base / Path(choice.spec).expanduser(), **options)
+    visits = read_log(base / files.as_path(choice.spec, "a log"), **options)
     return dataclasses.replace(visits, name=_name(choice, visits.name))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from fastwalk import specs
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.runner.identifying import aims
+from fastwalk.runner.identifying import targets
 from fastwalk.runner.settings import MAX_EXPERIMENTS, Sampling
 from fastwalk.tables import read_text
 
@@ -24,8 +24,8 @@ _PLAYABLE = ("playable", "playable_file")  # lists of labels, and so never axes
 _LOG_LISTS = ("count", "exit", "where", "ignore")
 _PARTS = ("graphs", "logs", "adversaries", "policies")
 _CONDITIONS = ("then", "period", "delay", "batch")
-_AIMS = ("delta", "epsilon")
-KEYS = (*_PARTS, "epochs", *_CONDITIONS, *_SAMPLING, *_PLAYABLE, *_AIMS)
+_TARGETS = ("delta", "epsilon")
+KEYS = (*_PARTS, "epochs", *_CONDITIONS, *_SAMPLING, *_PLAYABLE, *_TARGETS)
 
 _MAX_FILE_BYTES = 64 << 20
 _MAX_DEPTH = 16
@@ -49,10 +49,10 @@ class Grid(NamedTuple):
     logs: list[Choice]
     adversaries: list[Choice]  # none: each graph's own
     policies: list[Choice]  # none: the defaults
-    lateness: list[tuple[int, int]]  # each delay with each batch
+    delays_and_batches: list[tuple[int, int]]  # each delay with each batch
     horizons: list[int]
     sampling: Sampling
-    aims: list[dict[str, Any]]  # for rules: each delta with each epsilon, or one that is empty
+    targets: list[dict[str, Any]]  # for rules: each delta with each epsilon, or one that is empty
 
 
 @contextmanager
@@ -107,12 +107,21 @@ def read_grid(table: Mapping[str, Any]) -> Grid:
     record = _axis(table["record"], "record") if table.get("record", []) != [] else []
     given = {key: table[key] for key in _SAMPLING[:3] if key in table}
     sampling = Sampling.read(horizons, **given, record=record)
-    stages = sum(len(choice.phases) for choice in (*graphs, *logs))
-    wanted = [_axis(table[key], key) if key in table else [] for key in _AIMS]
+    sources = sum(len(choice.phases) for choice in (*graphs, *logs))
+    wanted = [_axis(table[key], key) if key in table else [] for key in _TARGETS]
     axes: list[list[Any]] = [adversaries, policies, delays, batches, horizons, *wanted]
-    sampling.check_count(stages * math.prod(len(axis) or 1 for axis in axes))
-    lateness = list(itertools.product(delays, batches))
-    return Grid(graphs, logs, adversaries, policies, lateness, horizons, sampling, aims(*wanted))
+    sampling.check_count(sources * math.prod(len(axis) or 1 for axis in axes))
+    delays_and_batches = list(itertools.product(delays, batches))
+    return Grid(
+        graphs,
+        logs,
+        adversaries,
+        policies,
+        delays_and_batches,
+        horizons,
+        sampling,
+        targets(*wanted),
+    )
 
 
 def _check_depth(value: Any, depth: int = 0) -> None:
@@ -132,18 +141,18 @@ def _number(text: str) -> float | str:
 def _choices(items: Any, axis: str, shared: Mapping[str, Any]) -> list[Choice]:
     """`shared` has the sweep's keys that a graph's or log's own table may give instead."""
     choices: list[Choice] = []
-    is_stage = axis in ("graphs", "logs")
-    usual = _phases(shared) if is_stage and "then" in shared else None
+    has_walks = axis in ("graphs", "logs")
+    usual = _phases(shared) if has_walks and "then" in shared else None
     for position, item in enumerate(_axis(items, axis)):
         key = f"{axis}[{position}]"
         fields = dict(item) if isinstance(item, Mapping) else {"name": item}
         playable, phases = {}, []
-        if is_stage:
+        if has_walks:
             playable = _taken(fields, _PLAYABLE) or _taken(dict(shared), _PLAYABLE)
             own = _taken(fields, ("then", "period"))
             with at(key):
                 phases = usual if usual and not own else _phases({**shared, **own})
-        naming = "name" if "name" in fields or not (is_stage or axis == "then") else "path"
+        naming = "name" if "name" in fields or not (has_walks or axis == "then") else "path"
         if naming not in fields:
             example = 'path = "..."' if axis == "logs" else 'name = "..."'
             raise FastwalkError(f"{key} doesn't say what it is. Add {example}.")

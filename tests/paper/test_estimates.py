@@ -7,7 +7,7 @@ from scipy import stats
 import fastwalk
 from fastwalk.paper import estimates, verdicts, walks
 from fastwalk.paper.estimates import Interval
-from fastwalk.paper.verdicts import Verdict
+from fastwalk.paper.verdicts import ClaimVerdict
 
 
 @pytest.mark.parametrize("hits", [0, 1, 37, 160])
@@ -40,11 +40,11 @@ def test_an_exponent_of_nothing_decides_nothing():
 @pytest.mark.parametrize(
     ("low", "high", "verdict"),
     [
-        (1, 2, Verdict.CONSISTENT),
-        (0.5, 1.5, Verdict.OUT_OF_REACH),
-        (1.5, 2.5, Verdict.OUT_OF_REACH),
-        (0, 0.9, Verdict.CONTRADICTED),
-        (2.1, 3, Verdict.CONTRADICTED),
+        (1, 2, ClaimVerdict.CONSISTENT),
+        (0.5, 1.5, ClaimVerdict.OUT_OF_REACH),
+        (1.5, 2.5, ClaimVerdict.OUT_OF_REACH),
+        (0, 0.9, ClaimVerdict.CONTRADICTED),
+        (2.1, 3, ClaimVerdict.CONTRADICTED),
     ],
 )
 def test_only_a_whole_interval_decides(low, high, verdict):

@@ -13,8 +13,8 @@ from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.experiment import Experiment
 from fastwalk.results import load
 from fastwalk.results.store import FileStore
-from fastwalk.runner import pools, run, saving, shipping
-from fastwalk.runner.tasks import Grain, Task
+from fastwalk.runner import pools, remote, run, saving
+from fastwalk.runner.tasks import Task, TaskSize
 from tests.runs.common import PLUG_IN, assert_same, cli, on_ring, wait_until
 
 distributed = pytest.importorskip("distributed")
@@ -96,7 +96,7 @@ def test_a_killed_worker_changes_no_number(cluster, out, monkeypatch):
         write(*arguments)
 
     monkeypatch.setattr(sizing, "width", lambda *_: 16)
-    monkeypatch.setattr(pools, "REMOTE", Grain(0, 1))
+    monkeypatch.setattr(pools, "REMOTE", TaskSize(0, 1))
     monkeypatch.setattr(FileStore, "write", kill_and_write)  # at the first of 63 tasks to land
     assert_same(run("ring", "ucb", executor=client, out=out, **options), truth)
     wait_until(lambda: len(client.nthreads()) == 1)
@@ -114,10 +114,10 @@ def test_workers_need_neither_the_graph_file_nor_the_plug_in(cluster, tmp_path, 
 
 def test_a_worker_with_other_numerics_is_refused(monkeypatch):
     task = Task(on_ring(100), 0, range(2), range(2), 9)
-    packed = shipping.pack(task)
+    packed = remote.pack(task)
     monkeypatch.setattr(Experiment, "fingerprint", "another")
     with pytest.raises(FastwalkError, match="Install the same fastwalk"):
-        shipping.run_stint(shipping.Stage.of(task), packed)
+        remote.run_task(remote.LargeFields.of(task), packed)
 
 
 def test_checks_run_wherever_the_work_does(cluster, sharing):
@@ -128,12 +128,14 @@ def test_checks_run_wherever_the_work_does(cluster, sharing):
         run("ring", "ucb", executor=cluster[0], device="cuda", delay=3, **SMALL)
 
 
-def test_phases_and_late_feedback_go_to_workers_in_stints(cluster, out, monkeypatch):
+def test_phases_and_late_feedback_go_to_workers_between_saves(cluster, out, monkeypatch):
     options = SMALL | {"then": "ring:best=4", "period": 70, "delay": 3, "record": ["dynamic"]}
     options |= {"epochs": 20_000, "seeds": 16}
-    saves, save = [], saving.Saves.save
+    saves, save = [], saving.SavedStates.save
     monkeypatch.setattr(saving, "_interval", lambda _: 0)
-    monkeypatch.setattr(saving.Saves, "save", lambda *a, **k: (saves.append(1), save(*a, **k)))
+    monkeypatch.setattr(
+        saving.SavedStates, "save", lambda *a, **k: (saves.append(1), save(*a, **k))
+    )
     there = run("ring", "ucb", executor=cluster[0], out=out, **options)
     assert saves
     assert_same(there, run("ring", "ucb", **options))

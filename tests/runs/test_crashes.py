@@ -19,7 +19,7 @@ from fastwalk.engine import sizing
 from fastwalk.errors import FastwalkError
 from fastwalk.results import disk, load, store
 from fastwalk.runner import pools, run
-from fastwalk.runner.tasks import Grain
+from fastwalk.runner.tasks import TaskSize
 from tests.runs.common import (
     assert_same,
     before_each_task,
@@ -41,7 +41,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals 
 def small_tasks(monkeypatch):
     """Four seeds to a task, each synced on its own."""
     monkeypatch.setattr(sizing, "width", lambda *_: 4)
-    monkeypatch.setattr(pools, "LOCAL", Grain(0, 1))
+    monkeypatch.setattr(pools, "LOCAL", TaskSize(0, 1))
     monkeypatch.setattr(disk, "SYNC_BYTES", 1)
 
 

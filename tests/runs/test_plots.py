@@ -189,7 +189,7 @@ def assert_legible(figure):
     figure.draw_without_rendering()
     texts = [text for legend in figure.legends for text in legend.get_texts()]
     for ax in figure.axes:
-        assert not ax.get_legend()
+        assert not (ax.get_legend() and ax.get_legend().get_visible())
         texts += [ax.title, ax.xaxis.label, ax.yaxis.label]
         for axis in ax.xaxis, ax.yaxis:
             assert len(axis.get_majorticklocs()) > 1
@@ -297,3 +297,23 @@ def test_a_slow_rise_over_wide_horizons_gets_two_log_axes():
     results = invent(*(experiment([3 + n, 4], epoch=[10**n]) for n in (1, 2, 3)))
     ax = results.plot("parameter")
     assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
+
+
+@pytest.mark.parametrize("own_axes", [False, True])
+@pytest.mark.parametrize("settings", [{}, {"figure.figsize": (9, 7)}, {"figure.figsize": (5, 3)}])
+def test_each_panel_has_a_short_legend_as_in_release_1(own_axes, settings):
+    results = invent(*(experiment([1, 2], policy, graph) for graph in "gh" for policy in "ab"))
+    with pyplot.rc_context(settings):
+        figure = results.plot(ax=pyplot.subplots(1, 2)[1] if own_axes else None).figure
+    for ax in figure.axes:
+        assert [text.get_text() for text in ax.get_legend().get_texts()] == ["a", "b"]
+        assert ax.get_legend().get_visible() == (not figure.legends)
+
+
+def test_a_small_figsize_in_rcparams_never_refuses_a_picture():
+    panels = invent(*(experiment([1, 2], graph=f"g{n}") for n in range(6)))
+    series = invent(*(experiment([1, 2], f"a policy with the long name {n}") for n in range(12)))
+    with pyplot.rc_context({"figure.figsize": (3, 2)}):
+        assert len(panels.plot().figure.axes) == 6
+        figure = series.plot().figure
+    assert len(figure.legends[0].get_texts()) == 12 and figure.get_figheight() > 3

@@ -19,7 +19,7 @@ from fastwalk.graphs.load import load_graph
 from fastwalk.logs.visits import Visits
 from fastwalk.results.store import MemoryStore
 from fastwalk.runner import dispatch, pools, progress, run, running
-from fastwalk.runner.tasks import Grain, Task, cut
+from fastwalk.runner.tasks import Task, TaskSize, cut
 from fastwalk.sweeps import sweep
 from tests.runs.common import assert_same, before_each_task, on_ring
 
@@ -114,7 +114,7 @@ def test_tasks_are_cut_for_the_workers_that_there_are_by_then():
     workers = 1
     tasks = cut([whole(1000, 10**9)], pools.REMOTE, lambda: workers)
     first = next(tasks)
-    pool = types.SimpleNamespace(workers=lambda: 1, grain=pools.REMOTE)
+    pool = types.SimpleNamespace(workers=lambda: 1, task_size=pools.REMOTE)
     assert not dispatch._has_room([first], pool)  # the rest is kept for later workers
     workers = 256
     rest = list(tasks)
@@ -152,8 +152,8 @@ def test_a_slow_store_holds_the_workers_back(monkeypatch):
     before_each_task(monkeypatch, counted)
     monkeypatch.setattr(sizing, "width", lambda *_: 10)
     monkeypatch.setattr(MemoryStore, "write", slow)
-    monkeypatch.setattr(pools, "LOCAL", Grain(0, 1))
-    monkeypatch.setattr(dispatch, "FLIGHT_BYTES", 50 * 65)  # 50 seeds of 8 checkpoints and a flag
+    monkeypatch.setattr(pools, "LOCAL", TaskSize(0, 1))
+    monkeypatch.setattr(dispatch, "PENDING_BYTES", 50 * 65)  # 50 seeds of 8 checkpoints and a flag
     run("ring", "greedy", threads=2, **(SMALL | {"seeds": 400}))
     assert seeds["stored"] == 400 and seeds["most"] <= 50
 

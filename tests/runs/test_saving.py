@@ -51,7 +51,7 @@ class Steps:
         monkeypatch.setattr(cpu.Driver, "advance", fifty)
         monkeypatch.setattr(Simulation, "advance", advance)
         monkeypatch.setattr(saving, "SAVE_SECONDS", 0)
-        monkeypatch.setattr(saving, "_PATIENCE", 0)
+        monkeypatch.setattr(saving, "_RUN_PER_SAVE", 0)
 
     def stop_after(self, epochs, *arguments, **options):
         self.limit = self.epochs + epochs

@@ -204,3 +204,8 @@ def test_the_estimate_follows_the_clock(out, monkeypatch):
 @pytest.mark.parametrize("name", ["tuning", "horizons", "adversarial"])
 def test_the_examples_are_valid(name):
     assert len(read_sweep(ROOT / "examples" / f"{name}.toml")[0]) > 5
+
+
+def test_a_log_whose_name_starts_with_a_tilde_is_looked_for_under_that_name():
+    with pytest.raises(FastwalkError, match=r"~\$clicks\.csv"):
+        read_sweep({"logs": "~$clicks.csv"})

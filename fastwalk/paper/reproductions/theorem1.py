@@ -13,7 +13,7 @@ from fastwalk.paper import bounds, drawing
 from fastwalk.paper.estimates import Interval, exponent, finals, mean, spell
 from fastwalk.paper.reproductions import plateau
 from fastwalk.paper.reproductions.base import Reproduction
-from fastwalk.paper.verdicts import Finding, Verdict, within
+from fastwalk.paper.verdicts import ClaimVerdict, Finding, within
 from fastwalk.paper.workspace import Workspace
 from fastwalk.results import Results
 
@@ -21,7 +21,7 @@ ABOUT_ONE = (0.8, 1.2)
 
 
 @dataclass(frozen=True)
-class Theorem1(Reproduction):
+class GreedyPlateau(Reproduction):
     name = "theorem1"
     title = "Theorem 1: greedy's regret is constant"
     caption = (
@@ -74,7 +74,7 @@ class Theorem1(Reproduction):
             f"from {regrets[0]} to {regrets[-1]}: an exponent of {self._exponent()}.",
             rule="Once every run has levelled off, the exponent must lie between "
             f"{ABOUT_ONE[0]} and {ABOUT_ONE[1]}.",
-            verdict=within(self._exponent(), *ABOUT_ONE) if settled else Verdict.OUT_OF_REACH,
+            verdict=within(self._exponent(), *ABOUT_ONE) if settled else ClaimVerdict.OUT_OF_REACH,
         )
 
     def _regrets(self) -> list[Interval]:

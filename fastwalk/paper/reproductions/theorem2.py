@@ -15,7 +15,7 @@ from fastwalk.paper import bounds, drawing
 from fastwalk.paper.estimates import finals, mean, spell
 from fastwalk.paper.reproductions import plateau
 from fastwalk.paper.reproductions.base import Reproduction
-from fastwalk.paper.verdicts import Finding, Verdict, at_most, every
+from fastwalk.paper.verdicts import ClaimVerdict, Finding, at_most, every
 from fastwalk.paper.workspace import Workspace
 from fastwalk.results import Results
 
@@ -24,7 +24,7 @@ SLACK = 1.25  # what a step may add, over the one before. Under 1/α it would be
 
 
 @dataclass(frozen=True)
-class Theorem2(Reproduction):
+class UcbPlateau(Reproduction):
     name = "theorem2"
     title = "Theorem 2: UCB's regret is constant"
     caption = (
@@ -79,7 +79,7 @@ class Theorem2(Reproduction):
             f"of 1/α over {np.log(SLACK) / np.log(STEP):.2f}, but not the logarithm's square, "
             "which is what the proof gives.",
             verdict=every(
-                even if settled else Verdict.OUT_OF_REACH, *(at_most(part, 1) for part in used)
+                even if settled else ClaimVerdict.OUT_OF_REACH, *(at_most(part, 1) for part in used)
             ),
         )
 

@@ -16,7 +16,7 @@ from fastwalk.paper import drawing
 from fastwalk.paper.bounds.thresholds import tail_start
 from fastwalk.paper.estimates import mean, share, spell
 from fastwalk.paper.reproductions.base import Reproduction
-from fastwalk.paper.verdicts import Finding, Verdict, at_most
+from fastwalk.paper.verdicts import ClaimVerdict, Finding, at_most
 from fastwalk.paper.workspace import Workspace
 from fastwalk.results import Outcome, Results
 
@@ -26,7 +26,7 @@ ENOUGH = 30  # seeds beyond the start, to fit a slope
 
 
 @dataclass(frozen=True)
-class Theorem3(Reproduction):
+class UcbTail(Reproduction):
     name = "theorem3"
     title = "Theorem 3: the tail of UCB's mistakes"
     caption = (
@@ -87,7 +87,7 @@ def _judge(where: str, outcome: Outcome) -> Finding:
         f"seed has played the second-best node {np.median(plays):,.0f} times, and the worst "
         f"{plays.max():,}. Seeds that reach the start: {share(plays >= start)}."
     )
-    verdict = Verdict.OUT_OF_REACH
+    verdict = ClaimVerdict.OUT_OF_REACH
     if len(beyond) >= ENOUGH:
         # Hill's estimator: under a tail of 1/xᵃ, these logarithms have the mean 1/a.
         inverse_power = mean(np.log(beyond / start))

@@ -17,7 +17,7 @@ from fastwalk.graphs.load import load_graph
 from fastwalk.paper import bounds, drawing
 from fastwalk.paper.estimates import exponent, finals, mean, spell
 from fastwalk.paper.reproductions.base import Reproduction
-from fastwalk.paper.verdicts import Finding, Verdict, at_most, decide, every
+from fastwalk.paper.verdicts import ClaimVerdict, Finding, at_most, decide, every
 from fastwalk.paper.workspace import Workspace
 from fastwalk.results import Outcome, Results
 from fastwalk.results.outcome import entry_of
@@ -45,16 +45,18 @@ class Worst(NamedTuple):
         limits = np.array([bounds.theorem4(o.graph, o.epochs, rho=RHO) for o in worst])
         return cls(np.array(list(groups)), finals(worst), limits, not set(worst) & set(ends))
 
-    def under_bound(self) -> Verdict:
+    def under_bound(self) -> ClaimVerdict:
         parts = [at_most(mean(used), 1) for used in self.regrets / self.limits[:, None]]
-        return every(*parts, Verdict.CONSISTENT if self.bracketed else Verdict.OUT_OF_REACH)
+        return every(
+            *parts, ClaimVerdict.CONSISTENT if self.bracketed else ClaimVerdict.OUT_OF_REACH
+        )
 
-    def grows_as_root(self) -> Verdict:
+    def grows_as_root(self) -> ClaimVerdict:
         """A steeper curve that is still under the bound neither shows a root nor refutes one.
 
         With one node, or α = 1, there is no regret, so the exponent starts above ½ and falls.
         """
-        shown = at_most(exponent(self.x, self.regrets), ROOT) == Verdict.CONSISTENT
+        shown = at_most(exponent(self.x, self.regrets), ROOT) == ClaimVerdict.CONSISTENT
         return every(self.under_bound(), decide(holds=shown, fails=False))
 
     def describe(self, name: str) -> str:
@@ -67,7 +69,7 @@ class Worst(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Theorem4(Reproduction):
+class UcbWorstGap(Reproduction):
     name = "theorem4"
     title = "Theorem 4: UCB's regret at the worst gap"
     caption = (

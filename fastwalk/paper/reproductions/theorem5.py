@@ -24,7 +24,7 @@ ROOT = 0.45  # the least that an exponent of ½ may measure
 
 
 @dataclass(frozen=True)
-class Theorem5(Reproduction):
+class StochasticLowerBound(Reproduction):
     name = "theorem5"
     title = "Theorem 5: no learner beats √T"
     caption = (
@@ -104,10 +104,10 @@ class Theorem5(Reproduction):
         left.plot(self.horizons, roots * PAIR_SUM / 2, label=corrected, **drawing.THEORY)
         drawing.label(left, "horizon T", "mean regret over the pair", log="xy")
 
-        drawing.ladder(middle, self._exponents())
+        drawing.interval_rows(middle, self._exponents())
         middle.axvline(0.5, **drawing.THEORY)
         middle.set_xlabel("exponent in T")
-        drawing.ladder(right, self._levels())
+        drawing.interval_rows(right, self._levels())
         right.axvline(0.5, **drawing.PRINTED)
         right.axvline(PAIR_SUM / 2, **drawing.THEORY)
         right.set(xlabel=f"regret / √T at T = {self.horizons[-1]:,}", yticklabels=[])

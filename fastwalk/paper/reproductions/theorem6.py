@@ -23,7 +23,7 @@ RISK = 5 * DELTA
 
 
 @dataclass(frozen=True)
-class Theorem6(Reproduction):
+class ExpWeightsBound(Reproduction):
     name = "theorem6"
     title = "Theorem 6: exponential weights against an adversary"
     caption = (

@@ -62,7 +62,7 @@ class InstanceResults:
 
 
 @dataclass(frozen=True)
-class Theorem7(Reproduction):
+class AdversarialLowerBound(Reproduction):
     name = "theorem7"
     title = "Theorem 7: the adversarial lower bound"
     caption = (
@@ -111,7 +111,7 @@ class Theorem7(Reproduction):
         axes = drawing.panels(2, height=4.2)
         parts = ("as printed: S/2", self.printed), ("repaired: S/8", self.repaired)
         for ax, (title, instance) in zip(axes, parts, strict=True):
-            drawing.ladder(ax, instance.shares())
+            drawing.interval_rows(ax, instance.shares())
             ax.axvline(CHANCE, **drawing.THEORY)
             ax.set(xlim=(-0.03, 1.03), xlabel="share of seeds at the threshold or above")
             ax.set_title(f"{title} = {spell(instance.threshold)}")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Kind(NamedTuple):
-    module: str  # which has a function of the kind's name
+    module: str  # It has a function of the kind's name, and imports Matplotlib.
     options: tuple[str, ...]
 
 

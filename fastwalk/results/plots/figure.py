@@ -49,24 +49,27 @@ class Panel(NamedTuple):
 
 
 class Picture:
-    """An arrangement's panels, ready to be drawn in. A label has one style in every panel."""
+    """An arrangement's panels, ready to be drawn in. A label has one style in every panel.
+
+    A picture `for_page` was given a size or a font size, and is refused if it doesn't fit them.
+    Any other is always drawn.
+    """
 
     def __init__(
-        self, arranged: Arrangement, ax: Any, size: Any, colours: Any, solid: bool
+        self, arranged: Arrangement, ax: Any, size: Any, colours: Any, solid: bool, for_page: bool
     ) -> None:
         self.study, self.groups, self.across = arranged.study, arranged.groups, arranged.across
         styles = self._styles(arranged, colours, solid)
         self.own = ax is None
         if size is not None and not self.own:
             raise FastwalkError("your own axes have their size already: give size or ax, not both.")
-        if size is None and pictures.is_set("figure.figsize"):
+        count, self.for_page = len(arranged.panels), for_page
+        if size is not None:
+            size = _inches(size)
+        elif pictures.is_set("figure.figsize") and _holds(rcParams["figure.figsize"], count):
             size = rcParams["figure.figsize"]
         self.can_grow = self.own and size is None
-        axes = (
-            _new_axes(len(arranged.panels), size)
-            if self.own
-            else _given_axes(ax, len(arranged.panels))
-        )
+        axes = _new_axes(count, size, for_page) if self.own else _given_axes(ax, count)
         self.figure: Any = axes[0].figure
         self.panels = []
         # Where room is short, the horizon that all panels share is left to the caption.
@@ -106,16 +109,7 @@ class Picture:
             _pack(self.figure.get_figure(root=True))
         if ours and narrow:
             _name_outer_axes_only(axes)
-        found = [ax.get_legend_handles_labels() for ax in axes]
-        names = [labels for _, labels in found]
-        crowded = narrow or not self.can_grow or max(map(len, names)) > _LEGEND_INSIDE
-        repeated = len(set(itertools.chain(*names))) < sum(map(len, names))
-        if ours and (crowded or repeated) and any(names):
-            self._shared_legend({n: h for pair in found for h, n in zip(*pair, strict=True)})
-        else:
-            for place, (ax, labels) in enumerate(zip(axes, names, strict=True)):
-                if labels and labels not in names[:place]:
-                    ax.legend(fontsize=pictures.small_type("legend.fontsize"))
+        self._add_legends(axes, ours, narrow)
         if ours and narrow:
             for _ in range(2):  # wrapped text leaves the panels less room
                 self.figure.get_figure(root=True).draw_without_rendering()
@@ -123,8 +117,24 @@ class Picture:
         else:  # laying the figure out just to measure it is slow, and will widen its panels
             _wrap_text(axes, 1.15)
 
-    def _shared_legend(self, entries: Mapping[str, Any]) -> None:
-        """One legend under all the panels, in as few rows as fit."""
+    def _add_legends(self, axes: Sequence[Axes], ours: bool, narrow: bool) -> None:
+        """One in each panel or, where those would hide the data or waste a page, one for all."""
+        found = [ax.get_legend_handles_labels() for ax in axes]
+        entries = {name: handle for pair in found for handle, name in zip(*pair, strict=True)}
+        sizes = [len(names) for _, names in found]
+        long, repeated = max(sizes) > _LEGEND_INSIDE, len(entries) < sum(sizes)
+        if self.for_page:
+            only_shared = ours and (narrow or long or repeated or not self.can_grow)
+        else:
+            only_shared = self.own and long
+        shared = bool(entries) and (only_shared or (ours and narrow)) and self._share(entries)
+        for ax, size in zip(axes, sizes, strict=True):
+            if size and not only_shared:
+                # Hidden, it still serves a program that calls `ax.get_legend()`.
+                ax.legend(fontsize=pictures.small_type("legend.fontsize")).set_visible(not shared)
+
+    def _share(self, entries: Mapping[str, Any]) -> bool:
+        """Put one legend under all the panels, in as few rows as fit. False if there is no room."""
         font = FontProperties(size=pictures.small_type("legend.fontsize"))
         em, room = font.get_size_in_points(), points(self.figure)[0]
         widths = np.array([text_width(label, font) + 4.4 * em for label in entries])
@@ -132,6 +142,14 @@ class Picture:
             columns = math.ceil(len(entries) / rows)
             if sum(column.max() for column in np.array_split(widths, columns)) <= room:
                 break
+        fits = 1.5 * em * rows <= points(self.figure)[1] / 2 and widths.max() <= room
+        if not fits and self.for_page and not self.can_grow:
+            raise FastwalkError(
+                f"a legend of {len(entries)} series doesn't fit in a picture of this size. Give "
+                "it more room, smaller type or shorter labels, or choose fewer experiments."
+            )
+        if not fits and not self.own:
+            return False
         legend = self.figure.legend(
             entries.values(),
             entries.keys(),
@@ -144,15 +162,11 @@ class Picture:
             borderpad=0.1,
             borderaxespad=0.2,
         )
-        if self.can_grow:
+        if self.can_grow or not fits:
             needed = legend.get_window_extent().size / self.figure.dpi
             width, height = self.figure.get_size_inches()
             self.figure.set_size_inches(max(width, needed[0] + 0.2), height + needed[1])
-        elif 1.5 * em * rows > points(self.figure)[1] / 2 or widths.max() > room:
-            raise FastwalkError(
-                f"a legend of {len(entries)} series doesn't fit in a picture of this size. Give "
-                "it more room, smaller type or shorter labels, or choose fewer experiments."
-            )
+        return True
 
     def _styles(
         self, arranged: Arrangement, chosen: Any, solid: bool
@@ -186,7 +200,9 @@ def drawing(
 ) -> Iterator[Picture]:
     """A picture to draw in, which is finished on the way out."""
     with pictures.style(font_size):
-        picture = Picture(arranged, ax, size, colours, solid)
+        picture = Picture(
+            arranged, ax, size, colours, solid, size is not None or font_size is not None
+        )
         try:
             yield picture
             picture.finish()
@@ -209,30 +225,39 @@ def _given_axes(given: Any, count: int) -> list[Axes]:
     return axes
 
 
-def _new_axes(count: int, size: Any) -> list[Axes]:
+def _new_axes(count: int, size: Sequence[float] | None, for_page: bool) -> list[Axes]:
     if size is None:
         columns = count if count <= 3 else 2 if count == 4 else min(math.ceil(count**0.5), 6)
         width, height = (5.6, 3.9) if count == 1 else (4.4, 3.4)
-        width, height = columns * width, math.ceil(count / columns) * height
+        size = columns * width, math.ceil(count / columns) * height
     else:
-        width, height = _inches(size)
-
-        def unshapely(columns: int) -> float:
-            """How far panels are from a little wider than tall. Empty places count against it."""
-            rows = math.ceil(count / columns)
-            shape = width / columns / (height / rows)
-            return abs(math.log(shape / 1.25)) + 2 * (rows * columns - count) / count
-
-        columns = min(range(1, count + 1), key=unshapely)
-    rows, em = math.ceil(count / columns), rcParams["font.size"] / 72
-    if min(width / columns, height / rows) < 8 * em:
+        columns = _columns(size, count)
+    if for_page and not _holds(size, count):
         raise FastwalkError(
-            f"{count} panels in {rcParams['font.size']:g}-point type don't fit in {width:g} × "
-            f"{height:g} inches. Give them more room or smaller type, or choose fewer experiments."
+            f"{count} panels in {rcParams['font.size']:g}-point type don't fit in {size[0]:g} × "
+            f"{size[1]:g} inches. Give them more room or smaller type, or choose fewer experiments."
         )
-    figure = pictures.figure(width, height)
+    figure = pictures.figure(*size)
     _pack(figure)
+    rows = math.ceil(count / columns)
     return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def _columns(size: Sequence[float], count: int) -> int:
+    """Those that make the panels a little wider than tall, and leave few places empty."""
+
+    def misfit(columns: int) -> float:
+        rows = math.ceil(count / columns)
+        shape = size[0] / columns / (size[1] / rows)
+        return abs(math.log(shape / 1.25)) + 2 * (rows * columns - count) / count
+
+    return min(range(1, count + 1), key=misfit)
+
+
+def _holds(size: Sequence[float], count: int) -> bool:
+    """Whether a figure of so many inches gives each of `count` panels eight ems each way."""
+    columns, em = _columns(size, count), rcParams["font.size"] / 72
+    return bool(min(size[0] / columns, size[1] / math.ceil(count / columns)) >= 8 * em)
 
 
 def _pack(figure: Any) -> None:
