@@ -127,7 +127,7 @@ def put_in_place(draft: Path, place: Path) -> None:
     try:
         sync(folder)
     except OSError as error:
-        if error.errno not in (*UNSUPPORTED, errno.EBADF):  # some network file systems can't
+        if error.errno not in (*UNSUPPORTED, errno.EBADF):  # Not all can sync a folder.
             raise
     finally:
         os.close(folder)

@@ -16,13 +16,6 @@ Parameter: TypeAlias = int | float | str | bool
 
 CURVES = tuple(name for name, quantity in QUANTITIES.items() if quantity.axis == "checkpoint")
 COUNTS = tuple(name for name, quantity in QUANTITIES.items() if quantity.axis == "node")
-HIGHER_IS_BETTER = ("reward", "best")
-_WORDS = {
-    "realised": "realised regret",
-    "dynamic": "dynamic regret",
-    "best": "plays of a best node",
-    "stopped": "stopping epoch",
-}
 
 # Rows are read and copied in pieces of about this size, however many seeds there are.
 PIECE_BYTES = 8 << 20
@@ -55,7 +48,7 @@ class Location(NamedTuple):
     """Where one experiment's rows of one quantity lie: a row for each seed."""
 
     dataset: str
-    experiment: int | None  # its place in a stacked dataset; None if it has its own
+    experiment: int | None  # its position in a dataset that all share, or None if it has its own
     width: int
     dtype: str
 
@@ -116,15 +109,6 @@ class Contents:
     @property
     def nbytes(self) -> int:
         return self.seeds * sum(map(self.seed_bytes, range(len(self.entries))))
-
-
-def in_words(quantity: str) -> str:
-    return _WORDS.get(quantity, quantity)
-
-
-def final_words(quantity: str) -> str:
-    """A seed's last value of a quantity, in words. Some quantities have only one."""
-    return ("final " if quantity in CURVES else "") + in_words(quantity)
 
 
 def pieces(seeds: range, row_bytes: int) -> Iterator[slice]:

@@ -23,7 +23,7 @@ from fastwalk.results.contents import Contents, pieces, spans, spell_bytes
 from fastwalk.results.layout import StoredGraph
 from fastwalk.results.readers import Reader
 
-SYNC_BYTES = 32 << 20  # a sync can't be interrupted, so Ctrl-C may wait for this much
+SYNC_BYTES = 32 << 20  # A sync can't be interrupted, so Ctrl-C may wait for this much.
 
 
 class Copy(NamedTuple):
@@ -139,7 +139,7 @@ def check_room(path: Path, size: int) -> None:
     """Refuse to begin a file of `size` bytes that couldn't be finished."""
     files.check_not_read_only(path)
     place = place_of(path)
-    draft = draft_of(place)  # left by a crash, and about to be reused
+    draft = draft_of(place)  # One that a crash left will be reused, so its room counts as free.
     free = shutil.disk_usage(place.parent).free
     if size > free + (draft.stat().st_size if draft.exists() else 0):
         copied = ", since a file grows by being copied" if place.exists() else ""
@@ -201,7 +201,7 @@ def _claim(path: Path, size: int) -> None:
             try:
                 os.posix_fallocate(file.fileno(), 0, size)
             except OSError as error:
-                if error.errno not in files.UNSUPPORTED:  # some file systems can't
+                if error.errno not in files.UNSUPPORTED:  # Some file systems can't reserve room.
                     raise
 
 

@@ -24,7 +24,7 @@ from fastwalk.errors import FastwalkError
 
 Columns = dict[str, np.ndarray]
 
-_EXPANSION_FROM = 1000  # degrees of freedom
+_EXPANSION_FROM = 1000  # From so many degrees of freedom on, `student` uses a series in 1/degrees.
 
 
 def check_confidence(confidence: float) -> None:
@@ -35,7 +35,7 @@ def check_confidence(confidence: float) -> None:
 def balanced(values: Floats) -> Floats:
     """`values[row, pooled experiment, seed]`, NaN but for the seeds that a row's experiments share.
 
-    An experiment with no finished seed has no say.
+    An experiment with no finished seed is ignored, so that it doesn't blank the others.
     """
     if values.shape[1] == 1:
         return values

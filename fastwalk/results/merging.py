@@ -15,7 +15,7 @@ from fastwalk.results.identity import Identity
 from fastwalk.results.layout import StoredGraph
 from fastwalk.results.readers import FileReader, Reader, finished_seeds
 from fastwalk.results.results import Results, load
-from fastwalk.results.shards import check_all_in
+from fastwalk.results.shards import check_complete
 
 
 @files.one_command()
@@ -32,7 +32,7 @@ def merge(paths: Iterable[FilePath], out: FilePath, *, overwrite: bool = False) 
     try:
         _check_settings(held)
         entries = _entries(held, finished)
-        check_all_in({name: each.shard for name, each in held.items() if each.shard})
+        check_complete({name: each.shard for name, each in held.items() if each.shard})
     except FastwalkError as error:
         raise FastwalkError(f"can't merge: {error}") from error
     _warn_of_unfinished_shards(held, finished)
@@ -103,12 +103,12 @@ def _entries(
     ranks: dict[Identity, tuple[int, ...]] = {}
     found: dict[Identity, Entry] = {}
     with_seeds: dict[Identity, tuple[str, Entry]] = {}  # each with the name of its file
-    turns: dict[str, int] = {}
+    run_order: dict[str, int] = {}
     for name, contents in held.items():
         shard = contents.shard
-        turn = turns.setdefault(shard.runs[-1] if shard else name, len(turns))
+        run_number = run_order.setdefault(shard.runs[-1] if shard else name, len(run_order))
         for place, entry in enumerate(contents.entries):
-            rank = (turn, *shard.ranks[place]) if shard else (turn, place)
+            rank = (run_number, *shard.ranks[place]) if shard else (run_number, place)
             ranks[entry.identity] = min(rank, ranks.get(entry.identity, rank))
             found.setdefault(entry.identity, entry)
         started = [e for e, seeds in zip(contents.entries, finished[name], strict=True) if seeds]

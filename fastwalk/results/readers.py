@@ -42,7 +42,7 @@ class FileReader:
     """Opens the file afresh for each reading, so it follows a run and holds nothing open.
 
     It keeps to the experiments and seeds that the file had at first: an extension only adds
-    to them, and keeps the file's `lineage`.
+    to them. It also keeps the file's `lineage`, a random name that changes if the file is replaced.
     """
 
     def __init__(self, path: files.FilePath) -> None:

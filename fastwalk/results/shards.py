@@ -1,4 +1,4 @@
-"""Cutting a run into shards that need no word with each other, and knowing when all are in.
+"""Cutting a run into shards that never communicate, and checking that a merge has them all.
 
 The shards form `groups` equal groups. Each experiment goes to one group, and that group's shards
 take its seeds in turn. A seed thus stays in its shard when a run gains more seeds.
@@ -14,8 +14,8 @@ from fastwalk import specs
 from fastwalk.errors import FastwalkError
 
 MAX_SHARDS = 100_000
-_FEW_SEEDS = 32  # a block of fewer lanes costs much more for each
-_MANY_EXPERIMENTS = 8  # so many for each group even out their costs
+_FEW_SEEDS = 32  # A block of fewer lanes than this costs much more for each.
+_MANY_EXPERIMENTS = 8  # With so many experiments in each group, the groups' costs even out.
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Shard:
     index: int
     count: int
     groups: int = 1
-    seeds: int = 0  # of the whole run
+    seeds: int = 0  # how many the whole run has
     # A digest of each whole run that the file has had its share of, the latest last.
     runs: tuple[str, ...] = ()
     # For each experiment here: the first of those runs that had it, and its place in that run.
@@ -71,21 +71,21 @@ class Shard:
         )
 
 
-def check_all_in(shards: Mapping[str, Shard]) -> None:
+def check_complete(shards: Mapping[str, Shard]) -> None:
     """Refuse these shards, under the names of their files, if one of their run is missing."""
     present: dict[tuple[int, int, str], set[int]] = {}
     for shard in shards.values():
         for run in shard.runs:
             present.setdefault((shard.count, shard.groups, run), set()).add(shard.index)
 
-    def company(name: str) -> set[int]:
+    def siblings(name: str) -> set[int]:
         shard = shards[name]
         return present[shard.count, shard.groups, shard.runs[-1]]
 
-    for name in sorted(shards, key=lambda name: -len(company(name))):
+    for name in sorted(shards, key=lambda name: -len(siblings(name))):
         count = shards[name].count
-        if len(company(name)) < count:
-            missing = sorted(set(range(count)) - company(name))
+        if len(siblings(name)) < count:
+            missing = sorted(set(range(count)) - siblings(name))
             listed = ", ".join(f"{index}/{count}" for index in missing[:10])
             listed += f" and {len(missing) - 10:,} more" * (len(missing) > 10)
             message = f"shard {listed} is" if len(missing) == 1 else f"shards {listed} are"

@@ -157,7 +157,7 @@ class FileStore:
         self._finished = {place: finished[place] for place in finished.keys() & kept}
         self._copies = [Copy(earlier, kept, range(held.seeds))]
         if len(kept) == len(held.entries):
-            self._lineage = earlier.lineage  # a file keeps it for as long as it only grows
+            self._lineage = earlier.lineage  # Open readers stay valid while a file only grows.
         self.changed = self.contents is not held
         if not self.changed:
             with earlier.arrays() as file:
@@ -172,7 +172,7 @@ class FileStore:
                     for experiment, seeds in self._unsynced:
                         self._writer.mark_done(experiment, seeds)
             except FastwalkError:
-                self._unsynced.clear()  # after a failed sync, the next may pass with rows lost
+                self._unsynced.clear()  # A later sync could succeed though these rows were lost.
                 raise
             self._unsynced.clear()
             self._synced_at = time.monotonic()

@@ -12,8 +12,10 @@ from fastwalk.results.selection import Group, alike, conditions_used, full_name,
 
 
 class Study:
-    """What a table or plot is of: a `quantity` of the `chosen` experiments, pooled `over` some
-    settings. Names come from the `whole` set of results, so that a selection doesn't change them.
+    """What a table or plot is of: a `quantity` of the `chosen` experiments, pooled `over` settings.
+
+    Names come from the `whole` set of results, so that a selection doesn't change them. `of_rules`
+    says that the results are those of `identify`.
     """
 
     def __init__(
@@ -27,7 +29,7 @@ class Study:
         over: str | Iterable[str] | None,
         labels: Mapping[str, str] | None,
     ) -> None:
-        self.of_rules, self.confidence = of_rules, confidence  # Rules' results are of `identify`.
+        self.of_rules, self.confidence = of_rules, confidence
         self.quantity = quantity or ("stopped" if of_rules else "regret")
         asked = [over] if isinstance(over, str) else list(over or ())
         self.over = tuple(dict.fromkeys(full_name(chosen, name) for name in asked))

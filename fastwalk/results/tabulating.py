@@ -8,12 +8,28 @@ from typing import NamedTuple
 
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.pictures import latex_literal
-from fastwalk.results.contents import HIGHER_IS_BETTER, final_words, in_words
+from fastwalk.results.contents import CURVES
 from fastwalk.results.study import Study
 from fastwalk.results.summaries import Line, Row
 
 MAX_CELLS = 1_000_000
+_HIGHER_IS_BETTER = ("reward", "best")
+_WORDS = {
+    "realised": "realised regret",
+    "dynamic": "dynamic regret",
+    "best": "plays of a best node",
+    "stopped": "stopping epoch",
+}
 _SPREAD = ("sd", "q05", "median", "q95")
+
+
+def in_words(quantity: str) -> str:
+    return _WORDS.get(quantity, quantity)
+
+
+def final_words(quantity: str) -> str:
+    """A seed's last value of a quantity, in words. Some quantities have only one."""
+    return ("final " if quantity in CURVES else "") + in_words(quantity)
 
 
 def figures(row: Row) -> dict[str, str]:
@@ -108,7 +124,7 @@ def _grid(study: Study, lines: Sequence[Line]) -> _Grid:
     if bases[0]:
         bold = "Bold marks an interval that leaves out 0."
     else:
-        end = "highest" if quantity in HIGHER_IS_BETTER else "lowest"
+        end = "highest" if quantity in _HIGHER_IS_BETTER else "lowest"
         bold = f"Bold marks the {end} of each column."
     if any(line.row.get("capped", 0) > 0 for line in lines):
         bold += " A seed that hadn't stopped by T counts as T."
@@ -123,7 +139,7 @@ def _cells(column: dict[object, Row], quantity: str) -> dict[object, _Cell]:
     """Those of a column's estimates that have a value."""
     means = {key: row["mean" if "mean" in row else "exponent"] for key, row in column.items()}
     means = {key: mean for key, mean in means.items() if math.isfinite(mean)}
-    best = (max if quantity in HIGHER_IS_BETTER else min)(means.values(), default=None)
+    best = (max if quantity in _HIGHER_IS_BETTER else min)(means.values(), default=None)
     rounded = {key: tuple(figures(column[key]).values())[:2] for key in means}
     winners = {rounded[key][0] for key, mean in means.items() if mean == best}
     cells = {}

@@ -21,7 +21,7 @@ _BAR_SECONDS = 0.2
 
 
 class Progress:
-    """Counts epochs for the rate, and their rough cost for the time left: policies differ."""
+    """The rate counts epochs. The time left goes by their rough cost, which varies by policy."""
 
     def __init__(self, work: Sequence[Task], shown: bool) -> None:
         self._total = sum(whole.seconds for whole in work)

@@ -24,7 +24,7 @@ from fastwalk.runner.tasks import Task
 
 SAVE_SECONDS = 60.0
 _RUN_PER_SAVE = 100  # A task runs at least this many times as long as it takes to save.
-_BYTES_A_SECOND = 100e6  # of a disk or a network, where that hasn't been timed
+_BYTES_A_SECOND = 100e6  # A disk or network that hasn't been timed is taken to be this fast.
 
 
 def resumed(job: Job, seeds: range, width: int | None, state: Arrays | None) -> Simulation:

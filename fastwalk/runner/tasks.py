@@ -9,9 +9,9 @@ from fastwalk.engine import sizing
 from fastwalk.engine.block import Arrays
 from fastwalk.engine.job import Job
 
-_MOST_SEEDS = 1 << 20  # More than fill any GPU.
+_MOST_SEEDS = 1 << 20  # A task needs no more than this to fill any GPU.
 _VECTOR = 8  # Lanes come cheapest in multiples of this.
-_FEW_LANES = 32  # A block of fewer costs much more for each.
+_FEW_LANES = 32  # A block of fewer lanes than this costs much more for each.
 
 
 class TaskSize(NamedTuple):

@@ -19,7 +19,7 @@ from fastwalk.runner.settings import MAX_EXPERIMENTS, Sampling
 from fastwalk.tables import read_text
 
 _SAMPLING = ("seeds", "seed", "checkpoints", "record")
-_PLAYABLE = ("playable", "playable_file")  # lists of labels, and so never axes
+_PLAYABLE = ("playable", "playable_file")  # These are lists of labels, and so never axes.
 # These options of a log take a list, so for them only a list of lists is an axis.
 _LOG_LISTS = ("count", "exit", "where", "ignore")
 _PARTS = ("graphs", "logs", "adversaries", "policies")
@@ -47,8 +47,8 @@ class Choice(NamedTuple):
 class Grid(NamedTuple):
     graphs: list[Choice]
     logs: list[Choice]
-    adversaries: list[Choice]  # none: each graph's own
-    policies: list[Choice]  # none: the defaults
+    adversaries: list[Choice]  # If it is empty, each graph has its own.
+    policies: list[Choice]  # If it is empty, the default policies run.
     delays_and_batches: list[tuple[int, int]]  # each delay with each batch
     horizons: list[int]
     sampling: Sampling
@@ -68,7 +68,7 @@ def read_table(path: Path) -> dict[str, Any]:
     if path.is_file() and path.stat().st_size > _MAX_FILE_BYTES:
         raise FastwalkError(f"{path} is over {_MAX_FILE_BYTES >> 20} MB, so it isn't a sweep file.")
     text = read_text(path)
-    if deep := _DEEP_KEY.search(text):  # the parser's time and memory grow as its square
+    if deep := _DEEP_KEY.search(text):  # Parsing a key costs the square of its depth.
         line = text.count("\n", 0, deep.start()) + 1
         raise FastwalkError(f"{path}, line {line}: no key of a sweep has so many dots.")
     try:

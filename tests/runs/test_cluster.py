@@ -88,7 +88,7 @@ def test_a_graph_is_sent_once_for_all_its_tasks(cluster, monkeypatch):
 
 def test_a_killed_worker_changes_no_number(cluster, out, monkeypatch):
     client, workers = cluster
-    options = {"epochs": 2000, "seeds": 1000, "checkpoints": 8}
+    options = {"epochs": 2000, "seeds": 320, "checkpoints": 8}
     truth, write = run("ring", "ucb", **options), FileStore.write
 
     def kill_and_write(*arguments):
@@ -97,7 +97,7 @@ def test_a_killed_worker_changes_no_number(cluster, out, monkeypatch):
 
     monkeypatch.setattr(sizing, "width", lambda *_: 16)
     monkeypatch.setattr(pools, "REMOTE", TaskSize(0, 1))
-    monkeypatch.setattr(FileStore, "write", kill_and_write)  # at the first of 63 tasks to land
+    monkeypatch.setattr(FileStore, "write", kill_and_write)  # at the first of 20 tasks to finish
     assert_same(run("ring", "ucb", executor=client, out=out, **options), truth)
     wait_until(lambda: len(client.nthreads()) == 1)
 

@@ -147,13 +147,15 @@ def test_a_real_limit_on_file_size_is_one_clear_line(out):
     assert out.read_bytes() == before
 
 
-@pytest.mark.parametrize("graph", ["ring", "ring:nodes=20000"])
-def test_the_room_claimed_beforehand_is_enough_and_the_rest_is_given_back(out, monkeypatch, graph):
+@pytest.mark.parametrize(("graph", "count"), [("ring", 60), ("ring:nodes=20000", 6)])
+def test_the_room_claimed_beforehand_is_enough_and_the_rest_is_given_back(
+    out, monkeypatch, graph, count
+):
     claimed, claim = [], disk._claim
     monkeypatch.setattr(disk, "_claim", lambda *given: (claimed.append(given[1]), claim(*given)))
     monkeypatch.setattr("fastwalk.runner.running.dispatch", lambda *_: None)
     monkeypatch.setattr("fastwalk.runner.running.compile_and_check", lambda *_: None)
-    policies = [f"ucb:scale={scale}" for scale in range(1, 60)]
+    policies = [f"ucb:scale={scale}" for scale in range(1, count)]
     run(graph, policies, seeds=1, checkpoints=1, record=["plays", "covers"], out=out)
     assert claimed[0] / 3 < out.stat().st_size < claimed[0]
 

@@ -22,7 +22,7 @@ from fastwalk.paper.workspace import Workspace
 from fastwalk.results import Outcome, Results
 from fastwalk.results.outcome import entry_of
 
-RHO = 0.99  # UCB's on every graph, and high enough to allow gaps well past the worst
+RHO = 0.99  # UCB is told this ρ on every graph. It allows gaps well past the worst.
 APART = 0.0001  # a centrality at which nodes tell next to nothing of each other
 ROOT = 0.55  # the most that an exponent of ½ may measure
 

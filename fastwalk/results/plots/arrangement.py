@@ -14,9 +14,10 @@ from fastwalk.results.summaries import comparisons
 MAX_PANELS = 48
 MAX_SERIES = 40
 
-Words = tuple[NamedPart, ...]
+Words = tuple[NamedPart, ...]  # a title or a series' label, before it is made into text
 
-_PLACE = ("graph", "then", "period", "adversary")
+# Experiments that differ in one of these go in different panels.
+_PANEL_SETTINGS = ("graph", "then", "period", "adversary")
 
 
 class Arrangement(NamedTuple):
@@ -34,7 +35,7 @@ def arrange(
     if not groups:
         raise FastwalkError("there is nothing to draw yet: no seed is finished.")
     across: list[str] = []
-    by = [*_PLACE, "epochs"]
+    by = [*_PANEL_SETTINGS, "epochs"]
     if kind == "curves":
         by.remove("epochs")
     elif kind == "parameter":

@@ -16,9 +16,9 @@ from fastwalk import pictures
 from fastwalk.arrays import Floats
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.errors import unknown
-from fastwalk.results.contents import final_words, in_words
 from fastwalk.results.study import Study
 from fastwalk.results.summaries import stopping_shares
+from fastwalk.results.tabulating import final_words, in_words
 
 _NARROW = 18  # ems: a panel under this wide gets short numbers, and no legend inside it
 
