@@ -4,7 +4,7 @@ import contextlib
 import datetime
 import functools
 import hashlib
-import importlib.util
+import importlib.metadata
 import math
 import platform
 import shlex
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import fastwalk
 from fastwalk import machine, specs
 from fastwalk.engine.job import Job
 from fastwalk.errors import FastwalkError
@@ -28,7 +29,7 @@ from fastwalk.runner.settings import Sampling
 from fastwalk.strategies.base import Strategy
 from fastwalk.strategies.identity import code_digest
 
-_LIBRARIES = ("fastwalk", "numba", "llvmlite", "numpy", "scipy", "h5py")
+_LIBRARIES = ("numba", "llvmlite", "numpy", "scipy", "h5py")
 
 
 def describe(
@@ -165,21 +166,11 @@ def _provenance() -> dict[str, Any]:
         "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "command": shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]),
         "machine": f"{platform.system()} {platform.machine()}, {machine.cores()} cores",
-        "versions": {"python": platform.python_version()} | _versions(),
+        "versions": dict(_versions()),
     }
 
 
 @functools.cache
 def _versions() -> dict[str, str]:
-    return {name: _version(name) for name in _LIBRARIES}
-
-
-def _version(library: str) -> str:
-    """Importing a library, or `importlib.metadata`, just to ask would slow a small run."""
-    if version := getattr(sys.modules.get(library), "__version__", None):
-        return str(version)
-    spec = importlib.util.find_spec(library)
-    if spec and spec.origin:
-        for record in Path(spec.origin).parents[1].glob(f"{library}-*.dist-info"):
-            return record.stem.partition("-")[2]
-    return "unknown"
+    libraries = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {"python": platform.python_version(), "fastwalk": fastwalk.__version__} | libraries

@@ -38,6 +38,13 @@ class Page(HTMLParser):
         return [a[attribute] for tag, a in self.tags if attribute in a and of in (None, tag)]
 
 
+@pytest.fixture(autouse=True)
+def coarse_pictures():
+    """No test here looks at a pixel, and fewer are quicker to draw."""
+    with pyplot.rc_context({"savefig.dpi": 30}):
+        yield
+
+
 def quickly(names, out, **options):
     return reproduce(names, out=out, quick=True, progress=False, **options)
 
