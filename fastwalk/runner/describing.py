@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import fastwalk
 from fastwalk import machine, specs
 from fastwalk.engine.job import Job
 from fastwalk.errors import FastwalkError
@@ -173,4 +172,5 @@ def _provenance() -> dict[str, Any]:
 @functools.cache
 def _versions() -> dict[str, str]:
     libraries = {name: importlib.metadata.version(name) for name in _LIBRARIES}
-    return {"python": platform.python_version(), "fastwalk": fastwalk.__version__} | libraries
+    own = sys.modules["fastwalk"].__version__  # A checkout may be newer than what was installed.
+    return {"python": platform.python_version(), "fastwalk": own} | libraries
