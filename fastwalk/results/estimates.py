@@ -16,6 +16,7 @@ covers the truth only 87% of the time with two graphs.
 
 import functools
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -108,10 +109,7 @@ def student(degrees: int, confidence: float) -> float:
     The formulas are 26.7.3 to 26.7.5 of Abramowitz and Stegun's Handbook of Mathematical Functions.
     """
     if degrees >= _EXPANSION_FROM:
-        z = 0.0
-        for _ in range(50):  # Newton's method for the normal quantile
-            excess = math.erfc(z / math.sqrt(2)) - (1 - confidence)
-            z += excess * math.sqrt(math.pi / 2) * math.exp(z * z / 2)
+        z = -NormalDist().inv_cdf((1 - confidence) / 2)
         terms = (
             z,
             (z**3 + z) / 4,

@@ -4,6 +4,9 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from fastwalk import specs
+from fastwalk.errors import FastwalkError
+
 PARTS = ("graph", "policy", "adversary")
 
 # What else an experiment may be run under, and the value that means "as usual".
@@ -27,6 +30,14 @@ class NamedPart(NamedTuple):
             return cls(text)
         pairs = (pair.partition("=") for pair in re.split(r",(?=[\w-]+=)", match[2]))
         return cls(match[1], tuple((key, value) for key, _, value in pairs))
+
+
+def split_name(typed: str) -> tuple[str, dict[str, str]]:
+    """A name and its parameters, as a user types them. A file's odd name is left whole."""
+    try:
+        return specs.parse(typed)
+    except FastwalkError:
+        return typed, {}
 
 
 NO_ADVERSARY = NamedPart("none")

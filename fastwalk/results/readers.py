@@ -1,25 +1,18 @@
-"""Where results are read from: memory or a file, behind one interface."""
+"""Where results are read from: memory or a file.
+
+Either reader's `arrays` are those of `contents.datasets()`, as they are now. Read `done` first.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 from fastwalk import files
 from fastwalk.errors import FastwalkError
 from fastwalk.results import layout
 from fastwalk.results.contents import Contents, spans
 from fastwalk.results.layout import StoredGraph
-
-
-class Reader(Protocol):
-    contents: Contents
-    path: Path | None
-
-    def arrays(self) -> AbstractContextManager[Mapping[str, Any]]:
-        """The arrays of `contents.datasets()`, as they are now. Read `done` first."""
-
-    def graph(self, key: str) -> StoredGraph: ...
 
 
 class MemoryReader:
@@ -68,6 +61,9 @@ class FileReader:
             with self.arrays() as file:
                 self._graphs[key] = layout.read_graph(file, key)
         return self._graphs[key]
+
+
+Reader: TypeAlias = MemoryReader | FileReader
 
 
 def finished_seeds(reader: Reader) -> list[list[range]]:

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 from fastwalk.errors import FastwalkError
 from fastwalk.results import selection, summaries
+from fastwalk.results.exponents import exponents
 from fastwalk.results.identity import Ingredient
 from fastwalk.results.outcome import Outcome, entry_of
 from fastwalk.results.readers import FileReader, Reader
 from fastwalk.results.selection import Group
 from fastwalk.results.study import Study
+from fastwalk.results.tabulating import for_a_paper
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -126,8 +128,6 @@ class Results:
         One with no other horizon is fitted along its own curve, from a tenth of its horizon.
         `since` is the least value to fit. The exponent is NaN where a mean isn't positive.
         """
-        from fastwalk.results.exponents import exponents
-
         return _frame(exponents(study_of(self, quantity, confidence), against, since))
 
     def table(
@@ -144,8 +144,6 @@ class Results:
 
         With a `baseline`, the differences from it. `labels` renames policies, graphs and so on.
         """
-        from fastwalk.results.tabulating import for_a_paper
-
         study = study_of(self, quantity, confidence, over, labels)
         if baseline is None:
             return for_a_paper(study, summaries.summary(study), format)

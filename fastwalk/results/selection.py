@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastwalk import specs
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.results.identity import CONDITIONS, PARTS, NamedPart
+from fastwalk.results.identity import CONDITIONS, PARTS, NamedPart, split_name
 from fastwalk.results.outcome import Outcome, entry_of
 
 
@@ -114,10 +113,7 @@ def _matching(groups: Sequence[Group], name: str, wanted: Any) -> list[Group]:
     if name not in (*PARTS, "then"):
         return [group for group in groups if _same(group.settings.get(name), wanted)]
     text = "none" if wanted is None else str(wanted)
-    try:
-        kind, given = specs.parse(text)
-    except FastwalkError:  # a file's name can be anything
-        kind, given = text, {}
+    kind, given = split_name(text)
     given = {key.replace("-", "_"): value for key, value in given.items()}
 
     def fits(group: Group) -> bool:

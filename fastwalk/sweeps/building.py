@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from fastwalk import files, specs
+from fastwalk import files
 from fastwalk.adversaries import load_adversary
 from fastwalk.engine.job import Job
 from fastwalk.errors import FastwalkError, unknown
@@ -20,6 +20,7 @@ from fastwalk.logs.visits import Visits
 from fastwalk.policies import Policy, load_policy
 from fastwalk.policies.rule import Rule
 from fastwalk.policies.rules import default_rules
+from fastwalk.results.identity import split_name
 from fastwalk.runner.choosing import adversary_for, is_none, named_phases
 from fastwalk.runner.identifying import load_rule
 from fastwalk.runner.settings import Execution, Sampling
@@ -51,10 +52,8 @@ def _build(grid: Grid, base: Path, execution: Execution) -> tuple[list[Job], Sam
 
 def _rules(grid: Grid, base: Path) -> Iterator[tuple[str, Policy[Any]]]:
     """A sweep that has a rule, a delta or an epsilon is one of `identify`, and has only rules."""
-    usual = [Choice(name, name, {}, {}, []) for name in default_rules(bool(grid.logs))]
-    for (key, spec, parameters, *_), target in itertools.product(
-        grid.policies or usual, grid.targets
-    ):
+    rules = grid.policies or [Choice(n, n, {}, {}, []) for n in default_rules(bool(grid.logs))]
+    for (key, spec, parameters, *_), target in itertools.product(rules, grid.targets):
         with at(key):
             yield key, load_rule(spec, target, parameters, base)
 
@@ -73,13 +72,11 @@ def _jobs(
     for key, sources in _sources(grid, base):
         with at(key):
             first = sources[grid.horizons[0]]["graph"]
-            own_adversaries = adversaries or [("", adversary_for(first, None))]
-        for adversary_key, adversary in own_adversaries:
-            own_policies = policies or [
-                ("", load_policy(name)) for name in default_policies(adversary)
-            ]
+            against = adversaries or [("", adversary_for(first, None))]
+        for adversary_key, adversary in against:
+            to_run = policies or [("", load_policy(name)) for name in default_policies(adversary)]
             for (delay, batch), (policy_key, policy), epochs in itertools.product(
-                grid.delays_and_batches, own_policies, grid.horizons
+                grid.feedback, to_run, grid.horizons
             ):
                 fields = sources[epochs] | {"epochs": epochs, "delay": delay, "batch": batch}
                 with at(" with ".join(filter(None, (key, adversary_key, policy_key)))):
@@ -115,7 +112,7 @@ def _sources(grid: Grid, base: Path) -> Iterator[tuple[str, dict[int, dict[str, 
 
 
 def _graphs(choice: Choice, horizons: list[int], base: Path) -> dict[int, Graph]:
-    family = FAMILIES.get(_split(choice.spec)[0]) if isinstance(choice.spec, str) else None
+    family = FAMILIES.get(split_name(choice.spec)[0]) if isinstance(choice.spec, str) else None
     graphs: dict[int, Graph] = {}
     for epochs in horizons:
         if not graphs or (family and family.uses_horizon):
@@ -145,19 +142,11 @@ def _name(choice: Choice, own: str) -> str:
     """A file goes by its path as written and its options, which tell it from all others."""
     if not isinstance(choice.spec, str | os.PathLike):
         return own
-    name, options = _split(os.fspath(choice.spec))
+    name, options = split_name(os.fspath(choice.spec))
     for key, value in choice.parameters.items():
         options[key.replace("-", "_")] = _spell(value)
     listed = ",".join(f"{key}={value}" for key, value in sorted(options.items()))
     return f"{name}:{listed}" if listed else name
-
-
-def _split(text: str) -> tuple[str, dict[str, str]]:
-    """A name and its parameters. A file's name can be anything, and is then left whole."""
-    try:
-        return specs.parse(text)
-    except FastwalkError:
-        return text, {}
 
 
 def _spell(value: Any) -> str:

@@ -49,7 +49,7 @@ class Grid(NamedTuple):
     logs: list[Choice]
     adversaries: list[Choice]  # If it is empty, each graph has its own.
     policies: list[Choice]  # If it is empty, the default policies run.
-    delays_and_batches: list[tuple[int, int]]  # each delay with each batch
+    feedback: list[tuple[int, int]]  # each delay with each batch
     horizons: list[int]
     sampling: Sampling
     targets: list[dict[str, Any]]  # for rules: each delta with each epsilon, or one that is empty
@@ -97,10 +97,8 @@ def read_grid(table: Mapping[str, Any]) -> Grid:
     if not graphs and not logs:
         raise FastwalkError('there is nothing to run on. Add a line such as graphs = ["ring"].')
     horizons = _counts(table.get("epochs", 100_000), "epochs")
-    delays, batches = (
-        _counts(table.get("delay", 0), "delay", 0),
-        _counts(table.get("batch", 1), "batch"),
-    )
+    delays = _counts(table.get("delay", 0), "delay", 0)
+    batches = _counts(table.get("batch", 1), "batch")
     for key in ("seeds", "seed"):
         if _is_list(table.get(key)):
             raise FastwalkError(f"{key} is one number for the whole sweep, not a list.")
@@ -111,17 +109,8 @@ def read_grid(table: Mapping[str, Any]) -> Grid:
     wanted = [_axis(table[key], key) if key in table else [] for key in _TARGETS]
     axes: list[list[Any]] = [adversaries, policies, delays, batches, horizons, *wanted]
     sampling.check_count(sources * math.prod(len(axis) or 1 for axis in axes))
-    delays_and_batches = list(itertools.product(delays, batches))
-    return Grid(
-        graphs,
-        logs,
-        adversaries,
-        policies,
-        delays_and_batches,
-        horizons,
-        sampling,
-        targets(*wanted),
-    )
+    feedback = list(itertools.product(delays, batches))
+    return Grid(graphs, logs, adversaries, policies, feedback, horizons, sampling, targets(*wanted))
 
 
 def _check_depth(value: Any, depth: int = 0) -> None:
