@@ -1,5 +1,6 @@
 """Option types and options that several commands share."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fastwalk import files, specs
+from fastwalk.cli.running import interruptible
 from fastwalk.errors import FastwalkError
 
 if TYPE_CHECKING:
@@ -27,6 +29,22 @@ class Count(click.ParamType):  # type: ignore[type-arg]
             return specs.count(value, "it", self.least)
         except FastwalkError as error:
             self.fail(str(error), param, ctx)
+
+
+class Spacing(click.ParamType):  # type: ignore[type-arg]
+    """Checkpoints, as typed. Reading them here makes a mistake in them count as a bad option."""
+
+    name = "checkpoints"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if isinstance(value, str):  # The default is a number, and needs no import.
+            with interruptible():  # This loads the engine, which takes a moment.
+                from fastwalk.runner.checkpoints import Checkpoints
+            try:
+                Checkpoints.read(value, longest=sys.maxsize)  # The run checks its own horizon.
+            except FastwalkError as error:
+                self.fail(str(error), param, ctx)
+        return value
 
 
 class File(click.ParamType):  # type: ignore[type-arg]

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fastwalk.cli.options import FILE, Count
+from fastwalk.cli.options import FILE, Count, Spacing
 from fastwalk.engine.quantities import RECORDS
 
 Command = Callable[..., None]
@@ -46,7 +46,8 @@ EXPERIMENT = {
     ),
     "checkpoints": _option(
         "--checkpoints",
-        default="100",
+        type=Spacing(),
+        default=100,
         show_default=True,
         metavar="N|linear:N|EPOCHS",
         help="The epochs to keep regret at: N log-spaced, N evenly spaced, or as in 100,500,1000.",

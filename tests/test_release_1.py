@@ -1,0 +1,12 @@
+"""What a script written against release 1.0.0 relies on."""
+
+import pytest
+
+from tests.runs.common import cli
+
+
+@pytest.mark.parametrize("command", ["run", "replay"])
+@pytest.mark.parametrize("checkpoints", ["0", "x", "2.5", "1,000", "linear:0"])
+def test_unreadable_checkpoints_have_the_status_of_a_bad_option(command, checkpoints):
+    result = cli(command, "ring", "--checkpoints", checkpoints)
+    assert result.exit_code == 2 and "Invalid value for '--checkpoints'" in result.stderr
