@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastwalk.arrays import Floats, Ints, Words, i64, u32, u64
 from fastwalk.engine.lists import STEP
-from fastwalk.jit import jitable, kernel, record
+from fastwalk.jit import either, jitable, kernel, record
 from fastwalk.sources.base import Paths
 
 # A node has mask + 1 slots and as many moves, from `first`. Spare moves have no chance.
@@ -45,7 +45,7 @@ def pick(table: Moves, node: int, bits: u64) -> u64:
     row = table.rows[node]
     first, mask = u64(row.first), u64(row.mask)
     slot = table.slots[first + (bits & mask)]
-    move: u64 = first + ((bits if bits < slot else slot) & mask)
+    move: u64 = first + either(bits < slot, bits & mask, slot & mask)
     return move
 
 

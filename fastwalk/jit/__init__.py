@@ -96,3 +96,9 @@ def record(**fields: type) -> np.dtype[Any]:
 @functools.partial(jitable, cpu=lambda array, *index: internals.prefetch(array, index))
 def prefetch(array: Any, *index: int) -> None:
     """Start to load an element that will soon be needed. It changes nothing but the time."""
+
+
+@functools.partial(jitable, cpu=lambda condition, yes, no: internals.select(condition, yes, no))
+def either(condition: bool, yes: Any, no: Any) -> Any:
+    """`yes if condition else no` without a branch, for a condition that is random."""
+    return yes if condition else no

@@ -238,6 +238,18 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return numba.void(array, index), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def select(_: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """Unless told that the processor can't predict it, LLVM may turn this into a branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        chosen = builder.select(*values)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return yes(condition, yes, yes), generate
+
+
 _FOUR = ir.VectorType(ir.DoubleType(), 4)
 
 
