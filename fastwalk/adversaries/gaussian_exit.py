@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fastwalk.adversaries.base import FIXED, Adversary, Arena, Channels, clip
-from fastwalk.arrays import Floats, Words
-from fastwalk.rng import normal
+from fastwalk.arrays import Floats, Lanes, Words, u64, zeros
+from fastwalk.jit import across_lanes
+from fastwalk.rng import _normals
 
 
 class Bell(NamedTuple):
     mean: float
     sd: float
     bonus: float
+    words: Words  # [lane]: room for the draws' bits
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,12 @@ class GaussianExit(Adversary[Bell]):
         return Channels(of_edge, np.clip([self.mean + self.bonus, self.mean], 0, 1))
 
     def start(self, arena: Arena, lanes: int) -> Bell:
-        return Bell(self.mean, self.sd, self.bonus)
+        return Bell(self.mean, self.sd, self.bonus, zeros(lanes, u64))
 
     @staticmethod
-    def set_lengths(s: Bell, value: Floats, lane: int, t: int, rng: Words) -> None:
-        w = s.mean + s.sd * normal(rng, lane)
-        value[0, lane], value[1, lane] = clip(w + s.bonus), clip(w)
+    @across_lanes
+    def set_lengths(s: Bell, value: Floats, lanes: Lanes, t: int, rng: Words) -> None:
+        _normals(rng, lanes, value[1], s.words)
+        for lane in lanes:
+            w = s.mean + s.sd * value[1, lane]
+            value[0, lane], value[1, lane] = clip(w + s.bonus), clip(w)

@@ -143,13 +143,23 @@ def weighted_draw(hooks: Hooks) -> Select:
     is_plugin = hooks.is_plugin
 
     @jitable
+    def share(s: Any, v: int, lane: int) -> float:
+        own: float = weight(s, v, lane)
+        return math.nan if is_plugin and own < 0.0 else own
+
+    @jitable
     def add_up(s: Any, totals: Floats, nodes: int, lo: int, hi: int) -> None:
         for lane in range(i64(lo), i64(hi)):
             totals[lane] = 0.0
-        for v in range(nodes):
+        v = u32(0)
+        while v + 4 <= nodes:
             for lane in range(i64(lo), i64(hi)):
-                share = weight(s, v, lane)
-                totals[lane] += math.nan if is_plugin and share < 0.0 else share
+                total = totals[lane] + share(s, i64(v), lane) + share(s, i64(v) + 1, lane)
+                totals[lane] = total + share(s, i64(v) + 2, lane) + share(s, i64(v) + 3, lane)
+            v = u32(v + 4)
+        for last in range(i64(v), nodes):
+            for lane in range(i64(lo), i64(hi)):
+                totals[lane] += share(s, last, lane)
 
     @jitable
     def climb(s: Any, v: int, lane: int, point: float, passed: float, play: Any) -> Any:

@@ -260,6 +260,11 @@ def _in_fours(context: Any, builder: Any, kinds: Any, values: Any) -> Iterator[l
     with cgutils.for_range(builder, builder.lshr(arrays[0].nitems, _WORD(2))) as loop:
         starts = (builder.bitcast(array.data, _FOUR.as_pointer()) for array in arrays)
         yield [builder.gep(start, [loop.index]) for start in starts]
+        last = builder.block
+    # Rows are mostly short, and an unrolled loop would spend longer on getting started.
+    hints = ir.MDValue(builder.module, [], str(len(builder.module.metadata)))
+    hints.operands = hints, builder.module.add_metadata(["llvm.loop.unroll.disable"])
+    last.terminator.set_metadata("llvm.loop", hints)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -271,8 +276,9 @@ def four_sums(_: Any, a: Any, b: Any) -> Any:
         with _in_fours(context, builder, signature.args, values) as pointers:
             product = builder.fmul(*(builder.load(pointer, align=8) for pointer in pointers))
             builder.store(builder.fadd(builder.load(sums), product), sums)
-        parts = [builder.extract_element(builder.load(sums), ir.IntType(32)(i)) for i in range(4)]
-        return builder.fadd(builder.fadd(*parts[::2]), builder.fadd(*parts[1::2]))
+        four, places = builder.load(sums), ir.VectorType(cgutils.int32_t, 2)
+        two = builder.fadd(*(builder.shuffle_vector(four, four, places([i, i + 1])) for i in (0, 2)))
+        return builder.fadd(*(builder.extract_element(two, cgutils.int32_t(i)) for i in (0, 1)))
 
     return a.dtype(a, b), generate
 
