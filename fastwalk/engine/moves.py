@@ -8,26 +8,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwalk.arrays import Floats, Ints, Words, i64, u32, u64
+from fastwalk.arrays import Floats, Ints, i64, u32, u64, zeros
 from fastwalk.engine.lists import STEP
 from fastwalk.jit import either, jitable, kernel, record
 from fastwalk.sources.base import Paths
 
-# A node has mask + 1 slots and as many moves, from `first`. Spare moves have no chance.
-ROW = record(first=u32, mask=u32)
-# `length` leaves out the last edge if that has a channel. `visit` begins the list of first visits
-# inside the move, without its two ends. The list closes with what the walk does next.
+# A move holds all that a walk needs of it in half a cache line, since on a large graph each further
+# line is a trip to memory.
+MOVE = record(
+    slot=u64,  # of the alias method: a threshold in the high bits, and an alias in the mask's bits
+    length=np.float64,  # without the last edge, if that has a channel
+    target=u32,
+    visit=u32,  # begins the list of first visits inside the move, without its two ends
+    first=u32,  # The mask + 1 moves from the target begin here. Spare ones have no chance.
+    mask=u32,
+)
+# A list of visits closes with what the walk does next.
 EXITS, GOES_ON = 0, 1
-MOVE = record(length=np.float64, target=u32, visit=u32)
 VISIT = record(before=np.float64, node=u32, next=u32)
 
 NEAR_MOVES = 1 << 17  # More no longer fit the processor's nearer caches.
 
 
 class Moves(NamedTuple):
-    rows: NDArray[Any]  # [node] of ROW
-    slots: Words  # a threshold in the high bits, and an alias in the bits of the mask
-    moves: NDArray[Any]  # [move] of MOVE
+    moves: NDArray[Any]  # [move] of MOVE. For each node v, move v is the empty one that ends there.
     visits: NDArray[Any]  # linked lists of VISIT
     channel: Ints  # [move], or empty without an adversary
     first_step: Ints  # [move + 1], or empty like `steps`
@@ -40,13 +44,17 @@ class Moves(NamedTuple):
 
 
 @jitable
-def pick(table: Moves, node: int, bits: u64) -> u64:
-    """The move from `node` that 64 random bits select, by Walker's alias method."""
-    row = table.rows[node]
-    first, mask = u64(row.first), u64(row.mask)
-    slot = table.slots[first + (bits & mask)]
-    move: u64 = first + either(bits < slot, bits & mask, slot & mask)
-    return move
+def among_next(table: Moves, last: int, bits: u64) -> u64:
+    """Of the moves that can follow `last`, the one that the lowest `bits` number."""
+    return u64(table.moves[last].first + (bits & table.moves[last].mask))
+
+
+@jitable
+def pick(table: Moves, last: int, bits: u64) -> u64:
+    """The move after `last` that 64 random bits select, by Walker's alias method."""
+    own = among_next(table, last, bits)
+    slot = table.moves[own].slot
+    return u64(either(bits < slot, own, among_next(table, last, slot)))
 
 
 def tabulate(
@@ -59,12 +67,9 @@ def tabulate(
     nodes, inner = len(order), len(paths.edge) - len(paths.weight)
     rank = np.append(np.argsort(order), nodes).astype(u32)
     sizes = 1 << np.ceil(np.log2(np.maximum(np.diff(paths.row), 1))).astype(np.int64)
-    rows, count = np.empty(nodes, ROW), int(sizes.sum())
-    rows["first"], rows["mask"] = (np.cumsum(sizes) - sizes)[order], sizes[order] - 1
+    count = nodes + int(sizes.sum())
     table = Moves(
-        rows=rows,
-        slots=np.zeros(count, u64),
-        moves=np.zeros(count, MOVE),
+        moves=zeros(count, MOVE),
         visits=np.zeros(inner + 2, VISIT),
         channel=np.zeros(count if len(channel) else 0, u32),
         first_step=np.zeros(count + 1 if steps else 0, u32),
@@ -75,6 +80,9 @@ def tabulate(
         unit=unit,
         scale=1 / unit,
     )
+    empty = table.moves[:nodes]
+    empty["first"], empty["mask"] = (nodes + np.cumsum(sizes) - sizes)[order], sizes[order] - 1
+    empty["target"] = np.arange(nodes)
     table.visits[GOES_ON] = 0.0, playable, GOES_ON
     share, stack = np.empty(sizes.max()), np.empty(sizes.max(), np.int64)
     _fill(table, paths, channel, rank, np.full(nodes + 1, -1), share, stack)
@@ -87,9 +95,9 @@ def _fill(
 ) -> None:
     visits = GOES_ON + 1
     for v in range(table.exit):
-        first, size = i64(table.rows[rank[v]].first), table.rows[rank[v]].mask + 1
+        first, size = i64(table.moves[rank[v]].first), table.moves[rank[v]].mask + 1
         low, high = i64(paths.row[v]), i64(paths.row[v + 1])
-        _alias(paths.weight[low:high], table.slots[first : first + size], share, stack)
+        _alias(paths.weight[low:high], table.moves[first : first + size], share, stack)
         for path in range(low, high):
             visits = _digest(table, paths, path, first + path - low, rank, v, seen, visits)
             if len(channel):
@@ -116,7 +124,9 @@ def _digest(
         length += leg
         if len(table.steps):
             table.steps[step].length, table.steps[step].target = leg, node
-    then = EXITS if node == table.exit else GOES_ON
+    then = EXITS
+    if node != table.exit:
+        then, move.first, move.mask = GOES_ON, table.moves[node].first, table.moves[node].mask
     move.length, move.target, move.visit = length, node, then
     if visits > first:
         move.visit, table.visits[visits - 1].next = first, then
@@ -124,15 +134,15 @@ def _digest(
 
 
 @jitable
-def _alias(weights: Floats, slots: Words, share: Floats, stack: Ints) -> None:
+def _alias(weights: Floats, moves: NDArray[Any], share: Floats, stack: Ints) -> None:
     """Vose's method. Slots short of their share stack from the left, the rest from the right."""
-    size, total = len(slots), 0.0
+    size, total = len(moves), 0.0
     for i in range(len(weights)):
         total += weights[i]
     short, ample = 0, size
     for i in range(size):
         share[i] = weights[i] / total * size if i < len(weights) else 0.0
-        slots[i] = i
+        moves[i].slot = i
         if share[i] < 1.0:
             stack[short] = i
             short += 1
@@ -141,7 +151,7 @@ def _alias(weights: Floats, slots: Words, share: Floats, stack: Ints) -> None:
             stack[ample] = i
     while short > 0 and ample < size:
         needy, donor = stack[short - 1], stack[ample]
-        slots[needy] = u64(share[needy] * 2.0**64) & ~u64(size - 1) | u64(donor)
+        moves[needy].slot = u64(share[needy] * 2.0**64) & ~u64(size - 1) | u64(donor)
         share[donor] = max(share[donor] + share[needy] - 1.0, 0.0)
         if share[donor] < 1.0:
             stack[short - 1] = donor

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fastwalk import rng
 from fastwalk.arrays import Floats, Ints, Words, i64, u32, u64, zeros
 from fastwalk.engine.lists import FirstVisits, Steps
-from fastwalk.engine.moves import EXITS, GOES_ON, NEAR_MOVES, Moves, pick
+from fastwalk.engine.moves import EXITS, GOES_ON, NEAR_MOVES, Moves, among_next, pick
 from fastwalk.jit import jitable, prefetch, record
 from fastwalk.jit.parts import Code
 
@@ -36,7 +36,7 @@ class Walks(NamedTuple):
     stamp: Ints  # [node, lane]: the last epoch that visited it
     bits: Words  # [lane]: the draw for the next move
     so_far: Floats  # [lane]: the length before the last move
-    at: Ints  # [lane]: where the walk stands
+    last: Ints  # [lane]: the last move that was taken
     active: Ints  # the lanes that haven't reached the exit
     pending: NDArray[Any]  # PENDING: moves whose inner visits are still to be listed
     paused: Words  # [1]: how many lanes were queued when the list of steps filled, or 0
@@ -68,7 +68,7 @@ def start_walks(
         stamp=zeros((playable + 1 if visits else 0, lanes), u32),
         bits=zeros(lanes, u64),
         so_far=zeros(lanes),
-        at=zeros(lanes, u32),
+        last=zeros(lanes, u32),
         active=zeros(lanes + 1, u32),
         pending=zeros(lanes * most_inner + 1 if visits else 0, PENDING),
         paused=zeros(1, u64),
@@ -80,6 +80,12 @@ def start_walks(
 def begin_listing(table: Moves, w: Walks, lane: int, t: int) -> None:
     """Nodes that can't be played share a spare stamp, which makes them look visited."""
     w.so_far[lane], w.stamp[u64(table.playable), lane] = 0.0, t
+
+
+@jitable
+def _stamped(table: Moves, move: int) -> u32:
+    """The row of stamps for the node at which a move ends."""
+    return u32(min(table.moves[move].target, u32(table.playable)))
 
 
 @jitable
@@ -97,7 +103,7 @@ def list_visit(w: Walks, place: u64, node: int, lane: int, before: float, t: int
 def list_arrival(table: Moves, w: Walks, place: u64, lane: int, t: int) -> u64:
     """As `list_visit`, between two moves. Only a walk that gets here needs its start stamped."""
     w.stamp[w.visits.node[lane], lane], w.so_far[lane] = t, w.visits.length[lane]
-    return list_visit(w, place, min(w.at[lane], u32(table.playable)), lane, NO_LENGTH, t)
+    return list_visit(w, place, _stamped(table, w.last[lane]), lane, NO_LENGTH, t)
 
 
 @jitable
@@ -116,19 +122,16 @@ def _list_next(table: Moves, w: Walks, counts: tuple[u64, ...], t: int) -> tuple
 
 
 @jitable
-def _fetch_ahead(table: Moves, w: Walks, at: Ints, lanes: Ints, count: u64) -> None:
-    """A move takes three loads, each of which needs the one before. On a large graph all go to
+def _fetch_ahead(table: Moves, w: Walks, last: Ints, lanes: Ints, count: u64) -> None:
+    """A move takes two loads, of which the second needs the first. On a large graph both go to
     memory, so ask for each of them on every lane before waiting for any.
     """
     for i in range(count):
-        prefetch(table.rows, at[lanes[i]])
+        prefetch(table.moves, among_next(table, last[lanes[i]], rng.peek(w.rng, lanes[i])))
     for i in range(count):
-        row = table.rows[at[lanes[i]]]
-        prefetch(table.slots, row.first + (rng.peek(w.rng, lanes[i]) & row.mask))
-    for i in range(count):
-        prefetch(table.moves, pick(table, at[lanes[i]], rng.peek(w.rng, lanes[i])))
+        prefetch(table.moves, pick(table, last[lanes[i]], rng.peek(w.rng, lanes[i])))
     for i in range(count if len(w.stamp) else u64(0)):
-        prefetch(w.stamp, min(at[lanes[i]], u32(table.playable)), lanes[i])
+        prefetch(w.stamp, _stamped(table, last[lanes[i]]), lanes[i])
 
 
 class Listing(NamedTuple):
@@ -151,14 +154,14 @@ def mover(listing: Listing) -> Callable[[Moves, Walks, int, int, float, u64, u64
 
     @jitable
     def move(
-        table: Moves, w: Walks, node: int, lane: int, so_far: float, stretch: u64, queued: u64
+        table: Moves, w: Walks, last: int, lane: int, so_far: float, stretch: u64, queued: u64
     ) -> u64:
-        """Take the move from `node` that `bits` picks, and list its steps at `stretch`.
+        """Take the move after `last` that `bits` picks, and list its steps at `stretch`.
 
         The lane joins the queue at `queued` if it has further to go or visits to list. Returns
         the queue's new end.
         """
-        index = pick(table, node, w.bits[lane])
+        index = pick(table, last, w.bits[lane])
         taken = table.moves[index]
         target, length, visit, extra = taken.target, taken.length, taken.visit, 0.0
         if varying:
@@ -166,9 +169,9 @@ def mover(listing: Listing) -> Callable[[Moves, Walks, int, int, float, u64, u64
             length += extra
         if stepping:
             listed = w.steps.stretches[stretch]
-            listed.extra, listed.lane, listed.source = extra, lane, node
+            listed.extra, listed.lane, listed.source = extra, lane, table.moves[last].target
             listed.first, listed.end = table.first_step[index], table.first_step[index + u64(1)]
-        w.at[lane], w.visits.length[lane] = target, so_far + length
+        w.last[lane], w.visits.length[lane] = index, so_far + length
         if visiting:
             w.pending[queued].lane, w.pending[queued].visit = lane, visit
             return queued + u64(visit != EXITS)
@@ -196,6 +199,8 @@ def walker(listing: Listing) -> Code:
             listed = visits.end[0]
         else:
             if far:
+                for lane in range(lanes):
+                    prefetch(table.moves, w.start[lane])
                 _fetch_ahead(table, w, w.start, visits.lane, lanes)
             for lane in range(lanes):  # The draws have a loop of their own, so that they vectorise.
                 w.bits[lane] = rng.bits(w.rng, lane)
@@ -220,14 +225,14 @@ def walker(listing: Listing) -> Code:
                     counts = _list_next(table, w, counts, t)
                 listed, walking = counts[2], counts[3]
             if far:
-                _fetch_ahead(table, w, w.at, w.active, walking)
+                _fetch_ahead(table, w, w.last, w.active, walking)
             queued = u64(0)
             for i in range(walking):
                 lane = u64(w.active[i])
                 if visiting:
                     listed += list_arrival(table, w, listed, lane, t)
                 w.bits[lane] = rng.bits(w.rng, lane)
-                queued = move(table, w, w.at[lane], lane, visits.length[lane], moves + i, queued)
+                queued = move(table, w, w.last[lane], lane, visits.length[lane], moves + i, queued)
             moves += walking
         visits.end[0] = listed
         if stepping:
@@ -250,11 +255,10 @@ class Rival(NamedTuple):
 def walk_rival(rival: Rival, lo: int, hi: int, t: int) -> int:
     table = rival.table
     for lane in range(i64(lo), i64(hi)):
-        node = rival.node
-        while node != table.exit:
-            index = pick(table, node, rng.bits(rival.rng, lane))
+        index = u64(rival.node)
+        while table.moves[index].target != table.exit:
+            index = pick(table, index, rng.bits(rival.rng, lane))
             rival.earned[lane] += table.moves[index].length
             if len(table.channel):
                 rival.earned[lane] += rival.channel_length[table.channel[index], lane] * table.scale
-            node = i64(table.moves[index].target)
     return 0

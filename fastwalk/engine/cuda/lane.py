@@ -78,7 +78,7 @@ def epochs(rules: Rules) -> Callable[[Block, Ints, int, int, int, int], None]:
         The thread's `own` lane is its column of `clock`: its epochs done, and its next checkpoint.
         """
         table, w = b.walking[0]
-        lanes, r = u64(len(w.at)), _with_known_sizes(b.recording, opposed)
+        lanes, r = u64(len(w.last)), _with_known_sizes(b.recording, opposed)
         t, checkpoint, walking, place = clock[0, own], clock[1, own], False, u64(0)
         while walking or (t < last and budget > 0):
             # The shift gives 0, but the compiler can't tell. It would otherwise work out the lane's
@@ -100,18 +100,18 @@ def epochs(rules: Rules) -> Callable[[Block, Ints, int, int, int, int], None]:
                 if recalling:
                     note_draw(b.learning, lo, hi, t)
                     recall_draw(b.learning, lo, hi, t)
-                w.at[lane] = w.visits.node[lane] = w.start[lane]
+                w.last[lane] = w.visits.node[lane] = w.start[lane]
                 w.visits.length[lane], place = 0.0, u64(lo) + lanes
                 if visiting:
                     begin_listing(table, w, lane, t)
             w.bits[lane] = rng.bits(w.rng, lane)
-            take(table, w, w.at[lane], lane, w.visits.length[lane], u64(lo), u64(lo))
+            take(table, w, w.last[lane], lane, w.visits.length[lane], u64(lo), u64(lo))
             if stepping:
                 w.steps.end[lane] = hi
                 see_steps(b.learning, lo, hi, t)
             if visiting:
                 place = _list_move(table, w, w.pending[lane].visit, lane, place, t)
-            walking, budget = w.at[lane] != table.exit, budget - 1
+            walking, budget = table.moves[w.last[lane]].target != table.exit, budget - 1
             if not walking:
                 w.visits.end[lane] = place
                 learn(b.learning, lo, hi, t)
@@ -148,7 +148,7 @@ def _with_known_sizes(r: Recording, opposed: bool) -> Recording:
 @jitable
 def _list_move(table: Moves, w: Walks, visit: int, lane: int, place: u64, t: int) -> u64:
     """A lane's first visits lie a row of lanes apart, so that a warp's are side by side."""
-    lanes = u64(len(w.at))
+    lanes = u64(len(w.last))
     while visit > GOES_ON:
         inner = table.visits[visit]
         place += lanes * list_visit(w, place, inner.node, lane, inner.before, t)
