@@ -4,6 +4,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,25 +20,32 @@ from fastwalk.policies.ordinary import Ordinary
 UNBOUNDED = 2**62
 # Narrowing a block takes about as long as this many moves, so it waits until they would be wasted.
 _NARROWING_MOVES = 50_000
+# Parts that are compiled for one lane are about 1.4 times as fast on it. Compiling them takes a few
+# seconds, once, so only a lone seed of this many epochs gets them.
+LONG_RUN = 1_000_000
 
 # Ordinary policies take turns. Threads would only fight over the interpreter, and users' classes
 # needn't be safe for them.
 _python_turn = threading.RLock()
 
 
-def link(job: Job, block: Block, checked: bool) -> Stages:
-    """The parts for each stage of an epoch. If `checked`, the strategies' are plain Python."""
+def link(job: Job, block: Block, checked: bool, alone: bool = False) -> Stages:
+    """The parts for each stage of an epoch. If `checked`, the strategies' are plain Python.
+
+    If `alone`, they are compiled for a block of one lane.
+    """
 
     def binder(state: object, strategy: int | None = None) -> Callable[..., list[Part]]:
         """`strategy` is 0 for the policy and 1 for the adversary, whose state comes first."""
         axes = {(0, *axis[1:]) for axis in job.lane_axes if axis[0] == strategy}
         packed = Packed(state, block.lanes, axes)
         compiled = strategy is None or not (checked or (strategy == 0 and job.is_ordinary))
-        return lambda *codes: [
-            Part(code if isinstance(code, Code) else Code(code), packed, compiled=compiled)
-            for code in codes
-            if code
-        ]
+
+        def bind(code: Any) -> Part:
+            code = code if isinstance(code, Code) else Code(code)
+            return Part(code._replace(alone=True) if alone else code, packed, compiled=compiled)
+
+        return lambda *codes: [bind(code) for code in codes if code]
 
     def wanted(function: object, *names: str) -> object:
         return function if set(names) & set(job.record) else None
@@ -112,7 +120,8 @@ class Driver:
 
     def use(self, stages: Stages) -> None:
         """Run these parts from now on. The loop is compiled if they all are."""
-        job, lanes, self.stages = self.job, self.block.lanes, stages
+        job, lanes = self.job, self.block.lanes
+        self._stages = stages  # The compiled loop holds only their addresses, so keep them alive.
         compiled = all(part.link for parts in stages for part in parts)
         if compiled:
             stages = Stages(*map(_links, stages))
@@ -141,8 +150,8 @@ class Driver:
             self.run(self.job.epochs, _NARROWING_MOVES, 0)
             self._narrow()
             return
-        if self._loop is None:  # so that compiling isn't timed
-            self.run(0, 0)
+        if self._loop is None:  # Link first, so that compiling isn't timed.
+            self.use(link(self.job, self.block, self.job.checked, self._is_long_and_alone()))
         began, fewest = time.perf_counter(), lanes // 2 if self._can_narrow else 0
         if self.run(self.job.epochs, self._budget, fewest) <= 0:
             self._budget = sizing.next_budget(self._budget, time.perf_counter() - began)
@@ -161,6 +170,11 @@ class Driver:
         if lanes != self.block.lanes:
             rows = self.block.recording.rows
             self.block, self._loop = start_block(self.job, self.seeds[:lanes], rows), None
+
+    def _is_long_and_alone(self) -> bool:
+        """A rule may stop long before its horizon, and a plug-in is compiled anew at each edit."""
+        job, stops = self.job, "stop" in self.job.policy_hooks
+        return len(self.seeds) == 1 and job.epochs >= LONG_RUN and not (stops or job.has_plugin)
 
     def _narrow(self) -> None:
         """Drop the lanes of seeds that have stopped."""

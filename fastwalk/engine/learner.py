@@ -181,12 +181,8 @@ def _visit_reader(hooks: Hooks, refresh: Any, interleaved: bool) -> Select:
     refreshing, at_once = refresh is not None, is_across_lanes(hooks.owner.finish)
 
     def learn(state: Learning, lo: int, hi: int, t: int) -> int:
-        s, w, estimates, lanes = (
-            state.policy,
-            state.visits,
-            state.estimates,
-            range(i64(lo), i64(hi)),
-        )
+        s, w, estimates = state.policy, state.visits, state.estimates
+        lanes = range(i64(lo), i64(hi))
         # The starts of the walks have loops of their own, in which no lane has to be looked up.
         stride = u64(len(w.length)) if interleaved else u64(1)
         after_starts = range(u64(lo) + u64(len(w.length)), w.end[lo], stride)
@@ -236,7 +232,7 @@ def _judge(hooks: Hooks) -> Select:
             elif t != verdict.last:
                 continue
             v = recommend(state.policy, lane)
-            if 0 <= v < c.nodes and v == i64(v):
+            if selection.is_node(v, c.nodes):
                 verdict.node[lane] = v
             else:
                 c.fault[lane] = BAD_RECOMMENDATION

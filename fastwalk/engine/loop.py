@@ -51,9 +51,13 @@ def _each(parts: Any, t: int) -> int:
 
 
 @jitable
-def due(late: Lateness, played: int, horizon: int) -> int:
-    """How many walks are taken by then. The last ones are only for the record, if they are late."""
-    return horizon if played == horizon else arrived(late, played)
+def _walks_due(late: Lateness, played: int, horizon: int) -> tuple[int, int]:
+    """How many walks the learner is shown by then, and how many are taken.
+
+    They differ only at the horizon, where late walks are still taken for the record.
+    """
+    shown = arrived(late, played)
+    return shown, played if played == horizon else shown
 
 
 def run_epochs(loop: Loop, lo: int, hi: int, budget: int) -> int:
@@ -62,11 +66,11 @@ def run_epochs(loop: Loop, lo: int, hi: int, budget: int) -> int:
     """
     stages, clock = loop.stages, loop.clock
     played, walked, last = clock[PLAYED], clock[WALKED], clock[LAST]
-    shown, wanted = arrived(loop.late, played), due(loop.late, played, loop.horizon)
+    shown, wanted = _walks_due(loop.late, played, loop.horizon)
     while budget > 0 and (played < last or walked < wanted):
         if walked == wanted:
             clock[PLAYED] = played = played + 1
-            shown, wanted = arrived(loop.late, played), due(loop.late, played, loop.horizon)
+            shown, wanted = _walks_due(loop.late, played, loop.horizon)
             _each(stages.lengths, played)
             if played > loop.warm_up:
                 _each(stages.select, played)

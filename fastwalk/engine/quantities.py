@@ -12,7 +12,6 @@ class Quantity(NamedTuple):
     name: str
     axis: Literal["checkpoint", "node", "seed"]
     dtype: str
-    meaning: str
 
     def columns(self, checkpoints: int, nodes: int) -> int:
         return {"checkpoint": checkpoints, "node": nodes, "seed": 1}[self.axis]
@@ -21,16 +20,16 @@ class Quantity(NamedTuple):
 QUANTITIES = {
     quantity.name: quantity
     for quantity in (
-        Quantity("regret", "checkpoint", "float64", "regret against the best node so far"),
-        Quantity("plays", "node", "int64", "walks that began at the node"),
-        Quantity("covers", "node", "int64", "walks that visited the node"),
-        Quantity("reward", "checkpoint", "float64", "total length of the walks so far"),
-        Quantity("realised", "checkpoint", "float64", "regret in sampled lengths"),
-        Quantity("dynamic", "checkpoint", "float64", "regret against each epoch's best node"),
-        Quantity("best", "checkpoint", "int64", "epochs so far that played a best node"),
-        Quantity("stopped", "seed", "int64", "epoch at which the rule stopped, or 0 if it didn't"),
-        Quantity("recommended", "seed", "int64", "playable node that the rule named as best"),
-        Quantity("shortfall", "seed", "float64", "gap of the node that the rule named"),
+        Quantity("regret", "checkpoint", "float64"),  # regret against the best node so far
+        Quantity("plays", "node", "int64"),  # walks that began at the node
+        Quantity("covers", "node", "int64"),  # walks that visited the node
+        Quantity("reward", "checkpoint", "float64"),  # total length of the walks so far
+        Quantity("realised", "checkpoint", "float64"),  # regret in sampled lengths
+        Quantity("dynamic", "checkpoint", "float64"),  # regret against each epoch's best node
+        Quantity("best", "checkpoint", "int64"),  # epochs so far that played a best node
+        Quantity("stopped", "seed", "int64"),  # epoch at which the rule stopped, or 0 if it didn't
+        Quantity("recommended", "seed", "int64"),  # playable node that the rule named as best
+        Quantity("shortfall", "seed", "float64"),  # gap of the node that the rule named
     )
 }
 

@@ -90,6 +90,13 @@ def phase_of(t: int, period: int, phases: int) -> int:
     return (t - 1) // period % phases if phases > 1 else 0
 
 
+@jitable
+def epochs_in(phase: int, t: int, period: int, phases: int) -> int:
+    """How many of the first t epochs fall in a phase."""
+    rounds, rest = divmod(t, period * phases)
+    return rounds * period + min(max(rest - phase * period, 0), period)
+
+
 def record_regret(r: Recording, lo: int, hi: int, t: int) -> int:
     values, lost, lanes = r.values, r.totals.lost, range(i64(lo), i64(hi))
     phase = u64(phase_of(t, values.period, len(values.gap)))
@@ -152,13 +159,11 @@ def record_covers(r: Recording, lo: int, hi: int, t: int) -> int:
 def _regret(values: Values, totals: Totals, lane: int, t: int) -> float:
     """Against the node that has been best until epoch t."""
     phases, channels, nodes = values.slope.shape
-    rounds, rest = divmod(t, values.period * phases)
     best = 0.0  # This is the rival's own lead, which nothing beats while values are fixed.
     for v in range(nodes if channels or phases > 1 else 0):
         lead = 0.0
         for p in range(phases):
-            epochs = rounds * values.period + min(max(rest - p * values.period, 0), values.period)
-            lead -= epochs * values.gap[p, v]
+            lead -= epochs_in(p, t, values.period, phases) * values.gap[p, v]
             for c in range(channels):
                 lead += values.slope[p, c, v] * totals.channel_length[p, c, lane]
         best = max(best, lead)

@@ -205,6 +205,12 @@ def weighted_draw(hooks: Hooks) -> Select:
     return select
 
 
+@jitable
+def is_node(v: float, nodes: int) -> bool:
+    """A plug-in's hook may return any number."""
+    return 0 <= v < nodes and v == i64(v)
+
+
 def own_choice(hooks: Hooks) -> Select:
     """Play what `choose` returns."""
     choose = hooks["choose"]
@@ -213,7 +219,7 @@ def own_choice(hooks: Hooks) -> Select:
         c = state.selection
         for lane in range(i64(lo), i64(hi)):
             v = choose(state.policy, lane, t, c.rng)
-            if 0 <= v < c.nodes and v == i64(v):
+            if is_node(v, c.nodes):
                 c.play[lane] = v
             else:
                 c.fault[lane] = BAD_CHOICE

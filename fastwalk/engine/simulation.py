@@ -48,7 +48,7 @@ class Simulation:
     def __init__(self, job: Job, seeds: range, width: int | None = None) -> None:
         _check(job)
         self.job, self.seeds = job, seeds
-        self._kind: Any = cpu.Driver if job.device == "cpu" else cuda.driver().Driver
+        self._kind: Any = cpu.Driver if job.device == "cpu" else cuda.driver().CardDriver
         self._width = width or self._kind.width(job)
         self._driver: Any = None
         self._done = 0  # the seeds of the blocks that are finished

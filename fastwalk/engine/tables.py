@@ -11,7 +11,7 @@ import numpy as np
 from fastwalk.adversaries.base import Channels
 from fastwalk.arrays import Floats, Ints
 from fastwalk.engine.moves import Moves, tabulate
-from fastwalk.engine.recorder import Values
+from fastwalk.engine.recorder import Values, epochs_in
 from fastwalk.sources.base import Source
 
 Made = TypeVar("Made")
@@ -57,8 +57,8 @@ def values(
     if channels:
         usual = fixed + np.array([np.einsum("c,cv", channels.mean, part) for part in slope])
         most = fixed + channels.longest * slope.sum(axis=1)
-    rounds, rest = divmod(epochs, period * len(phases))
-    shares = (rounds * period + np.clip(rest - period * np.arange(len(phases)), 0, period)) / epochs
+    count = len(phases)
+    shares = np.array([epochs_in(phase, epochs, period, count) for phase in range(count)]) / epochs
     rival = int(np.argmax((shares[:, None] * usual).sum(axis=0)))
     gap = np.ascontiguousarray(fixed[:, [rival]] - fixed)
     return Values(

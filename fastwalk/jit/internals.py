@@ -110,7 +110,7 @@ def _numba_type(layout: Any) -> Any:
     return types.Array(element, layout.dimensions, layout.order, readonly=not layout.writeable)
 
 
-def _unpacker(layout: Any) -> Any:
+def _unpacker(layout: Any, alone: bool) -> Any:
     """An intrinsic from the address of a packed state to a part's `state`, `lo` and `hi`.
 
     Passing a state as arguments would copy hundreds of words in every call between kernels.
@@ -147,6 +147,7 @@ def _unpacker(layout: Any) -> Any:
 
         start, places = builder.inttoptr(values[0], _WORD.as_pointer()), itertools.count()
         zero, lanes = cgutils.int32_t(0), builder.trunc(read(), cgutils.int32_t)
+        lanes = cgutils.int32_t(1) if alone else lanes
         return context.make_tuple(builder, signature.return_type, [build(layout), zero, lanes])
 
     @intrinsic  # type: ignore[untyped-decorator]
@@ -160,17 +161,17 @@ _WORD = ir.IntType(64)
 PART_SIGNATURE = types.int64(*[types.int64] * 4)
 
 
-def part_compiler(layout: Any, names: Collection[str]) -> type:
+def part_compiler(layout: Any, names: Collection[str], alone: bool) -> type:
     """Compiles a function of (state, lo, hi, t) to be called with (address, anything, anything, t).
 
     A wrapper that unpacked the state and called the function would take half as long again.
     For the same reason, the state's fields are left empty unless they are among `names`.
+    If `alone`, the compiler is told that there is one lane.
     """
     kind, *members = layout
     fields = zip(kind._fields, members, strict=True)
-    unpacker = _unpacker(
-        (kind, *(part if name in names else _words(part) for name, part in fields))
-    )
+    used = kind, *(part if name in names else _words(part) for name, part in fields)
+    unpacker = _unpacker(used, alone)
 
     class Unpacking(compiler.Compiler):  # type: ignore[misc]
         def compile_extra(self, function: Any) -> Any:
@@ -277,7 +278,8 @@ def four_sums(_: Any, a: Any, b: Any) -> Any:
             product = builder.fmul(*(builder.load(pointer, align=8) for pointer in pointers))
             builder.store(builder.fadd(builder.load(sums), product), sums)
         four, places = builder.load(sums), ir.VectorType(cgutils.int32_t, 2)
-        two = builder.fadd(*(builder.shuffle_vector(four, four, places([i, i + 1])) for i in (0, 2)))
+        halves = (builder.shuffle_vector(four, four, places([i, i + 1])) for i in (0, 2))
+        two = builder.fadd(*halves)
         return builder.fadd(*(builder.extract_element(two, cgutils.int32_t(i)) for i in (0, 1)))
 
     return a.dtype(a, b), generate

@@ -1,9 +1,9 @@
 """Parts: kernels that are compiled apart, and linked only when they run.
 
 A part is a function of `(state, lo, hi, t)` that works on lanes `lo` to `hi` and returns a whole
-number. Its state is a NamedTuple, whose fields it reads by name. That is packed into a row of
-words, so that all parts have one signature once they are compiled. A loop can then call any of them
-through its address, and is itself compiled once.
+number. Its state is a NamedTuple, of which it gets only the fields that its own body names. That is
+packed into a row of words, so that all parts have one signature once they are compiled. A loop can
+then call any of them through its address, and is itself compiled once.
 """
 
 import functools
@@ -33,6 +33,7 @@ class Code(NamedTuple):
     function: Callable[[Any, int, int, int], int]
     variant: str | None = ""
     title: str = "the engine"
+    alone: bool = False  # Compile it for one lane only, without the loops over lanes.
 
 
 class Packed:
@@ -77,6 +78,7 @@ class Part:
     """Code that is bound to its state. Python calls it with t, and a kernel `call`s its `link`."""
 
     def __init__(self, code: Code, packed: Packed, *, compiled: bool = True) -> None:
+        assert packed.lanes == 1 or not code.alone
         self._packed = packed  # The addresses hold only while the arrays live.
         self.link: int | None = None
         self.run: Callable[[int], int]
@@ -84,10 +86,8 @@ class Part:
             layout, words = packed.laid_out
             (function, entry, _), state = _compile(code, layout), address(words)
             self._addresses = np.array([entry, state], np.int64)
-            self.link, self.run = (
-                address(self._addresses),
-                functools.partial(function, state, 0, 0),
-            )
+            self.link = address(self._addresses)
+            self.run = functools.partial(function, state, 0, 0)
         else:
             self.run = functools.partial(code.function, packed.state, u32(0), u32(packed.lanes))
 
@@ -119,12 +119,13 @@ def _compile(code: Code, layout: Any) -> tuple[Callable[..., int], int, Any]:
         return known
     with _compiling:
         if (code, layout) not in _compiled:
-            variant = None if code.variant is None else f"{code.variant} {_describe(layout)}"
+            variant = f"{code.variant} {code.alone} {_describe(layout)}"
+            names = code.function.__code__.co_names
             compiled = kernel(
                 code.function,
-                variant=variant,
+                variant=None if code.variant is None else variant,
                 title=code.title,
-                pipeline_class=internals.part_compiler(layout, code.function.__code__.co_names),
+                pipeline_class=internals.part_compiler(layout, names, code.alone),
             )
             _compiled[code, layout] = *internals.entry_points(compiled), compiled
         return _compiled[code, layout]

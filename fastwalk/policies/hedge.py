@@ -26,10 +26,8 @@ class Hedge(NamedTuple):
 
     @classmethod
     def fresh(cls, nodes: int, lanes: int, variance: float) -> "Hedge":
-        by_node, by_lane = (
-            [zeros((nodes, lanes)) for _ in range(3)],
-            [zeros(lanes) for _ in range(4)],
-        )
+        by_node = [zeros((nodes, lanes)) for _ in range(3)]
+        by_lane = [zeros(lanes) for _ in range(4)]
         by_lane[0][:] = variance
         return cls(*by_node, *by_lane)
 

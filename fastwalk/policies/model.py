@@ -76,7 +76,7 @@ def solve(s: Model, lane: int) -> float:
 class ModelBased(Policy[Model]):
     cost = "K, and K³ a refit"
     most_nodes = 256
-    instead = "ucb-v"
+    instead = "sparse-model"
 
     def start(self, problem: Problem, lanes: int) -> Model:
         nodes = problem.all_nodes

@@ -10,7 +10,6 @@ import dataclasses
 import functools
 import inspect
 import random
-import sys
 from collections.abc import Callable
 from typing import Any, ClassVar, SupportsIndex
 
@@ -152,7 +151,7 @@ class Ordinary(Policy[Players]):
         """Nothing of it is compiled."""
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        arguments = _portable(self.kind), self.template, self.parameters
+        arguments = source.locate(self.kind) or self.kind, self.template, self.parameters
         return _revive, arguments, {"_sent": self.fingerprint}
 
     @property
@@ -261,15 +260,6 @@ def _copy(template: Any, stream: Words) -> Any:
         elif package(type(part)) == "fastwalk" and hasattr(part, "_take_stream"):
             part._take_stream(stream)
     return made
-
-
-def _portable(kind: type) -> Any:
-    """A class, or if it was named by its file, what it takes to load that elsewhere."""
-    if not (files := source.files_of(kind)):
-        return kind
-    members = vars(sys.modules[kind.__module__]).items()
-    name = next((key for key, member in members if member is kind), kind.__name__)
-    return files, kind.__module__.partition(".")[2], name
 
 
 def _revive(kind: Any, template: Any, parameters: dict[str, Any]) -> Ordinary:

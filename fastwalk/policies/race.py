@@ -19,12 +19,14 @@ nothing has varied, Z then exceeds β just when so rare a step would have shown 
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.jit import jitable
+from fastwalk.policies.base import State
 from fastwalk.policies.problem import Problem
 from fastwalk.policies.rule import Rule
 
@@ -51,6 +53,17 @@ class Race(NamedTuple):
     log_delta: float
     epsilon: float  # in the hooks' units, as `longest` is
     longest: float  # the longest step
+
+
+@dataclass(frozen=True)
+class Racing(Rule[State]):
+    """A rule whose state holds a `race`."""
+
+    warms_up = False  # A race takes its own turns, so that it can count the plays on their way.
+
+    @staticmethod
+    def stop(s: Any, lane: int, t: int) -> bool:
+        return bool(s.race.done[lane])
 
 
 def start_race(rule: Rule[Any], problem: Problem, lanes: int, sampled: int) -> Race:

@@ -55,7 +55,7 @@ class Nodes(NamedTuple):
     winner: Ints  # [lane, 2·slots]: a tournament of scores, as a heap whose second half is leaves
 
 
-class Edges(NamedTuple):
+class SeenEdges(NamedTuple):
     """The edges seen, but for loops and exits, as [lane, edge]. They are numbered from 1."""
 
     used: Ints  # [lane]
@@ -80,7 +80,7 @@ class Prior(NamedTuple):
 
 class Sparse(NamedTuple):
     nodes: Nodes
-    edges: Edges
+    edges: SeenEdges
     prior: Prior
     untried: Ints  # [lane]: all playable nodes below this one have been met
     playable: int
@@ -231,7 +231,7 @@ class SparseModel(Scaled[Sparse]):
             winner=whole(2 * slots),
         )
         nodes.score[:, 0] = -math.inf  # The exit fills the tournament's empty places.
-        edges = Edges(
+        edges = SeenEdges(
             used=whole(),
             links=whole(slots + 2 * room),
             source=whole(room),

@@ -22,8 +22,7 @@ from fastwalk.policies import race
 from fastwalk.policies.arithmetic import add_scaled, padded
 from fastwalk.policies.model import Model, ModelBased, fit
 from fastwalk.policies.problem import Problem
-from fastwalk.policies.race import Race
-from fastwalk.policies.rule import Rule
+from fastwalk.policies.race import Race, Racing
 
 _count_step = jitable(ModelBased.transition)
 
@@ -104,11 +103,10 @@ def _most_telling(s: Tracking, lane: int) -> int:
 
 
 @dataclass(frozen=True)
-class TrackModel(Rule[Tracking]):
+class TrackModel(Racing[Tracking]):
     """Learns the chain, and starts each walk where it best tells the leader from its rivals."""
 
     name = "track-model"
-    warms_up = False  # A race takes its own turns, so that it can count the plays on their way.
     cost = "K², and K³ a refit"
     most_nodes = ModelBased.most_nodes
     instead = "track-reward"
@@ -147,10 +145,6 @@ class TrackModel(Rule[Tracking]):
         race.count_walk(s.race, v, lane)
         if race.look_is_due(s.race, lane):
             _look(s, lane)
-
-    @staticmethod
-    def stop(s: Tracking, lane: int, t: int) -> bool:
-        return bool(s.race.done[lane])
 
     @staticmethod
     def recommend(s: Tracking, lane: int) -> int:

@@ -15,8 +15,7 @@ from fastwalk.arrays import Floats, Words
 from fastwalk.jit import jitable
 from fastwalk.policies import race
 from fastwalk.policies.problem import Problem
-from fastwalk.policies.race import Race
-from fastwalk.policies.rule import Rule
+from fastwalk.policies.race import Race, Racing
 
 
 class Rewards(NamedTuple):
@@ -67,11 +66,10 @@ def _most_telling(s: Rewards, lane: int) -> int:
 
 
 @dataclass(frozen=True)
-class EvenSplit(Rule[Rewards]):
+class EvenSplit(Racing[Rewards]):
     """An A/B/n test: each node in turn, until the rewards show which is best."""
 
     name = "even-split"
-    warms_up = False  # A race takes its own turns, so that it can count the plays on their way.
     cost = "1"
 
     def start(self, problem: Problem, lanes: int) -> Rewards:
@@ -91,10 +89,6 @@ class EvenSplit(Rule[Rewards]):
         race.count_walk(s.race, v, lane)
         if race.look_is_due(s.race, lane):
             _look(s, lane)
-
-    @staticmethod
-    def stop(s: Rewards, lane: int, t: int) -> bool:
-        return bool(s.race.done[lane])
 
     @staticmethod
     def recommend(s: Rewards, lane: int) -> int:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
@@ -107,10 +106,8 @@ class Strategy(Spec):
         cls, sent = type(self), {"_sent": (identity.PROCESS, self._outline(), self.fingerprint)}
         reduced: Any = super().__reduce_ex__(protocol)
         build, arguments, state, *rest = reduced
-        if files := source.files_of(cls):
-            members = vars(sys.modules[cls.__module__]).items()
-            name = next((key for key, member in members if member is cls), cls.__name__)
-            build, arguments = source.revive, (files, cls.__module__.partition(".")[2], name)
+        if place := source.locate(cls):
+            build, arguments = source.revive, place
         plain = state is None or isinstance(state, dict)
         return build, arguments, (state or {}) | sent if plain else state, *rest
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from fastwalk import specs
 from fastwalk.errors import FastwalkError, unknown
+from fastwalk.files import as_path
 from fastwalk.strategies import source
 from fastwalk.strategies.base import Strategy
 from fastwalk.strategies.blame import blaming
@@ -51,7 +52,7 @@ def _from_file(
     contract: type[AnyStrategy], name: str, base: Path, adopt: Callable[[Any], Any]
 ) -> Any:
     file, _, wanted = name.rpartition(":") if ".py:" in name else (name, "", "")
-    module = source.module(source.read(base / Path(file).expanduser()))
+    module = source.module(source.read(base / as_path(file, "a plug-in")))
     classes = {
         key: member
         for key, member in vars(module).items()

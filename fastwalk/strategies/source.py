@@ -71,10 +71,14 @@ def module(files: Files) -> types.ModuleType:
             return importlib.import_module(f"{name}.{MAIN}")
 
 
-def files_of(cls: type) -> Files:
-    """The files that a class was loaded from, which are none unless it was named by its file."""
-    loader = _Finder.loaders.get(cls.__module__.partition(".")[0])
-    return loader.files if loader else {}
+def locate(cls: type) -> tuple[Files, str, str] | None:
+    """What `revive` needs to load a class elsewhere, or None if it wasn't named by its file."""
+    package, _, inner = cls.__module__.partition(".")
+    if package not in _Finder.loaders:
+        return None
+    members = vars(sys.modules[cls.__module__]).items()
+    name = next((key for key, member in members if member is cls), cls.__name__)
+    return _Finder.loaders[package].files, inner, name
 
 
 def revive(files: Files, inner: str, name: str) -> Any:

@@ -24,7 +24,7 @@ def assembled(job):
         mock.patch("numba.cuda.cudadrv.devices.get_context", lambda: SimpleNamespace(device=h100)),
         mock.patch("numba.cuda.dispatcher._Kernel.bind"),  # which would load it
     ):
-        types = tuple(map(typeof, (*card.Driver(job, range(2)).arguments, 1)))
+        types = tuple(map(typeof, (*card.CardDriver(job, range(2)).arguments, 1)))
         ptx = card.kernel_for(card.Rules.of(job)).compile(types).inspect_asm(None)
     options = LinkerOptions(arch="sm_90a", verbose=True, ptxas_options="-v", no_cache=True)
     linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)

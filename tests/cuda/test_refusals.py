@@ -4,7 +4,6 @@ import pytest
 
 import fastwalk
 from fastwalk.engine.simulation import Simulation
-from fastwalk.policies.greedy import Greedy
 from tests.engine.support import experiment, job, run
 
 
@@ -32,22 +31,6 @@ def test_is_refused_before_a_file_is_made(named, options, tmp_path):
     assert not options["out"].exists()
 
 
-class MayStop(Greedy):
-    HOOKS = (*Greedy.HOOKS, "stop")
-
-    @staticmethod
-    def stop(s, lane, t):
-        return False
-
-
-class Stops(MayStop):
-    name = "hasty"
-
-    @staticmethod
-    def stop(s, lane, t):
-        return True
-
-
 def test_a_rule_that_stops_is_refused():
-    with pytest.raises(fastwalk.FastwalkError, match="can't run hasty, which stops early"):
-        Simulation(job(experiment("ring", Stops(), 30), device="cuda"), range(1))
+    with pytest.raises(fastwalk.FastwalkError, match="can't run even-split, which stops early"):
+        Simulation(job(experiment("ring", "even-split", 30), device="cuda"), range(1))

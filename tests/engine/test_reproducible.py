@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fastwalk.engine import cpu
 from fastwalk.policies import POLICIES
 from tests.engine.internals import selecting_by
 from tests.engine.support import ALL_RECORDS, experiment, irregular, logged, run, simulate
@@ -31,6 +32,15 @@ def assert_same_for_any_blocks(trial, record):
 def test_blocks_of_any_width_give_the_same_bits(source, policy, adversary):
     trial = experiment(source, policy, 400, adversary)
     assert_same_for_any_blocks(trial, ["plays", "reward", "realised"])
+
+
+def test_parts_compiled_for_a_lone_seed_give_its_bits(monkeypatch):
+    trial = experiment("adversarial-ring", "exp-weights", 400, "gaussian-exit")
+    beside_others, linked, link = simulate(trial, 5)["regret"], [], cpu.link
+    monkeypatch.setattr(cpu, "link", lambda *given: linked.append(given[3]) or link(*given))
+    monkeypatch.setattr(cpu, "LONG_RUN", 400)
+    np.testing.assert_array_equal(simulate(trial, range(3, 4))["regret"], beside_others[3:4])
+    assert linked == [True]
 
 
 @pytest.mark.parametrize("policy", ["ucb:scale=0.03", "exp3:eta=0.01,bound=3"])

@@ -42,11 +42,11 @@ def require_card() -> None:
 
 def compile_and_check(job: Job) -> None:
     """Compile the kernel, and refuse a job that doesn't fit the card."""
-    Driver.width(job)
+    CardDriver.width(job)
     if job.has_plugin:
         _vet(job)
     try:
-        driver = Driver(job, range(1))
+        driver = CardDriver(job, range(1))
         while not driver.move_in():
             pass
         driver.launch(0)
@@ -57,7 +57,7 @@ def compile_and_check(job: Job) -> None:
         ) from error
 
 
-class Driver:
+class CardDriver:
     """A block under way. It has a stream of its own, so its copies overlap another's launches."""
 
     def __init__(self, job: Job, seeds: range) -> None:
