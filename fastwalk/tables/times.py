@@ -14,6 +14,8 @@ from fastwalk.tables.table import Table
 
 DAY = "date|day|eventdate"  # the names of a column of dates
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / 86_400}
+_CLOCK_UNITS = "s", "ms", "us", "ns"
+_EARLIEST, _LATEST = 6e8, 4e9  # 1989 and 2096, in seconds since 1970
 _DIGITS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _MOMENT = re.compile(
     r"(?P<date>.*?)(?:(?P<join>T|,? |:)(?P<clock>\d\d?:\d\d(:\d\d)?|\d{6})(?P<fraction>\.\d+)?"
@@ -86,19 +88,40 @@ def _from_numbers(numbers: pl.Series, unit: str | None, name: str) -> Times:
         moments = _parse(numbers.cast(pl.String), spelling)
         if moments.null_count() == numbers.null_count():
             return _dated(moments)
-    for each in [unit] if unit else ["s", "ms", "us", "ns"]:
-        if 6e8 <= low / _PER_SECOND[each] <= high / _PER_SECOND[each] < 4e9:  # 1989 to 2096
+    for each in [unit] if unit else _CLOCK_UNITS:
+        if _EARLIEST <= low / _PER_SECOND[each] <= high / _PER_SECOND[each] < _LATEST:
             return _dated(numbers, _PER_SECOND[each], f"in {each} since 1970")
+    if not unit and low >= _EARLIEST:
+        _refuse_mixed_units(numbers)
     times = _since(numbers, _PER_SECOND[unit or "s"], f"in {unit or 's'}")
     days = 32_000 < low <= high < 73_000 and high - low < 4000
     origin = (low - 25_569) * 86_400 if days and unit == "days" else None  # 1970 is day 25,569
     return times._replace(origin=origin, guessed=not unit, could_be_days=days)
 
 
+def _refuse_mixed_units(numbers: pl.Series) -> None:
+    """Times that are all dates, but not in one unit, would sort wrongly."""
+    fits = [(numbers / _PER_SECOND[unit]).is_between(_EARLIEST, _LATEST) for unit in _CLOCK_UNITS]
+    if sum(fit.sum() for fit in fits) == numbers.count() and sum(fit.any() for fit in fits) > 1:
+        first = next(fit for fit in fits if fit.drop_nulls().first())
+        raise BadCell(~first, "is in another unit than the times above it. Write all in one.")
+
+
+def _refuse_years_first(cells: pl.Series) -> None:
+    """In 24/01/13 the year is taken to come last, which is doubtful if that part varies most."""
+    parts = cells.str.extract_groups(r"^(\d\d)[/.](\d\d)[/.](\d\d)\b").struct.unnest()
+    first, month, last = (part.cast(pl.Int8).drop_nulls().to_numpy() for part in parts)
+    if len(last) and month.max() <= 12 and last.max() <= 31 and np.ptp(last) > np.ptp(first):
+        advice = "Write years with four digits or, if they come last, set dates (--dates)."
+        raise BadCell(cells.is_not_null(), f"could start with the year. {advice}")
+
+
 def _dates(cells: pl.Series, order: str | None, exact: bool) -> pl.Series:
     """Microseconds since 1970. The day and month stand in the one order that fits every cell."""
     if re.search(r":\d\d,\d", str(cells.drop_nulls().first())):  # as Python's logging writes it
         cells = cells.str.replace(r"(:\d\d),(\d)", "$1.$2")
+    if not order and re.match(r"\d\d[/.]\d\d[/.]\d\d\b", str(cells.drop_nulls().first())):
+        _refuse_years_first(cells)
     if order or not cells.str.contains(r"^\d\d?[/-]\d").any():
         return _parse_all(cells, "" if order == "month-first" else "./-")
     readings, failures = [], []
