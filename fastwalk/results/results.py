@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
 
-# Parameters that built-in policies have gained, at the values that release 1 ran with.
-_GAINED = {"policy.scale": 1.0}
+# The built-in policies that had no `scale` in release 1, which ran them at 1.
+_GAINED_SCALE = ("ucb-v", "thompson", "model-ucb", "model-thompson", "guarded-ucb")
 
 
 class Results:
@@ -37,7 +37,7 @@ class Results:
         self._reader = reader
         self._whole = [Group([Outcome(reader, index)]) for index in chosen]
         self._chosen = self._whole
-        _fill_in_gained(self._whole)
+        _settle_gained_scale(self._whole)
         self.path = reader.path
         self.seeds = contents.seeds  # finished or not
         self.root_seed = contents.root_seed
@@ -216,15 +216,22 @@ def load(path: str | os.PathLike[str]) -> Results:
     return Results(FileReader(path))
 
 
-def _fill_in_gained(groups: Sequence[Group]) -> None:
-    """Release 1's results lack a parameter that was added since. Beside newer ones they get it."""
-    for name, value in _GAINED.items():
-        having = {group.identity.policy.name for group in groups if name in group.settings}
-        for group in groups:
-            if name not in group.settings and (policy := group.identity.policy.name) in having:
-                is_plugin = Ingredient("policy code", policy) in entry_of(group.outcomes[0]).digests
-                if not is_plugin:
-                    group.settings[name] = value
+def _settle_gained_scale(groups: Sequence[Group]) -> None:
+    """Such a policy has the setting in all its experiments if one gives it, and otherwise in none.
+
+    Release 1's results can thus join a sweep of it. And beside `ucb:scale=0.1`, a plain `ucb-v`
+    adds no column to a table and no experiment to `select(scale=1)`, just as in release 1.
+    """
+    policies = [group.identity.policy for group in groups]
+    tuned = {policy.name for policy in policies if "scale" in dict(policy.given)}
+    for group, policy in zip(groups, policies, strict=True):
+        if policy.name in _GAINED_SCALE:
+            if Ingredient("policy code", policy.name) in entry_of(group.outcomes[0]).digests:
+                continue  # a plug-in of the same name
+            if policy.name in tuned:
+                group.settings.setdefault("policy.scale", 1.0)
+            else:
+                group.settings.pop("policy.scale", None)
 
 
 def _frame(lines: Sequence[summaries.Line]) -> "pd.DataFrame":

@@ -127,6 +127,16 @@ def test_an_old_experiment_has_the_default_of_a_parameter_that_came_later():
     assert "ucb-v:scale=1" in results.table()
 
 
+def test_a_parameter_that_came_later_changes_no_analysis_until_it_is_given():
+    default = {"defaults": {"policy.scale": 1.0}}
+    tuned, plain = experiment([1, 2], "ucb:scale=0.1"), experiment([3, 4], "ucb-v", **default)
+    results = invent(tuned, plain)
+    assert results.swept == () and "policy.scale" not in results.summary()
+    results = invent(tuned, plain, experiment([5, 6], "ucb", **default))
+    assert list(results.select(scale=1).summary()["policy"]) == ["ucb"]
+    assert list(results.exponents("scale")["policy"]) == ["ucb"]
+
+
 def test_plug_ins_of_one_name_go_by_their_files(tmp_path):
     for name, text in ("a", PLUG_IN), ("b", PLUG_IN.replace("s[lane]", "s[lane] + 1")):
         (tmp_path / name).mkdir()
