@@ -8,6 +8,7 @@ from typing import Any
 
 from fastwalk import specs
 from fastwalk.errors import FastwalkError, unknown
+from fastwalk.files import as_path
 from fastwalk.graphs.families import FAMILIES
 from fastwalk.graphs.graph import Graph
 
@@ -35,7 +36,7 @@ def load_graph(
         )
     folder = base or Path()
     if not isinstance(spec, str) or (spec not in FAMILIES and (folder / spec).is_file()):
-        return _read(folder / Path(spec).expanduser(), parameters or {})
+        return _read(folder / as_path(spec, "a graph file"), parameters or {})
 
     name, given = specs.parse(spec)
     for key, value in (parameters or {}).items():
@@ -46,7 +47,7 @@ def load_graph(
         return specs.build(FAMILIES[name], given).build(specs.count(epochs, "epochs"))
     if name.partition(":")[0] in FAMILIES:
         raise FastwalkError(f"{spec!r}: write parameters as NAME:key=value,key=value.")
-    path = folder / Path(name).expanduser()
+    path = folder / as_path(name, "a graph file")
     if path.suffix or os.sep in name or path.is_file():
         return _read(path, given)
     raise FastwalkError(f"{unknown('graph', name, FAMILIES)} Or give the path of a graph file.")

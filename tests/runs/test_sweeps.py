@@ -206,6 +206,14 @@ def test_the_examples_are_valid(name):
     assert len(read_sweep(ROOT / "examples" / f"{name}.toml")[0]) > 5
 
 
-def test_a_log_whose_name_starts_with_a_tilde_is_looked_for_under_that_name():
-    with pytest.raises(FastwalkError, match=r"~\$clicks\.csv"):
-        read_sweep({"logs": "~$clicks.csv"})
+@pytest.mark.parametrize(
+    "sweep",
+    [
+        {"logs": "~$mine.csv"},
+        {"graphs": "~$mine.csv"},
+        {"graphs": "ring", "policies": "~$mine.py:Mine"},
+    ],
+)
+def test_a_file_whose_name_starts_with_a_tilde_is_looked_for_under_that_name(sweep):
+    with pytest.raises(FastwalkError, match=r"~\$mine\."):
+        read_sweep(sweep)
