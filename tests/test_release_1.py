@@ -1,7 +1,11 @@
 """What a script written against release 1.0.0 relies on."""
 
+import dataclasses
+
 import pytest
 
+import fastwalk
+from tests.readers.support import SHOP
 from tests.runs.common import cli
 
 
@@ -10,3 +14,9 @@ from tests.runs.common import cli
 def test_unreadable_checkpoints_have_the_status_of_a_bad_option(command, checkpoints):
     result = cli(command, "ring", "--checkpoints", checkpoints)
     assert result.exit_code == 2 and "Invalid value for '--checkpoints'" in result.stderr
+
+
+def test_a_rankings_unit_follows_the_lengths_that_replace_a_logs():
+    visits = fastwalk.read_log(SHOP, gap="30m")
+    assert fastwalk.rank(visits).unit == "views"
+    assert fastwalk.rank(dataclasses.replace(visits, length=2.5 * visits.length)).unit == "seconds"

@@ -32,7 +32,7 @@ class Visits:
     report: tuple[str, ...] = ()  # what was read, reordered and dropped, a sentence each
     min_entries: int = ENOUGH  # the entries that make a page playable in a replay
     _began: Floats | None = None  # [visits] in seconds, where the log says when
-    _unit: str = ""  # of the lengths: "views", "seconds" or the name of a column
+    _column: str | None = None  # the name of the column that the lengths came from, if any
     _averaged: bool = False  # The lengths of a visit that occurred several times are their means.
 
     def __post_init__(self) -> None:
@@ -64,8 +64,11 @@ class Visits:
             0 < self.weight.min() <= self.weight.max() < np.inf,
             "weights must be finite and above 0",
         )
-        if not self._unit:
-            object.__setattr__(self, "_unit", "views" if (self.length == 1).all() else "seconds")
+
+    @property
+    def _unit(self) -> str:
+        """Of the lengths."""
+        return self._column or ("views" if (self.length == 1).all() else "seconds")
 
     def _freeze(self, field: str, dtype: type) -> None:
         array: Any = np.ascontiguousarray(getattr(self, field), dtype).view()

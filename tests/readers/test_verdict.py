@@ -28,7 +28,7 @@ def visits_of(*groups, began=None):
     page = np.repeat(np.arange(len(groups)), list(map(len, groups)))
     start, ones = np.arange(len(page) + 1), np.ones(len(page))
     labels, length = "ABCDE"[: len(groups)], np.concatenate(groups)
-    return Visits(labels, start, page, length, ones, _began=began, _unit="views")
+    return Visits(labels, start, page, length, ones, _began=began, _column="views")
 
 
 def compare(*groups):

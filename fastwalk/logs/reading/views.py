@@ -81,7 +81,7 @@ def assemble(views: Views, options: LogOptions, report: LogReport) -> Visits:
         tuple(report.lines),
         ENOUGH if options.min_visits is None else options.min_visits,
         None if views.time is None else views.time[start[:-1]],
-        options.value or options.reward,
+        options.value,
         bool(options.value and weight.max() > 1),
     )
 
