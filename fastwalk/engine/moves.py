@@ -23,9 +23,8 @@ MOVE = record(
     first=u32,  # The mask + 1 moves from the target begin here. Spare ones have no chance.
     mask=u32,
 )
-# A list of visits closes with what the walk does next.
-EXITS, GOES_ON = 0, 1
 VISIT = record(before=np.float64, node=u32, next=u32)
+NO_VISIT = 0  # the link that ends a list
 
 NEAR_MOVES = 1 << 17  # More no longer fit the processor's nearer caches.
 
@@ -70,7 +69,7 @@ def tabulate(
     count = nodes + int(sizes.sum())
     table = Moves(
         moves=zeros(count, MOVE),
-        visits=np.zeros(inner + 2, VISIT),
+        visits=np.zeros(inner + 1, VISIT),
         channel=np.zeros(count if len(channel) else 0, u32),
         first_step=np.zeros(count + 1 if steps else 0, u32),
         steps=np.empty(len(paths.edge) if steps else 0, STEP),
@@ -83,7 +82,6 @@ def tabulate(
     empty = table.moves[:nodes]
     empty["first"], empty["mask"] = (nodes + np.cumsum(sizes) - sizes)[order], sizes[order] - 1
     empty["target"] = np.arange(nodes)
-    table.visits[GOES_ON] = 0.0, playable, GOES_ON
     share, stack = np.empty(sizes.max()), np.empty(sizes.max(), np.int64)
     _fill(table, paths, channel, rank, np.full(nodes + 1, -1), share, stack)
     return table
@@ -93,7 +91,7 @@ def tabulate(
 def _fill(
     table: Moves, paths: Paths, channel: Ints, rank: Ints, seen: Ints, share: Floats, stack: Ints
 ) -> None:
-    visits = GOES_ON + 1
+    visits = NO_VISIT + 1
     for v in range(table.exit):
         first, size = i64(table.moves[rank[v]].first), table.moves[rank[v]].mask + 1
         low, high = i64(paths.row[v]), i64(paths.row[v + 1])
@@ -124,12 +122,11 @@ def _digest(
         length += leg
         if len(table.steps):
             table.steps[step].length, table.steps[step].target = leg, node
-    then = EXITS
     if node != table.exit:
-        then, move.first, move.mask = GOES_ON, table.moves[node].first, table.moves[node].mask
-    move.length, move.target, move.visit = length, node, then
+        move.first, move.mask = table.moves[node].first, table.moves[node].mask
+    move.length, move.target, move.visit = length, node, NO_VISIT
     if visits > first:
-        move.visit, table.visits[visits - 1].next = first, then
+        move.visit, table.visits[visits - 1].next = first, NO_VISIT
     return visits
 
 

@@ -6,18 +6,15 @@ always written, and the count moves on only if it is wanted.
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
-
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from fastwalk import rng
 from fastwalk.arrays import Floats, Ints, Words, i64, u32, u64, zeros
 from fastwalk.engine.lists import FirstVisits, Steps
-from fastwalk.engine.moves import EXITS, GOES_ON, NEAR_MOVES, Moves, among_next, pick
-from fastwalk.jit import jitable, prefetch, record
+from fastwalk.engine.moves import NEAR_MOVES, NO_VISIT, Moves, among_next, pick
+from fastwalk.jit import jitable, prefetch
 from fastwalk.jit.parts import Code
 
-PENDING = record(lane=u32, visit=u32)
 STRETCHES_PER_LANE = 8
 
 # Adding −0.0 changes no number, so the compiler drops the addition. With 0.0 it would have to keep
@@ -36,10 +33,9 @@ class Walks(NamedTuple):
     stamp: Ints  # [node, lane]: the last epoch that visited it
     bits: Words  # [lane]: the draw for the next move
     so_far: Floats  # [lane]: the length before the last move
-    last: Ints  # [lane]: the last move that was taken
+    last: Ints  # [lane]: the last move that was picked
     active: Ints  # the lanes that haven't reached the exit
-    pending: NDArray[Any]  # PENDING: moves whose inner visits are still to be listed
-    paused: Words  # [1]: how many lanes were queued when the list of steps filled, or 0
+    paused: Words  # [1]: how many lanes were active when the list of steps filled, or 0
 
 
 class Walking(NamedTuple):
@@ -57,29 +53,28 @@ def start_walks(
     First visits are listed if `visits` is set, and steps if the tables hold them.
     """
     lanes, playable = streams.shape[1], tables[0].playable
-    most_inner = max(1, *(table.most_inner for table in tables))
+    room = playable + 1 + max(table.most_inner for table in tables)  # with one move's repeats
     stretches = STRETCHES_PER_LANE * lanes + 64 if len(tables[0].steps) else 0
     walks = Walks(
         rng=streams,
         start=start,
         channel_length=channel_length,
-        visits=FirstVisits.empty(lanes, playable + 1 if visits else 1),
+        visits=FirstVisits.empty(lanes, room if visits else 1),
         steps=Steps.empty(tables[0].steps, lanes, stretches),
         stamp=zeros((playable + 1 if visits else 0, lanes), u32),
         bits=zeros(lanes, u64),
         so_far=zeros(lanes),
         last=zeros(lanes, u32),
         active=zeros(lanes + 1, u32),
-        pending=zeros(lanes * most_inner + 1 if visits else 0, PENDING),
         paused=zeros(1, u64),
     )
     return [Walking(table, walks) for table in tables]
 
 
 @jitable
-def begin_listing(table: Moves, w: Walks, lane: int, t: int) -> None:
-    """Nodes that can't be played share a spare stamp, which makes them look visited."""
-    w.so_far[lane], w.stamp[u64(table.playable), lane] = 0.0, t
+def stamp_start(table: Moves, w: Walks, lane: int, t: int) -> None:
+    """Nodes that can't be played share a spare stamp, which makes them look visited too."""
+    w.stamp[w.visits.node[lane], lane] = w.stamp[u64(table.playable), lane] = t
 
 
 @jitable
@@ -101,24 +96,24 @@ def list_visit(w: Walks, place: u64, node: int, lane: int, before: float, t: int
 
 @jitable
 def list_arrival(table: Moves, w: Walks, place: u64, lane: int, t: int) -> u64:
-    """As `list_visit`, between two moves. Only a walk that gets here needs its start stamped."""
-    w.stamp[w.visits.node[lane], lane], w.so_far[lane] = t, w.visits.length[lane]
+    """As `list_visit`, between two moves."""
+    w.so_far[lane] = w.visits.length[lane]
     return list_visit(w, place, _stamped(table, w.last[lane]), lane, NO_LENGTH, t)
 
 
 @jitable
-def _list_next(table: Moves, w: Walks, counts: tuple[u64, ...], t: int) -> tuple[u64, ...]:
-    """List one visit of each pending move. A move with more to list queues again."""
-    done, end, listed, walking = counts
-    queued = end
-    for i in range(done, end):
-        lane, visit = w.pending[i].lane, table.visits[w.pending[i].visit]
+def _follow_links(table: Moves, visits: FirstVisits, begin: u64, end: u64) -> u64:
+    """These entries hold links to `table.visits` in place of nodes. Write in the visits that they
+    point to, and add a link for each that has a next. Returns the list's new end.
+    """
+    listed = end
+    for i in range(begin, end):
+        visit, lane = table.visits[visits.node[i]], visits.lane[i]
         following = visit.next
-        listed += list_visit(w, listed, visit.node, lane, visit.before, t)
-        w.pending[queued].lane, w.pending[queued].visit, w.active[walking] = lane, following, lane
-        queued += u64(following > GOES_ON)
-        walking += u64(following == GOES_ON)
-    return end, queued, listed, walking
+        visits.node[i], visits.before[i] = visit.node, visit.before
+        visits.node[listed], visits.lane[listed] = following, lane
+        listed += u64(following != NO_VISIT)
+    return listed
 
 
 @jitable
@@ -149,19 +144,21 @@ class Listing(NamedTuple):
 
 
 @functools.cache
-def mover(listing: Listing) -> Callable[[Moves, Walks, int, int, float, u64, u64], u64]:
-    visiting, stepping, varying, _ = listing
+def mover(listing: Listing) -> tuple[Callable[..., None], Callable[..., tuple[u32, u32]]]:
+    """The two halves of a move. If steps are listed, they fill the entry `stretch` between them."""
+    _, stepping, varying, _ = listing
 
     @jitable
-    def move(
-        table: Moves, w: Walks, last: int, lane: int, so_far: float, stretch: u64, queued: u64
-    ) -> u64:
-        """Take the move after `last` that `bits` picks, and list its steps at `stretch`.
+    def choose(table: Moves, w: Walks, last: int, lane: int, stretch: u64) -> None:
+        """Pick the move after `last`, with the lane's `bits`."""
+        if stepping:
+            w.steps.stretches[stretch].source = table.moves[last].target
+        w.last[lane] = pick(table, last, w.bits[lane])
 
-        The lane joins the queue at `queued` if it has further to go or visits to list. Returns
-        the queue's new end.
-        """
-        index = pick(table, last, w.bits[lane])
+    @jitable
+    def take(table: Moves, w: Walks, lane: int, so_far: float, stretch: u64) -> tuple[u32, u32]:
+        """Take that move. Returns where it ends, and the link to the first visit inside it."""
+        index = u64(w.last[lane])
         taken = table.moves[index]
         target, length, visit, extra = taken.target, taken.length, taken.visit, 0.0
         if varying:
@@ -169,21 +166,48 @@ def mover(listing: Listing) -> Callable[[Moves, Walks, int, int, float, u64, u64
             length += extra
         if stepping:
             listed = w.steps.stretches[stretch]
-            listed.extra, listed.lane, listed.source = extra, lane, table.moves[last].target
+            listed.extra, listed.lane = extra, lane
             listed.first, listed.end = table.first_step[index], table.first_step[index + u64(1)]
-        w.last[lane], w.visits.length[lane] = index, so_far + length
-        if visiting:
-            w.pending[queued].lane, w.pending[queued].visit = lane, visit
-            return queued + u64(visit != EXITS)
-        w.active[queued] = lane
-        return queued + u64(target != table.exit)
+        w.visits.length[lane] = so_far + length
+        return target, visit
 
-    return move
+    return choose, take
 
 
 @functools.cache
 def walker(listing: Listing) -> Code:
-    (visiting, stepping, _, far), move = listing, mover(listing)
+    (visiting, stepping, _, far), (choose, take) = listing, mover(listing)
+
+    @jitable
+    def move_all(
+        table: Moves, w: Walks, count: u64, moves: u64, begin: u64, first: bool
+    ) -> tuple[u64, u64]:
+        """Take the `first` move of every lane, or the next of the `count` that are active.
+
+        The visits inside the moves are written from `begin` on, even those seen in earlier moves.
+        Returns where they end, and how many lanes are still active.
+        """
+        visits, end, active = w.visits, begin, u64(0)
+        # Short loops keep their arrays in registers, and let the processor read further ahead.
+        for i in range(count):
+            lane = i if first else u64(w.active[i])
+            w.bits[lane] = rng.bits(w.rng, lane)
+        for i in range(count):
+            lane = i if first else u64(w.active[i])
+            choose(table, w, w.start[lane] if first else w.last[lane], lane, moves + i)
+        for i in range(count):
+            lane = i if first else u64(w.active[i])
+            so_far = NO_LENGTH if first else visits.length[lane]
+            target, visit = take(table, w, lane, so_far, moves + i)
+            w.active[active] = lane
+            active += u64(target != table.exit)
+            if visiting:
+                visits.node[end], visits.lane[end] = visit, lane
+                end += u64(visit != NO_VISIT)
+        if visiting:
+            while begin != end:
+                begin, end = end, _follow_links(table, visits, begin, end)
+        return end, active
 
     def walk(state: Walking, lo: int, hi: int, t: int) -> int:
         """Walk from each lane's `start`, and return the number of moves taken.
@@ -192,52 +216,46 @@ def walker(listing: Listing) -> Code:
         """
         table, w = state.table, state.walks
         visits, lanes = w.visits, u64(hi)
-        listed, moves, queued = lanes, u64(0), u64(0)
+        listed, moves, active = lanes, u64(0), u64(0)
         if stepping:
-            queued, w.paused[0] = w.paused[0], 0
-        if queued:
+            active, w.paused[0] = w.paused[0], 0
+        if active:
             listed = visits.end[0]
         else:
             if far:
                 for lane in range(lanes):
                     prefetch(table.moves, w.start[lane])
                 _fetch_ahead(table, w, w.start, visits.lane, lanes)
-            for lane in range(lanes):  # The draws have a loop of their own, so that they vectorise.
-                w.bits[lane] = rng.bits(w.rng, lane)
             for lane in range(lanes):
                 visits.node[lane] = w.start[lane]
-                if visiting:
-                    begin_listing(table, w, lane, t)
-            for lane in range(lanes):
-                queued = move(table, w, visits.node[lane], lane, NO_LENGTH, lane, queued)
+            listed, active = move_all(table, w, lanes, moves, listed, True)
             moves = lanes
-        while queued:
+            if visiting:  # No visit inside a first move is a repeat, so none has to be checked.
+                for i in range(lanes, listed if active else lanes):
+                    w.stamp[visits.node[i], visits.lane[i]] = t
+                for i in range(active):
+                    stamp_start(table, w, u64(w.active[i]), t)
+        while active:
             if stepping:  # noqa: SIM102  # Numba drops a constant's branch only if it stands alone.
                 if moves + lanes > len(w.steps.stretches):
-                    w.paused[0] = queued
+                    w.paused[0] = active
                     break
-            walking = queued
-            if visiting:
-                # The first pass is a loop of its own. The later ones read what was just written,
-                # which teaches the processor to wait for each store.
-                counts = _list_next(table, w, (u64(0), queued, listed, u64(0)), t)
-                while counts[0] != counts[1]:
-                    counts = _list_next(table, w, counts, t)
-                listed, walking = counts[2], counts[3]
+            count = active
             if far:
-                _fetch_ahead(table, w, w.last, w.active, walking)
-            queued = u64(0)
-            for i in range(walking):
-                lane = u64(w.active[i])
-                if visiting:
-                    listed += list_arrival(table, w, listed, lane, t)
-                w.bits[lane] = rng.bits(w.rng, lane)
-                queued = move(table, w, w.last[lane], lane, visits.length[lane], moves + i, queued)
-            moves += walking
+                _fetch_ahead(table, w, w.last, w.active, count)
+            if visiting:
+                for i in range(count):
+                    listed += list_arrival(table, w, listed, u64(w.active[i]), t)
+            end, active = move_all(table, w, count, moves, listed, False)
+            if visiting:
+                for i in range(listed, end):  # Close the list up over the repeats.
+                    node, lane = visits.node[i], u64(visits.lane[i])
+                    listed += list_visit(w, listed, node, lane, visits.before[i], t)
+            moves += count
         visits.end[0] = listed
         if stepping:
             w.steps.end[0] = moves
-        return -i64(moves) if queued else i64(moves)
+        return -i64(moves) if active else i64(moves)
 
     return Code(walk, str(listing), "the walk")
 

@@ -17,15 +17,15 @@ from fastwalk.engine.block import Block
 from fastwalk.engine.job import Job
 from fastwalk.engine.learner import learner_code
 from fastwalk.engine.lengths import adversary_code
-from fastwalk.engine.moves import GOES_ON, Moves
+from fastwalk.engine.moves import NO_VISIT, Moves
 from fastwalk.engine.recorder import Recording, Values
 from fastwalk.engine.walk import (
     Listing,
     Walks,
-    begin_listing,
     list_arrival,
     list_visit,
     mover,
+    stamp_start,
     walk_rival,
 )
 from fastwalk.jit import jitable
@@ -53,7 +53,7 @@ class Rules(NamedTuple):
 
 
 def epochs(rules: Rules) -> Callable[[Block, Ints, int, int, int, int], None]:
-    learner, take = learner_code(rules.policy, rules.tree, True), mover(rules.listing)
+    learner, (choose, take) = learner_code(rules.policy, rules.tree, True), mover(rules.listing)
     adversary = adversary_code(rules.adversary) if rules.adversary else (None, None)
     set_lengths, played = map(_inlined, adversary)
     prepare, select, note_draw, recall_draw, see_steps, learn, _ = map(_inlined, learner)
@@ -103,15 +103,17 @@ def epochs(rules: Rules) -> Callable[[Block, Ints, int, int, int, int], None]:
                 w.last[lane] = w.visits.node[lane] = w.start[lane]
                 w.visits.length[lane], place = 0.0, u64(lo) + lanes
                 if visiting:
-                    begin_listing(table, w, lane, t)
+                    w.so_far[lane] = 0.0
+                    stamp_start(table, w, lane, t)
             w.bits[lane] = rng.bits(w.rng, lane)
-            take(table, w, w.last[lane], lane, w.visits.length[lane], u64(lo), u64(lo))
+            choose(table, w, w.last[lane], lane, u64(lo))
+            target, visit = take(table, w, lane, w.visits.length[lane], u64(lo))
+            walking, budget = target != table.exit, budget - 1
             if stepping:
                 w.steps.end[lane] = hi
                 see_steps(b.learning, lo, hi, t)
             if visiting:
-                place = _list_move(table, w, w.pending[lane].visit, lane, place, t)
-            walking, budget = table.moves[w.last[lane]].target != table.exit, budget - 1
+                place = _list_move(table, w, visit, walking, lane, place, t)
             if not walking:
                 w.visits.end[lane] = place
                 learn(b.learning, lo, hi, t)
@@ -146,13 +148,15 @@ def _with_known_sizes(r: Recording, opposed: bool) -> Recording:
 
 
 @jitable
-def _list_move(table: Moves, w: Walks, visit: int, lane: int, place: u64, t: int) -> u64:
+def _list_move(
+    table: Moves, w: Walks, visit: int, goes_on: bool, lane: int, place: u64, t: int
+) -> u64:
     """A lane's first visits lie a row of lanes apart, so that a warp's are side by side."""
     lanes = u64(len(w.last))
-    while visit > GOES_ON:
+    while visit != NO_VISIT:
         inner = table.visits[visit]
         place += lanes * list_visit(w, place, inner.node, lane, inner.before, t)
         visit = inner.next
-    if visit == GOES_ON:
+    if goes_on:
         place += lanes * list_arrival(table, w, place, lane, t)
     return place
