@@ -92,7 +92,6 @@ def test_the_drawing_has_each_node_and_edge_or_says_what_it_left_out(spec, nodes
     assert sorted(np.hypot(*c.center) for c in circles) == pytest.approx([0] + [1] * nodes)
     assert sum(isinstance(patch, FancyArrowPatch) for patch in ax.patches) == arrows
     assert note in ax.get_title()
-    pyplot.close(ax.figure)
 
 
 def test_labels_stay_text_in_a_drawing(tmp_path):

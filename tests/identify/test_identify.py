@@ -9,7 +9,6 @@ import shutil
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from matplotlib import pyplot
 
 import fastwalk
 from benchmarks.identify import loops
@@ -25,8 +24,6 @@ SHOP = EXAMPLES / "synthetic_shop.csv"
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    yield
-    pyplot.close("all")
 
 
 def command(line, *more, status=0):

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from matplotlib import pyplot
 
 import fastwalk
 from fastwalk import FastwalkError
@@ -112,8 +111,7 @@ def made_up(tmp_path):
         (spec := tmp_path / "grid.toml").write_text(f"seeds = 3\ncheckpoints = 9\n{text}")
         return invent(spec, lambda _, outcome: outcome.epoch**0.5)
 
-    yield make
-    pyplot.close("all")
+    return make
 
 
 def drawn(results, *names, **options):

@@ -138,4 +138,3 @@ def test_the_python_in_the_docs_runs(tmp_path, monkeypatch, follow, capsys):
     follow(laws.figure2())
     exec("\n".join(blocks("paper.md", "python")), {})
     assert "Figure 2: node 0 is best" in capsys.readouterr().out
-    pyplot.close("all")

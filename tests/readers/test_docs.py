@@ -3,7 +3,6 @@ import shlex
 import shutil
 
 import pytest
-from matplotlib import pyplot
 
 from fastwalk import fit, load, read_graph
 from tests.docs import DOCS, blocks
@@ -35,7 +34,6 @@ def test_the_tutorial_prints_what_it_shows(clone):
 @pytest.mark.parametrize("page", ["graph-files.md", "logs.md"])
 def test_the_python_runs(clone, page, capsys):
     exec("\n".join(blocks(page, "python")), {})
-    pyplot.close("all")
     assert capsys.readouterr().out
 
 

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from matplotlib import pyplot
 from scipy import stats
 
 from fastwalk.errors import FastwalkError, FastwalkWarning
@@ -155,7 +154,6 @@ def test_the_order_and_the_columns_follow_the_verdict():
     assert [bar.get_width() for bar in ax.patches] == list(pages["shrunk"][:3])
     assert "/tents" in ax.get_title("left")
     assert any(list(line.get_xdata()) == [ranking.average] * 2 for line in ax.lines)
-    pyplot.close("all")
 
 
 def test_with_no_candidate_there_is_no_choice(write):

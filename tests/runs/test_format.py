@@ -13,7 +13,6 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
-from matplotlib import pyplot
 
 from fastwalk.results import disk, load
 from fastwalk.results.readers import FileReader
@@ -100,7 +99,6 @@ def test_the_page_on_the_file_reads_it_without_fastwalk(tmp_path, monkeypatch, c
 def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page, "python")), {})
-    pyplot.close("all")
     assert capsys.readouterr().out
     (written,) = tmp_path.glob("*.h5")
     assert all(outcome.done().all() for outcome in load(written))

@@ -16,12 +16,6 @@ from tests.runs.common import cli, made_up
 from tests.runs.invented import experiment, invent
 
 
-@pytest.fixture(autouse=True)
-def closing_figures():
-    yield
-    pyplot.close("all")
-
-
 def band_at(collection, x):
     points = collection.get_paths()[0].vertices
     heights = points[points[:, 0] == x, 1]

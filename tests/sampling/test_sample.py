@@ -4,7 +4,6 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from matplotlib import pyplot
 from scipy import stats
 
 import fastwalk
@@ -72,7 +71,6 @@ def test_starts_are_taken_in_turn_and_seeds_differ():
 def test_the_histogram_holds_every_walk():
     ax = fastwalk.sample("ring", 5_000).plot()
     assert ax.patches[0].get_data().values.sum() == pytest.approx(1)
-    pyplot.close("all")
 
 
 def test_the_command_prints_and_writes(tmp_path):
