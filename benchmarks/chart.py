@@ -8,7 +8,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from benchmarks.figures import Grid, Report
 from benchmarks.pages import number
-from fastwalk import pictures
+from fastwalk.plots import style
 
 PLAIN = FuncFormatter(lambda value, _: number(value))
 
@@ -21,20 +21,20 @@ def draw(reports: dict[str, Report], path: Path) -> None:
     rows = [grids for grids in (contest, growth) if grids]
     if not rows:
         return
-    with pictures.style():
-        whole = pictures.figure(11, 3 * len(rows))
+    with style.style():
+        whole = style.figure(11, 3 * len(rows))
         for grids, part in zip(rows, whole.subfigures(len(rows), squeeze=False).flat, strict=True):
             if grids is contest:
                 _bars(grids[0], list(part.subplots(1, len(grids[0].columns), sharey=True)))
             else:
                 for grid, ax in zip(grids, part.subplots(1, len(grids)), strict=True):
                     _line(grid, ax)
-    pictures.save(whole, path)
+    style.save(whole, path)
 
 
 def _bars(grid: Grid, axes: list[Axes]) -> None:
     most = max(max(row.values()) for row in grid.rows.values())
-    colours = [pictures.COLOURS[0 if "fastwalk" in name else -1] for name in grid.rows]
+    colours = [style.COLOURS[0 if "fastwalk" in name else -1] for name in grid.rows]
     for policy, ax in zip(grid.columns, axes, strict=True):
         costs = [row.get(policy, 0) for row in grid.rows.values()]
         bars = ax.barh(list(grid.rows), costs, color=colours)

@@ -16,7 +16,7 @@ import numpy as np
 import fastwalk
 from benchmarks.pages import CHECKOUT, number, processor, table, write
 from fastwalk.arrays import Floats
-from fastwalk.graphs.load import load_graph
+from fastwalk.graphs.families import load_graph
 from fastwalk.policies import POLICIES, load_policy
 
 SHOP = CHECKOUT / "examples" / "synthetic_shop.csv"

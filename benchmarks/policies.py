@@ -11,8 +11,8 @@ from benchmarks.figures import Figure, Grid, Report
 from benchmarks.measuring import epoch_cost
 from benchmarks.pages import CHECKOUT
 from benchmarks.releases import RELEASES, Release
-from fastwalk.adversaries import ADVERSARIES
 from fastwalk.policies import POLICIES
+from fastwalk.strategies.adversaries import ADVERSARIES
 
 PLUG_IN = f"{CHECKOUT}/examples/my_policy.py:MyPolicy"
 NEWER = ("sparse-model",)  # than release 1

@@ -7,8 +7,8 @@ from pathlib import Path
 from benchmarks.figures import Figure, Report
 from fastwalk.engine.simulation import Simulation
 from fastwalk.runner.saving import SavedStates
+from fastwalk.runner.sweeps import read_sweep
 from fastwalk.runner.tasks import Task, block_width
-from fastwalk.sweeps.building import read_sweep
 
 _GRAPHS = "ring", "ring:nodes=200000"
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.figures import Figure, Report
 from benchmarks.measuring import SPAWN, command, play, timed
 from fastwalk.engine.simulation import compile_and_check, simulate
-from fastwalk.sweeps.building import read_sweep
+from fastwalk.runner.sweeps import read_sweep
 
 _UCB = {"graphs": "ring", "policies": "ucb"}
 _SWEEP = f"""

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastwalk import specs
-from fastwalk.adversaries import Adversary
 from fastwalk.arrays import Ints
 from fastwalk.engine import cpu, faults
 from fastwalk.errors import FastwalkError
 from fastwalk.jit.parts import Code, Packed, Part
 from fastwalk.runner.choosing import GraphSpec, choose
-from fastwalk.tracing.rerun import MOST_EPOCHS, TracedJob
+from fastwalk.strategies.adversary import Adversary
+from fastwalk.traces import MOST_EPOCHS, TracedJob
 
 try:
     import gymnasium

@@ -5,8 +5,8 @@ import dataclasses
 import pytest
 
 import fastwalk
-from tests.readers.support import SHOP
-from tests.runs.common import cli
+from tests.common import cli
+from tests.logs.support import SHOP
 
 
 @pytest.mark.parametrize("command", ["run", "replay"])

@@ -17,12 +17,23 @@ from fastwalk import files
 from fastwalk.cli.output import tolerate_any_terminal
 from fastwalk.errors import FastwalkError, FastwalkWarning, unknown
 
-COMMANDS = (
-    *("run", "identify", "sweep", "merge", "summary", "plot"),
-    *("inspect", "sample"),
-    *("fit", "rank", "replay", "trace"),
-    *("reproduce", "list"),
-)
+# Each command's module, which is imported only when it is needed.
+COMMANDS = {
+    "run": "runs",
+    "identify": "identify",
+    "sweep": "runs",
+    "merge": "results",
+    "summary": "results",
+    "plot": "results",
+    "inspect": "graphs",
+    "sample": "graphs",
+    "fit": "logs",
+    "rank": "rank",
+    "replay": "runs",
+    "trace": "trace",
+    "reproduce": "runs",
+    "list": "graphs",
+}
 
 
 class Commands(click.Group):
@@ -34,7 +45,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             raise click.UsageError(str(unknown("command", cmd_name, COMMANDS)), ctx)
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        module = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
     def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:

@@ -5,21 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastwalk.cli.log_options import (
-    log_options,
-    min_entries_option,
-    read_for_replay,
-    require_graph_or_log,
-)
-from fastwalk.cli.options import FILE, format_option, playable_labels
+from fastwalk.cli.logs import log_options, min_entries_option, read_for_replay, require_graph_or_log
+from fastwalk.cli.options import FILE, format_option, playable_labels, run_options
 from fastwalk.cli.output import print_text, print_wrapped
-from fastwalk.cli.run_options import run_options
 from fastwalk.cli.running import run_and_report
 from fastwalk.errors import FastwalkError
 
 if TYPE_CHECKING:
     from fastwalk.arrays import Ints
-    from fastwalk.logs import Visits
+    from fastwalk.logs.visits import Visits
 
 
 @click.command("identify")
@@ -47,7 +41,7 @@ if TYPE_CHECKING:
 @click.option("--log", type=FILE, help="Plan a test: replay this log's visits in place of a graph.")
 @min_entries_option
 @log_options
-def command(
+def identify_command(
     graph: str | None,
     log: Path | None,
     reading: dict[str, Any],

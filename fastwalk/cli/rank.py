@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastwalk import pictures
-from fastwalk.cli.log_options import log_options, print_report, smooth_option
+from fastwalk.cli.logs import log_options, print_report, smooth_option
 from fastwalk.cli.options import FILE, Count, format_option
 from fastwalk.cli.output import print_json, print_rows, print_text, print_wrapped, spell
+from fastwalk.plots import style
 
 if TYPE_CHECKING:
-    from fastwalk.logs import Ranking
+    from fastwalk.logs.ranking import Ranking
 
 TOP = 20
 
@@ -48,7 +48,7 @@ TOP = 20
 )
 @format_option
 @click.option("--plot", type=FILE, metavar="PICTURE", help="Draw the ranking as PNG, SVG or PDF.")
-def command(
+def rank_command(
     log: Path,
     reading: dict[str, Any],
     playable: tuple[str, ...],
@@ -62,10 +62,10 @@ def command(
     The verdict goes by the visits that began at each candidate. Predicted length comes from a
     chain fitted to all views. An option that the log makes obvious isn't needed.
     """
-    from fastwalk.logs import rank
+    from fastwalk.logs.ranking import rank
 
     if plot:
-        pictures.check_path(plot)
+        style.check_path(plot)
     ranking = rank(log, playable=playable or None, **options, **reading)
     print_report(ranking.report)
     rows = ranking.pages[:top].to_dict("records")
@@ -79,7 +79,7 @@ def command(
     else:
         _print_table(ranking, rows[: top or TOP])
     if plot:
-        pictures.save(ranking.plot(top=top or TOP), plot)
+        style.save(ranking.plot(top=top or TOP), plot)
 
 
 def _print_table(ranking: "Ranking", rows: list[dict[str, Any]]) -> None:

@@ -49,7 +49,7 @@ def run_and_report(
         if out.suffix.lower() in _OTHER_FORMATS and not out.exists():
             warn(f"{out} will be HDF5, despite its name. To print a table as CSV: --format csv")
     with interruptible(advice):
-        from fastwalk.cli.summary_table import print_summary
+        from fastwalk.cli.results import print_summary
 
         results: Results = getattr(fastwalk, function)(subject, progress=not quiet, **options)
     print_summary(results, format_)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from fastwalk.arrays import u32, zeros
 from fastwalk.engine import learner, recorder
-from fastwalk.engine.delay import Queue, start_queue
 from fastwalk.engine.job import Job
 from fastwalk.engine.lengths import Opposing
+from fastwalk.engine.lists import Queue, start_queue
 from fastwalk.engine.recorder import Recording
 from fastwalk.engine.selection import Learning
 from fastwalk.engine.walk import Rival, Walking, start_walks

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastwalk.engine import delay, loop, recorder, selection, sizing, walk
+from fastwalk.engine import job as sizing
+from fastwalk.engine import lists, loop, recorder, selection, walk
 from fastwalk.engine.block import Arrays, Block, carried, copy_lanes, start_block
 from fastwalk.engine.job import Job
 from fastwalk.engine.learner import learner_code
@@ -67,11 +68,11 @@ def link(job: Job, block: Block, checked: bool, alone: bool = False) -> Stages:
             *record(wanted(recorder.record_dynamic, "dynamic", "best")),
             *played,
             *learner(job.recalls_draws and code.note_draw),
-            *(part for queue in queues for part in queue(delay.hold)),
+            *(part for queue in queues for part in queue(lists.hold)),
         ],
         play_checkpoint=record(recorder.checkpoint_plays),
         release=[
-            *(part for queue in queues for part in queue(delay.release)),
+            *(part for queue in queues for part in queue(lists.release)),
             *learner(job.recalls_draws and code.recall_draw),
         ],
         walk=[binder(phase)(own)[0] for phase, own in zip(block.walking, walkers, strict=True)],

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fastwalk.adversaries.base import Adversary
 from fastwalk.arrays import Ints
 from fastwalk.engine import cpu
 from fastwalk.engine.job import Job
@@ -16,6 +15,7 @@ from fastwalk.errors import FastwalkError
 from fastwalk.jit.internals import reason
 from fastwalk.policies.base import Policy
 from fastwalk.policies.uniform import Uniform
+from fastwalk.strategies.adversary import Adversary
 from fastwalk.strategies.blame import blaming, place_of
 from fastwalk.strategies.compiling import Hooks, compile_alone
 

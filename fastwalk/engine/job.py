@@ -8,25 +8,138 @@ from typing import Any
 
 import numpy as np
 
-from fastwalk import specs
-from fastwalk.adversaries.base import FIXED, Arena, Channels
+from fastwalk import machine, specs
 from fastwalk.arrays import Ints
-from fastwalk.engine import checks, learner, tables
-from fastwalk.engine.delay import Lateness
+from fastwalk.engine import learner, sources, tables
+from fastwalk.engine.experiment import Experiment
+from fastwalk.engine.lists import Lateness
 from fastwalk.engine.moves import Moves
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.engine.recorder import Values
-from fastwalk.errors import FastwalkError, unknown
-from fastwalk.experiment import Experiment
+from fastwalk.engine.sources import MOST_STEPS, Source
+from fastwalk.errors import FastwalkError, unknown, warn
 from fastwalk.graphs.graph import Graph
 from fastwalk.jit.parts import Axes, axes_of, leaves
 from fastwalk.policies.base import Policy
 from fastwalk.policies.ordinary import Ordinary
 from fastwalk.policies.problem import Problem
-from fastwalk.sources import phases
-from fastwalk.sources.base import Source
+from fastwalk.strategies.adversary import FIXED, Arena, Channels
 from fastwalk.strategies.blame import blaming
 from fastwalk.strategies.compiling import Hooks
+
+# The checks at the engine's door. Kernels trust whatever has passed them.
+
+MOST_SLOPES = 25_000_000  # Exact regret needs a float for each node, channel and phase.
+
+_PLAIN = np.ndarray, np.generic, int, float
+
+
+def refuse_misfits(experiment: Experiment) -> None:
+    """Refuse a policy, an adversary and a source that don't go together."""
+    policy, adversary, playable = experiment.policy, experiment.adversary, experiment.playable_nodes
+    for strategy in policy, adversary:
+        if strategy and strategy.is_plugin():
+            strategy.check_hooks()
+    refuse_size(policy, len(playable), experiment.graph.nodes, experiment.graph_name)
+    if experiment.is_late and policy.selection() == "weight" and not policy.defines("recall_draw"):
+        raise FastwalkError(
+            f"{policy.name} draws by weight, so a late walk must be weighed by the probabilities "
+            "of its own draw. Give it the hook recall_draw(s, v, lane, weight, total)."
+        )
+    if "stop" in policy.HOOKS and (adversary or experiment.then):
+        raise FastwalkError(
+            f"{policy.name} looks for the best node, so that must stay the same: "
+            "drop the adversary and any further graphs."
+        )
+    for source in experiment.sources:
+        source.check(playable, policy.name if "M" in policy.knows else None, bool(adversary))
+
+
+def refuse_size(policy: Policy[Any], playable: int, nodes: int, where: str) -> None:
+    size = nodes if policy.counts_all_nodes else playable
+    if policy.most_nodes is not None and size > policy.most_nodes:
+        raise FastwalkError(
+            f"{policy.name} handles up to {policy.most_nodes:,} nodes, and {where} has {size:,}. "
+            f"Use {policy.instead}."
+        )
+
+
+def refuse_memory(name: str, lane_bytes: int) -> None:
+    # Asking the system takes a while, and any machine has this much.
+    if lane_bytes > 1 << 24 and lane_bytes > (memory := machine.total_memory()):
+        raise FastwalkError(
+            f"one seed of {name} needs {lane_bytes / 1e9:.1f} GB on this graph, and "
+            f"{memory / 1e9:.1f} GB may be used. Use a smaller graph, a lighter policy or less "
+            "delay."
+        )
+
+
+def refuse_state(who: str, state: Any) -> None:
+    for _, leaf in leaves(state):
+        kind: Any = np.asarray(leaf).dtype if isinstance(leaf, _PLAIN) else np.dtype(object)
+        fields = [kind[name] for name in kind.names or ()] if isinstance(leaf, np.ndarray) else []
+        if any(part.kind not in "biuf" or part.itemsize > 8 for part in fields or [kind]):
+            raise FastwalkError(
+                f"{who}.start must return a NamedTuple of numbers and NumPy arrays of numbers."
+            )
+
+
+def sound_channels(channels: Any, who: str, graph: Graph, phases: int) -> Channels:
+    """What an adversary's `channels` returned, in the types that kernels take."""
+    if not isinstance(channels, Channels):
+        raise FastwalkError(f"{who}.channels must return a fastwalk.Channels.")
+    of_edge, mean = np.asarray(channels.of_edge), np.asarray(channels.mean, float)
+    if mean.ndim != 1 or not len(mean) or not np.isfinite(mean).all():
+        raise FastwalkError(f"{who}.channels must give a finite mean for each channel.")
+    whole = of_edge.shape == (graph.edges,) and of_edge.dtype.kind in "iu"
+    if not whole or of_edge.min() < FIXED or of_edge.max() >= len(mean):
+        raise FastwalkError(
+            f"{who}.channels must give each of the {graph.edges:,} edges a whole number from "
+            f"-1 to {len(mean) - 1}."
+        )
+    if not 0 <= channels.longest < np.inf:
+        raise FastwalkError(f"{who}.channels must declare a finite longest length.")
+    if graph.nodes * len(mean) * phases > MOST_SLOPES:
+        turns = f" in {phases:,} phases" if phases > 1 else ""
+        raise FastwalkError(
+            f"{who} varies {len(mean):,} lengths on {graph.nodes:,} nodes{turns}, and exact regret "
+            f"allows a product of {MOST_SLOPES:,}. Use a smaller graph, or an adversary with few "
+            "channels, such as gaussian-exit or switch."
+        )
+    return Channels(of_edge.astype(np.int64), mean, float(channels.longest))
+
+
+def warn_of_doubts(experiment: Experiment, warm_up: int, values: Values) -> None:
+    epochs, nodes = experiment.epochs, len(experiment.playable_nodes)
+    if epochs <= warm_up:
+        waits = " and waits for those walks" if experiment.is_late else ""
+        warn(
+            f"{epochs:,} epochs end within the warm-up, which plays each of {nodes:,} "
+            f"nodes once{waits}. Raise the epochs, or make fewer nodes playable."
+        )
+    if epochs <= experiment.phase_epochs * len(experiment.then):
+        warn(f"{epochs:,} epochs end before each graph has had its turn. Lower the period.")
+    policy, is_rule = experiment.policy, "stop" in experiment.policy.HOOKS
+    for source in () if is_rule else experiment.sources:  # Rules don't need the paper's assumption.
+        for doubt in source.doubts():
+            warn(doubt)
+    if is_rule and experiment.replay is not None and policy.reads() != ["reward"]:
+        warn(
+            f"{policy.name} trusts that a page met mid-visit is the same as an entry there. Real "
+            "visitors aren't like that, so it may err far more often than delta allows. Plan a "
+            "real test with track-reward or even-split."
+        )
+    if is_rule and not policy.parameters["epsilon"] and (values.gap[0] <= values.tie).sum() > 1:
+        warn(
+            f"nodes of {experiment.graph_name} tie for best, so a rule will seldom stop. "
+            "Give an epsilon above 0."
+        )
+    elif experiment.adversary is None and nodes > 1 and not values.gap.any():
+        warn(
+            f"all playable nodes of {experiment.graph_name} have one value: "
+            "there is nothing to learn."
+        )
+
 
 # Guesses at what an ordinary Python policy takes, for a seed and for an epoch.
 _ORDINARY_BYTES = 1 << 20
@@ -55,15 +168,15 @@ class Job:
         rising = self.checkpoint_epochs[self.checkpoint_epochs != 0]
         if (np.diff(rising, prepend=0) <= 0).any() or self.checkpoint_epochs[-1] != self.epochs:
             raise FastwalkError(f"checkpoints must rise to the horizon, {self.epochs:,}.")
-        checks.refuse_misfits(self.experiment)
-        checks.refuse_memory(self.name, self.lane_bytes)
+        refuse_misfits(self.experiment)
+        refuse_memory(self.name, self.lane_bytes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Job, tuple(getattr(self, name) for name in self.__dataclass_fields__)
 
     def warn(self) -> None:
         """Say what the user should know before trusting the results."""
-        checks.warn_of_doubts(self.experiment, self.warm_up, self.values)
+        warn_of_doubts(self.experiment, self.warm_up, self.values)
 
     @property
     def name(self) -> str:
@@ -138,7 +251,7 @@ class Job:
             return None
         with blaming(self.name):
             channels = adversary.channels(self.arena)
-        return checks.sound_channels(channels, adversary.name, self.arena.graph, len(self._told[1]))
+        return sound_channels(channels, adversary.name, self.arena.graph, len(self._told[1]))
 
     @property
     def channel_count(self) -> int:
@@ -268,14 +381,14 @@ class Job:
             opposing = adversary.start(self.arena, lanes) if adversary and self.channels else 0
         for strategy, state in (policy, own), (adversary, opposing):
             if strategy and strategy.is_plugin() and not isinstance(strategy, Ordinary):
-                checks.refuse_state(strategy.name, state)
+                refuse_state(strategy.name, state)
         return own, opposing
 
     @functools.cached_property
     def _told(self) -> tuple[Graph, list[Any]]:
         """The graph that strategies are told of, and where in it each phase's edges stand."""
         graphs = [source.graph for source in self.experiment.sources]
-        return phases.average(graphs) if len(graphs) > 1 else (graphs[0], [slice(None)])
+        return sources.average(graphs) if len(graphs) > 1 else (graphs[0], [slice(None)])
 
     @functools.cached_property
     def _phases(self) -> list[tuple[Source, Channels | None]]:
@@ -284,3 +397,33 @@ class Job:
             (source, whole._replace(of_edge=whole.of_edge[edges]) if whole else None)
             for source, edges in zip(self.experiment.sources, self._told[1], strict=True)
         ]
+
+
+# How many lanes a block gets, and how long a kernel runs.
+
+MOST_LANES = 256  # More gain nothing, and leave the first-level cache.
+FEWEST_LANES = 16  # Fewer no longer fill vectors or hide latency.
+CACHE_BYTES = 16 << 20  # A block should fit in this, to be served from the last-level cache.
+MEMORY_BYTES = 3 << 29  # for all the blocks that run at once
+SLICE_SECONDS = 0.05  # Kernels return this often, so that Ctrl-C and progress work.
+
+
+def lanes_for(steps: float, lane_bytes: int, workers: int, wanted: int) -> int:
+    """Up to `wanted` lanes: as many as memory allows, and as keep an epoch of long walks short."""
+    memory = MEMORY_BYTES
+    if wanted * lane_bytes > CACHE_BYTES:  # Asking the system takes a while.
+        memory = min(memory, machine.total_memory() // 3)
+    return max(1, min(wanted, memory // workers // lane_bytes, int(MOST_STEPS / steps)))
+
+
+def width(job: Job, workers: int) -> int:
+    """The best number of lanes on a CPU, given that `workers` blocks run at once."""
+    wanted = min(max(CACHE_BYTES // job.lane_bytes, FEWEST_LANES), MOST_LANES)
+    if job.tree:  # Trees don't vectorise, so more lanes would only crowd the cache.
+        wanted = FEWEST_LANES
+    return lanes_for(job.most_steps, job.lane_bytes, workers, wanted)
+
+
+def next_budget(budget: int, seconds: float) -> int:
+    """The work for a kernel's next call, when `budget` took that long."""
+    return int(budget * min(SLICE_SECONDS / seconds, 8)) + 1

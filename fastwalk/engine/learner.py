@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastwalk.arrays import Ints, Words, i64, u64, zeros
-from fastwalk.engine import selection, trees
+from fastwalk.engine import selection
 from fastwalk.engine.lists import FirstVisits, Steps
 from fastwalk.engine.selection import BAD_RECOMMENDATION, Learning, Select, Selection, Tree, Verdict
 from fastwalk.jit import is_across_lanes
@@ -66,7 +66,7 @@ def start_learning(
 ) -> Learning:
     """`judged` is the first and the last epoch after which a rule that stops is asked."""
     lanes, nodes = len(choosing.play), choosing.nodes
-    inner = trees.SUM if policy.selection() == "weight" else trees.MATCH
+    inner = selection.SUM if policy.selection() == "weight" else selection.MATCH
     return Learning(
         policy=state,
         selection=choosing,
@@ -100,12 +100,12 @@ def learner_code(hooks: Hooks, tree: bool, interleaved: bool = False) -> Learner
     )
 
 
-def _selector(hooks: Hooks, tree: bool) -> tuple[Select, trees.Refresh | None]:
+def _selector(hooks: Hooks, tree: bool) -> tuple[Select, selection.Refresh | None]:
     match hooks.owner.selection(), tree:
         case "mean", True:
-            return trees.kinetic_tree(hooks)
+            return selection.kinetic_tree(hooks)
         case "weight", True:
-            return trees.sum_tree(hooks)
+            return selection.sum_tree(hooks)
         case "weight", _:
             return selection.weighted_draw(hooks), None
         case "choose", _:
@@ -188,7 +188,7 @@ def _visit_reader(hooks: Hooks, refresh: Any, interleaved: bool) -> Select:
         after_starts = range(u64(lo) + u64(len(w.length)), w.end[lo], stride)
         if refreshing:
             for i in range(u64(lo), w.end[lo], stride):
-                trees.fetch_path(state.tree, i64(w.node[i]), i64(w.lane[i]))
+                selection.fetch_path(state.tree, i64(w.node[i]), i64(w.lane[i]))
         if rewarding:
             for lane in lanes:
                 reward(s, i64(w.node[lane]), lane, w.length[lane])

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from fastwalk.arrays import Ints, u64
-from fastwalk.engine.delay import Lateness, arrived
+from fastwalk.engine.lists import Lateness, arrived
 from fastwalk.engine.recorder import phase_of
 from fastwalk.jit import jitable
 from fastwalk.jit.parts import call

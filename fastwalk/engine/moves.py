@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fastwalk.arrays import Floats, Ints, i64, u32, u64, zeros
 from fastwalk.engine.lists import STEP
+from fastwalk.engine.sources import Paths
 from fastwalk.jit import either, jitable, kernel, record
-from fastwalk.sources.base import Paths
 
 # A move holds all that a walk needs of it in half a cache line, since on a large graph each further
 # line is a trip to memory.

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fastwalk.adversaries.base import Channels
 from fastwalk.arrays import Floats, Ints
 from fastwalk.engine.moves import Moves, tabulate
 from fastwalk.engine.recorder import Values, epochs_in
-from fastwalk.sources.base import Source
+from fastwalk.engine.sources import Source
+from fastwalk.strategies.adversary import Channels
 
 Made = TypeVar("Made")
 

@@ -14,10 +14,9 @@ from numpy.typing import ArrayLike
 
 from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs.assumption import broken_assumptions as broken_assumptions
-from fastwalk.graphs.dense_methods import invert, product
-from fastwalk.graphs.graph import Graph, per_graph, read_only
-from fastwalk.graphs.reachability import SMALL
+from fastwalk.graphs.graph import SMALL, Graph, per_graph, read_only
+from fastwalk.graphs.graph import broken_assumptions as broken_assumptions
+from fastwalk.graphs.inverse import invert, product
 
 if TYPE_CHECKING:
     from fastwalk.graphs.solver import Chain
@@ -109,9 +108,9 @@ def centrality(graph: Graph, playable: ArrayLike | None = None) -> Floats:
 
 def spectral_radius(graph: Graph) -> float:
     """The largest modulus of M's eigenvalues, to 1e-10, or NaN if that is too costly to find."""
-    from fastwalk.graphs import spectrum
+    from fastwalk.graphs import solver
 
-    return spectrum.spectral_radius(graph)
+    return solver.spectral_radius(graph)
 
 
 class _FirstSolve(NamedTuple):

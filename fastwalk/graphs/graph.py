@@ -12,15 +12,76 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastwalk.arrays import Floats, Ints
+from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.graphs.convert import matrix_edges, networkx_edges
-from fastwalk.graphs.edges import SUM_TOLERANCE, check_numbers, tidy
-from fastwalk.graphs.labels import as_labels, some_of
-from fastwalk.graphs.reachability import depths
+from fastwalk.graphs.edges import (
+    SUM_TOLERANCE,
+    as_labels,
+    check_numbers,
+    matrix_edges,
+    networkx_edges,
+    some_of,
+    tidy,
+)
 
 if TYPE_CHECKING:
     from scipy import sparse
+
+
+# Which nodes lead to which.
+#
+# SciPy takes longer to import than a small run takes to simulate, so small graphs do without it.
+
+SMALL = 400  # Up to this many nodes, dense matrices are quicker than sparse ones.
+
+
+def depths(nodes: int, source: Ints, target: Ints, root: int) -> Ints:
+    """The fewest of these edges that lead from `root` to each node, or −1 if none do."""
+    if nodes <= SMALL + 1:  # The exit may count as one more node.
+        links, depth = _dense(nodes, source, target), np.full(nodes, -1)
+        frontier, steps = np.arange(nodes) == root, 0
+        while frontier.any():
+            depth[frontier], steps = steps, steps + 1
+            frontier = links[frontier].any(axis=0) & (depth < 0)
+        return depth
+
+    from scipy.sparse.csgraph import breadth_first_order
+
+    ancestor = breadth_first_order(_sparse(nodes, source, target), root)[1]
+    reached = ancestor >= 0
+    ancestor[~reached] = root
+    depth = reached.astype(np.int32)
+    while (ancestor != root).any():  # Each pass doubles how far up the tree the ancestors are.
+        depth, ancestor = depth + depth[ancestor], ancestor[ancestor]
+    reached[root] = True
+    return np.where(reached, depth, -1)
+
+
+def strong_components(nodes: int, source: Ints, target: Ints) -> Ints:
+    """A number for each node, from 0 up, that it shares with those that it leads to and from."""
+    if nodes <= SMALL:
+        reaches = _dense(nodes, source, target) | np.eye(nodes, dtype=bool)
+        for node in range(nodes):  # Warshall's closure
+            reaches[reaches[:, node]] |= reaches[node]
+        lowest = (reaches & reaches.T).argmax(axis=1)
+        return np.asarray(np.cumsum(lowest == np.arange(nodes))[lowest] - 1)
+
+    from scipy.sparse.csgraph import connected_components
+
+    return np.asarray(connected_components(_sparse(nodes, source, target), connection="strong")[1])
+
+
+def _dense(nodes: int, source: Ints, target: Ints) -> Flags:
+    links = np.zeros((nodes, nodes), bool)
+    links[source, target] = True
+    return links
+
+
+def _sparse(nodes: int, source: Ints, target: Ints) -> object:
+    from scipy import sparse
+
+    return sparse.csr_array((np.ones(len(source), bool), (source, target)), shape=(nodes, nodes))
+
 
 T = TypeVar("T")
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -226,3 +287,50 @@ def per_graph(compute: Callable[[Graph], T]) -> Callable[[Graph], T]:
         return results[graph]
 
     return cached
+
+
+# The paper's assumption: M is primitive, its rows sum to less than 1, and lengths are in [0, 1].
+#
+# M is primitive when every node can reach every other and the cycles' lengths share no divisor.
+
+
+def broken_assumptions(graph: Graph) -> list[str]:
+    """A clause for each part of the assumption that fails."""
+    return list(_broken(graph))  # a copy, so that no caller can change what is kept
+
+
+@per_graph
+def components(graph: Graph) -> Ints:
+    """The number of each node's strongly connected component."""
+    return strong_components(graph.nodes, *_moves(graph))
+
+
+@per_graph
+def _broken(graph: Graph) -> tuple[str, ...]:
+    broken = []
+    if parts := int(components(graph).max()):
+        broken.append(f"not every node can reach every other ({parts + 1:,} components)")
+    elif (graph.target == graph.nodes).all():
+        broken.append("its one node has no self-loop")
+    elif (period := _period(graph)) > 1:
+        broken.append(f"walks return to a node only in multiples of {period:,} steps")
+    if closed := int((graph.exit_probability == 0).sum()):
+        broken.append(f"{closed:,} of {graph.nodes:,} nodes never exit directly (row sum 1)")
+    if (longest := graph.length.max()) > 1:
+        broken.append(f"lengths exceed 1 (the longest is {longest:.10g})")
+    return tuple(broken)
+
+
+def _period(graph: Graph) -> int:
+    """The greatest common divisor of the cycles' lengths, in a strongly connected graph."""
+    if (graph.source == graph.target).any():
+        return 1
+    source, target = _moves(graph)
+    depth = depths(graph.nodes, source, target, 0)
+    return int(np.gcd.reduce(depth[source] + 1 - depth[target]))
+
+
+def _moves(graph: Graph) -> tuple[Ints, Ints]:
+    """The ends of the edges that don't exit."""
+    inner = graph.target < graph.nodes
+    return graph.source[inner], graph.target[inner]

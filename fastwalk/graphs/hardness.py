@@ -18,8 +18,8 @@ from numpy.typing import ArrayLike
 
 from fastwalk.arrays import Floats
 from fastwalk.graphs import analysis
+from fastwalk.graphs.edges import some_of
 from fastwalk.graphs.graph import Graph, read_only
-from fastwalk.graphs.labels import some_of
 
 MOST_PLAYABLE = 500  # The work grows as the cube of this, and here takes a few seconds.
 TOLERANCE = 1e-6

@@ -9,17 +9,104 @@ LU if its fill is affordable, and otherwise a long, preconditioned iteration.
 """
 
 import functools
+import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs.dense_methods import invert, product
-from fastwalk.graphs.reachability import SMALL
-from fastwalk.graphs.sparse_methods import bicgstab, factorise, gauss_seidel, has_small_bandwidth
+from fastwalk.graphs.graph import SMALL, Graph, components, per_graph
+from fastwalk.graphs.inverse import invert, product
+
+# Ways to solve (I − P) x = b for a large, sparse P whose rows sum to at most 1.
+
+Solve: TypeAlias = Callable[[Floats], Floats]
+
+LEAST_FILL = "MMD_AT_PLUS_A"
+MOST_BANDWIDTH = 2_000  # the widest band in which sparse LU's fill stays affordable
+
+
+def bicgstab(
+    moves: sparse.csr_array, precondition: Solve, most: int, rhs: Floats, tolerance: float
+) -> Floats | None:
+    """Van der Vorst's preconditioned BiCGSTAB. None if `most` steps aren't enough.
+
+    SciPy's takes its dot products from BLAS, whose last bits change with its number of threads.
+    Values feed regret, which must come out the same on every worker.
+    """
+    # The usual shadow, the right side itself, breaks down when that is sparse or constant.
+    shadow = np.random.default_rng(0).random(len(rhs))
+    solution, residual, direction = np.zeros(len(rhs)), rhs.copy(), rhs
+    goal, overlap = tolerance**2 * _dot(rhs, rhs), _dot(shadow, rhs)
+    for _ in range(most):
+        step = precondition(direction)
+        image = step - moves @ step
+        stride = overlap / _dot(shadow, image)
+        solution += stride * step
+        residual -= stride * image
+        if not (left := _dot(residual, residual)) > goal:
+            return solution if np.isfinite(left) else None
+        step = precondition(residual)
+        smoothed = step - moves @ step
+        damping = _dot(smoothed, residual) / _dot(smoothed, smoothed)
+        solution += damping * step
+        residual -= damping * smoothed
+        if _dot(residual, residual) <= goal:
+            return solution
+        before, overlap = overlap, _dot(shadow, residual)
+        direction = residual + overlap / before * stride / damping * (direction - damping * image)
+    return None
+
+
+def gauss_seidel(moves: sparse.csr_array) -> Solve:
+    """A sweep each way through the nodes, ordered by component: exact where there is no cycle."""
+    from scipy.sparse.csgraph import connected_components
+
+    order = np.argsort(connected_components(moves, connection="strong")[1], kind="stable")
+    ordered, identity = moves[order][:, order], sparse.eye_array(len(order))
+    down = factorise(identity - sparse.tril(ordered), "NATURAL")
+    up = factorise(identity - sparse.triu(ordered), "NATURAL")
+    position = np.argsort(order)
+    return lambda rhs: up(down(rhs[order]))[position]
+
+
+def factorise(system: sparse.sparray, order: str = LEAST_FILL) -> Solve:
+    """Sparse LU of an M-matrix, which needs no pivoting."""
+    solve: Solve = _lu(system, order).solve
+    return solve
+
+
+def is_m_matrix(system: sparse.sparray) -> bool:
+    """Whether a matrix with nothing positive off its diagonal has only positive pivots."""
+    try:
+        return bool((_lu(system).U.diagonal() > 0).all())
+    except RuntimeError:  # a pivot of 0
+        return False
+
+
+def has_small_bandwidth(matrix: sparse.csr_array) -> bool:
+    """Whether some order of the nodes keeps every edge short, as in a grid."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    if matrix.shape[0] <= MOST_BANDWIDTH:
+        return True
+    position = np.argsort(reverse_cuthill_mckee(matrix))
+    edges = matrix.tocoo()
+    return bool(abs(position[edges.row] - position[edges.col]).max(initial=0) <= MOST_BANDWIDTH)
+
+
+def _lu(system: sparse.sparray, order: str = LEAST_FILL) -> Any:
+    from scipy.sparse.linalg import splu
+
+    return splu(system.tocsc(), order, diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+
+def _dot(one: Floats, other: Floats) -> np.float64:
+    return np.float64(np.einsum("i,i", one, other))
+
 
 FIRST_ITERATIONS, LAST_ITERATIONS = 100, 5_000  # of BiCGSTAB, at the first try and at the last
 MOST_WORK = 3e9  # iterations × edges in the last try, which take a minute or two
@@ -146,3 +233,77 @@ def _thin_nodes(moves: sparse.csr_array, priority: Ints) -> Flags:
     one, other = edges.row[clash], edges.col[clash]
     thin[np.where(priority[one] < priority[other], one, other)] = False
     return thin
+
+
+# The spectral radius of M: the rate at which the chance of a long walk decays.
+#
+# General eigensolvers can be far off here, since a chain with a drift is far from symmetric. We use
+# the Collatz–Wielandt bounds instead: for any positive x, the radius of an irreducible matrix lies
+# between the least and the greatest (Mx)_i / x_i. Where those don't close we bisect, since s is
+# above the radius just if sI − M has only positive pivots. So each answer comes with its proof.
+
+TOLERANCE = 1e-10
+WORK = 6e8  # edge visits that the search may spend, which is some seconds' worth
+FACTOR_COST = 100  # of a sparse LU, in passes over the edges
+NODA_STEPS = 12  # it converges quadratically or, if the eigenvector underflows, never
+TINY = 1e-280
+
+
+@per_graph
+def spectral_radius(graph: Graph) -> float:
+    """The largest modulus of M's eigenvalues, to 1e-10, or NaN if that is too costly to find."""
+    # Edges between components change no eigenvalue.
+    component, edges = components(graph), graph.matrix.tocoo()
+    inside = component[edges.row] == component[edges.col]
+    matrix = sparse.csr_array(
+        (edges.data[inside], (edges.row[inside], edges.col[inside])), edges.shape
+    )
+    passes = int(min(WORK / (matrix.nnz + graph.nodes), 50_000))
+
+    x = np.ones(graph.nodes)
+    for _ in range(1 if graph.nodes <= SMALL else min(passes // 10, 50) + 1):
+        low, high = _bounds(matrix, x, component)
+        if high - low <= TOLERANCE:
+            return min(high, 1.0)
+        for _ in range(10):  # the power method, shifted so that a periodic chain settles too
+            x = matrix @ x / high + x / 8
+        x = _rescale(x, component)
+
+    if not has_small_bandwidth(matrix):
+        return math.nan
+    identity = sparse.eye_array(graph.nodes)
+    for step in range(passes // FACTOR_COST):
+        if step < NODA_STEPS:  # Noda's iteration: inverse, and shifted by the upper bound
+            x = _rescale(factorise(identity * (high + TOLERANCE / 100) - matrix)(x), component)
+            lower, upper = _bounds(matrix, x, component)
+            low, high = max(low, lower), min(high, upper)
+        elif is_m_matrix(identity * (middle := (low + high) / 2) - matrix):
+            high = middle
+        else:
+            low = middle
+        if high - low <= TOLERANCE:
+            return min(high, 1.0)
+    return math.nan
+
+
+def _bounds(matrix: sparse.csr_array, x: Floats, component: Ints) -> tuple[float, float]:
+    """Bounds on the largest of the components' radii."""
+    ratio = matrix @ x / x
+    high = float(ratio.max())
+    # The lower bound holds for any x ≥ 0. Leaving out the negligible entries, which are the last
+    # to settle, lets it close when the eigenvector is concentrated in a small part of the graph.
+    low = 0.0
+    for kept in x, np.maximum(x - 1e-12, 0):
+        least = np.full(component.max() + 1, np.inf)
+        support = kept > 0
+        np.minimum.at(least, component[support], (matrix @ kept)[support] / kept[support])
+        low = max(low, float(least.max()))
+    return low, high
+
+
+def _rescale(x: Floats, component: Ints) -> Floats:
+    """Positive, with a largest entry of 1 in each component."""
+    largest = np.full(component.max() + 1, TINY)
+    x = np.maximum(x, TINY)
+    np.maximum.at(largest, component, x)
+    return np.maximum(x / largest[component], TINY)

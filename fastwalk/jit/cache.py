@@ -18,9 +18,9 @@ MOST_FILES = 2_000  # about 100 MB. Every edit of a plug-in adds some, so the ol
 # close over hooks depend on the rules.
 ENGINE = (
     *("arrays.py", "rng.py", "jit/*.py", "strategies/*.py"),
-    *("engine/**/*.py", "sources/*.py", "sampling/*.py"),
+    *("engine/**/*.py", "samples.py"),
 )
-RULES = "policies/*.py", "adversaries/*.py"
+RULES = ("policies/*.py",)
 
 _SUFFIX = ".kernel"
 

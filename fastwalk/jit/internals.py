@@ -1,6 +1,6 @@
 """All that relies on Numba's private parts, each with its reason.
 
-`tests/engine/test_compiling.py` tests each, and `pyproject.toml` bounds Numba's version above.
+`tests/jit/test_compiling.py` tests each, and `pyproject.toml` bounds Numba's version above.
 """
 
 import contextlib

@@ -3,3 +3,5 @@
 `bounds` holds its theorems as functions, and `reproductions` an experiment for each of its claims.
 `reproducing` runs those, and `report` writes them up.
 """
+
+from fastwalk.paper import bounds as bounds

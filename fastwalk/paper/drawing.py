@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from fastwalk import pictures
 from fastwalk.paper.estimates import Interval
-from fastwalk.results.plots.panels import format_axes
+from fastwalk.plots import style as pictures
+from fastwalk.plots.panels import format_axes
 
 BLUE = pictures.COLOURS[0]
 

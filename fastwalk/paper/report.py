@@ -10,13 +10,14 @@ from typing import Any
 
 import jinja2
 
-from fastwalk import files, pictures
+from fastwalk import files
 from fastwalk.errors import warn
 from fastwalk.paper.estimates import CONFIDENCE
 from fastwalk.paper.reproductions import REPRODUCTIONS
 from fastwalk.paper.reproductions.base import Reproduction
 from fastwalk.paper.verdicts import ClaimVerdict, Finding
 from fastwalk.paper.workspace import Workspace
+from fastwalk.plots import style
 
 NAME = "report.html"
 
@@ -25,7 +26,7 @@ def save_section(workspace: Workspace, measured: Reproduction, findings: list[Fi
     """Keep its figure and findings, so that a later run of other sections can report it too."""
     record = workspace.folder / f"{measured.name}.json"
     record.unlink(missing_ok=True)  # a stop here mustn't leave old findings beside a new figure
-    pictures.save(measured.draw(), record.with_suffix(".png"))
+    style.save(measured.draw(), record.with_suffix(".png"))
     section = {
         "quick": workspace.quick,
         "seed": workspace.seed,

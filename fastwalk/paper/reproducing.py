@@ -5,11 +5,12 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from fastwalk import files, pictures, specs
+from fastwalk import files, specs
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.paper import report
 from fastwalk.paper.reproductions import REPRODUCTIONS
 from fastwalk.paper.workspace import Workspace
+from fastwalk.plots import style
 from fastwalk.results.disk import sole_writer
 from fastwalk.runner.settings import Execution
 
@@ -68,7 +69,7 @@ def reproduce(
             workspace.folder.mkdir(exist_ok=True)
             measured = part.measure(workspace)
             findings = measured.findings()
-            with pictures.style():
+            with style.style():
                 report.save_section(workspace, measured, findings)
             report.write(folder)
             rows += [{"reproduction": name} | finding._asdict() for finding in findings]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from fastwalk import files
 from fastwalk.results import Results
-from fastwalk.sweeps import sweep
+from fastwalk.runner.sweeps import sweep
 
 T = TypeVar("T")
 

@@ -177,7 +177,7 @@ class Results:
         `overlay(ax, outcome, colour)` is called after each curve is drawn; for "parameter" it
         gets the list of the line's outcomes.
         """
-        from fastwalk.results import plots
+        from fastwalk.plots import results as plots
 
         over, labels = options.pop("over", None), options.pop("labels", None)
         study = study_of(self, options.get("quantity"), over=over, labels=labels)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.pictures import latex_literal
+from fastwalk.plots.style import latex_literal
 from fastwalk.results.contents import CURVES
 from fastwalk.results.study import Study
 from fastwalk.results.summaries import Line, Row

@@ -5,11 +5,12 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from fastwalk.adversaries import Adversary, load_adversary
-from fastwalk.experiment import Experiment, default_policies
+from fastwalk.engine.experiment import Experiment, default_policies
+from fastwalk.graphs.families import load_graph
 from fastwalk.graphs.graph import Graph
-from fastwalk.graphs.load import load_graph
 from fastwalk.policies import Policy, load_policy
+from fastwalk.strategies.adversaries import load_adversary
+from fastwalk.strategies.adversary import Adversary
 
 if TYPE_CHECKING:
     from fastwalk.logs.visits import Visits
@@ -32,19 +33,20 @@ def choose(
 ) -> list[Experiment]:
     """The arguments are those of `run`."""
     chosen = [load_policy(policy) for policy in several(policies, Policy)]
-    visits = None
+    replay = None
     if not isinstance(graph, str | os.PathLike | Graph):
+        from fastwalk.logs.replay import Replay
         from fastwalk.logs.visits import Visits
 
         if isinstance(graph, Visits):
-            visits, graph = graph, graph.graph
+            replay, graph = Replay(graph), graph.graph
     graph = load_graph(graph, epochs=epochs)
     later = named_phases(graph, [load_graph(spec, epochs=epochs) for spec in several(then, Graph)])
     adversary = adversary_for(graph, adversary)
     if playable is not None:
         playable = tuple(map(str, several(playable, str)))
     return [
-        Experiment(graph, policy, adversary, epochs, playable, visits, later, period, delay, batch)
+        Experiment(graph, policy, adversary, epochs, playable, replay, later, period, delay, batch)
         for policy in chosen or map(load_policy, default_policies(adversary))
     ]
 

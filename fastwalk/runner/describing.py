@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastwalk import machine, specs
+from fastwalk.engine.experiment import NUMERICS, Experiment
 from fastwalk.engine.job import Job
 from fastwalk.errors import FastwalkError
-from fastwalk.experiment import NUMERICS, Experiment
 from fastwalk.graphs.families import FAMILIES
 from fastwalk.results.contents import Contents, Entry, Parameter
 from fastwalk.results.identity import NO_ADVERSARY, Identity, Ingredient, NamedPart
@@ -112,7 +112,7 @@ def _entry(job: Job, plugins: Mapping[type, _Plugin]) -> Entry:
     )
     playable = _digest(np.asarray(experiment.playable_nodes, "<i4").tobytes())
     digests = {Ingredient("numerics"): str(NUMERICS)}
-    sources = experiment.visits or graph, *then
+    sources = experiment.replay or graph, *then
     for part, source in zip((identity.graph, *identity.then), sources, strict=True):
         family = FAMILIES.get(part.name)
         horizon = experiment.epochs if family and family.uses_horizon else None

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastwalk import files, specs
-from fastwalk.adversaries import Adversary
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import Graph
 from fastwalk.policies import Policy, load_policy
@@ -17,6 +16,7 @@ from fastwalk.results import Results
 from fastwalk.runner.choosing import GraphSpec, Policies, choose, several
 from fastwalk.runner.running import execute
 from fastwalk.runner.settings import Execution, Sampling
+from fastwalk.strategies.adversary import Adversary
 
 if TYPE_CHECKING:
     from fastwalk.logs.visits import Visits

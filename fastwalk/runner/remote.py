@@ -8,27 +8,25 @@ import dataclasses
 import functools
 import time
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import cloudpickle
 
+from fastwalk.engine.experiment import Experiment
 from fastwalk.engine.job import Job
+from fastwalk.engine.sources import Source
 from fastwalk.errors import FastwalkError
-from fastwalk.experiment import Experiment
 from fastwalk.graphs.graph import Graph
 from fastwalk.runner.pools import Pool
 from fastwalk.runner.saving import resumed
 from fastwalk.runner.tasks import Task, TaskResult
-
-if TYPE_CHECKING:
-    from fastwalk.logs.visits import Visits
 
 
 class LargeFields(NamedTuple):
     """Those of an experiment."""
 
     graph: Graph
-    visits: "Visits | None"
+    replay: Source | None
     then: tuple[Graph, ...]
 
     @classmethod

@@ -6,7 +6,6 @@ from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from fastwalk import files, specs
-from fastwalk.adversaries import Adversary
 from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import compile_and_check
 from fastwalk.results import Results
@@ -18,6 +17,7 @@ from fastwalk.runner.plan import Plan
 from fastwalk.runner.progress import Progress
 from fastwalk.runner.settings import Execution, Sampling
 from fastwalk.signals import stoppable
+from fastwalk.strategies.adversary import Adversary
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -112,9 +112,12 @@ def execute(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Re
 def _warn_of_replays(jobs: Sequence[Job]) -> None:
     """Warn once for each log and choice of pages, however many experiments replay them."""
     replays = {
-        (each.visits.digest, each.playable_nodes.tobytes()): (each.visits, each.playable_nodes)
+        (each.replay.digest, each.playable_nodes.tobytes()): (
+            each.replay.origin,
+            each.playable_nodes,
+        )
         for each in (job.experiment for job in jobs)
-        if each.visits is not None
+        if each.replay is not None
     }
     for visits, pages in replays.values():
         from fastwalk.logs.planning import warn_of_doubts

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from fastwalk import files, specs
+from fastwalk.engine.experiment import Experiment
 from fastwalk.engine.job import Job
 from fastwalk.engine.quantities import RECORDS, STOPPING
 from fastwalk.engine.simulation import DEVICES
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.experiment import Experiment
 from fastwalk.policies.rule import Rule
 from fastwalk.results.shards import Shard
 from fastwalk.runner.checkpoints import Checkpoints

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from fastwalk.engine import sizing
+from fastwalk.engine import job as sizing
 from fastwalk.engine.block import Arrays
 from fastwalk.engine.job import Job
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytest
 
-from fastwalk.adversaries import ADVERSARIES
 from fastwalk.engine.simulation import Simulation
 from fastwalk.policies import POLICIES
+from fastwalk.strategies.adversaries import ADVERSARIES
 from tests.engine.internals import selecting_by
 from tests.engine.support import ALL_RECORDS, CHECKOUT, experiment, irregular, job, logged
 

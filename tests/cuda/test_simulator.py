@@ -81,7 +81,7 @@ def test_a_block_waits_for_room_only_while_another_runs(monkeypatch):
     simulation = Simulation(job, range(5))
     Card(monkeypatch, job.lane_bytes)
     assert simulation.advance() == 0
-    monkeypatch.setattr("fastwalk.engine.cuda.memory._last_use", -math.inf)
+    monkeypatch.setattr("fastwalk.engine.cuda.card._last_use", -math.inf)
     with pytest.raises(fastwalk.FastwalkError, match=r"5 seeds of ucb needs .* free on the card"):
         simulation.advance()
 

@@ -13,12 +13,13 @@ from unittest import mock
 import numpy as np
 
 import fastwalk
-from fastwalk.adversaries import load_adversary
 from fastwalk.engine import simulation
+from fastwalk.engine.experiment import Experiment
 from fastwalk.engine.job import Job
-from fastwalk.experiment import Experiment
-from fastwalk.graphs.load import load_graph
+from fastwalk.graphs.families import load_graph
+from fastwalk.logs.replay import Replay
 from fastwalk.policies import load_policy
+from fastwalk.strategies.adversaries import load_adversary
 from tests.naive import Step
 
 CHECKOUT = Path(__file__).parents[2]
@@ -57,7 +58,9 @@ def experiment(source, policy, epochs, adversary=None, playable=None, then=(), *
     graph = visits.graph if visits else load_graph(source, epochs=epochs)
     policy, adversary = _load(load_policy, policy), adversary and _load(load_adversary, adversary)
     then = tuple(map(load_graph, then))
-    return Experiment(graph, policy, adversary, epochs, playable, visits, then, **options)
+    return Experiment(
+        graph, policy, adversary, epochs, playable, visits and Replay(visits), then, **options
+    )
 
 
 def _load(load, spec):

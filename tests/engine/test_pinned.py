@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastwalk.adversaries import ADVERSARIES
 from fastwalk.policies import POLICIES
+from fastwalk.strategies.adversaries import ADVERSARIES
 from tests.engine.support import experiment, irregular, logged, simulate
 
 FILE = Path(__file__).with_name("pinned.json")
@@ -50,7 +50,7 @@ def test_a_seeds_numbers_stay(case):
 
 def rules(trial):
     """What the fingerprint says of the engine and the rules."""
-    from fastwalk.experiment import NUMERICS
+    from fastwalk.engine.experiment import NUMERICS
 
     strategies = filter(None, (trial.policy, trial.adversary))
     return [NUMERICS, *(strategy.fingerprint[:12] for strategy in strategies)]

@@ -13,10 +13,11 @@ from scipy.linalg import eigvalsh_tridiagonal
 from scipy.sparse.linalg import eigs, spsolve
 
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs import analysis, reachability, solver, spectrum
+from fastwalk.graphs import analysis, solver
+from fastwalk.graphs import graph as reachability
+from fastwalk.graphs.edges import Numbered
+from fastwalk.graphs.families import load_graph
 from fastwalk.graphs.graph import Graph
-from fastwalk.graphs.labels import Numbered
-from fastwalk.graphs.load import load_graph
 
 
 def numbered(nodes, source, target, probability, length=None):
@@ -225,7 +226,7 @@ def test_the_spectral_radius_of_large_graphs(monkeypatch):
     # One defect in an endless ring: 0.4 + √(0.2² + 4·0.1²).
     endless = 0.4 + np.sqrt(0.08)
     assert analysis.spectral_radius(load_graph("ring:nodes=5000")) == pytest.approx(endless, 1e-9)
-    monkeypatch.setattr(spectrum, "WORK", 1)
+    monkeypatch.setattr(solver, "WORK", 1)
     assert np.isnan(analysis.spectral_radius(load_graph("random:nodes=3000")))
 
 

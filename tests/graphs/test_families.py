@@ -4,8 +4,7 @@ from numpy.testing import assert_allclose
 
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis
-from fastwalk.graphs.families import FAMILIES
-from fastwalk.graphs.load import load_graph
+from fastwalk.graphs.families import FAMILIES, load_graph
 
 
 def links(spec):

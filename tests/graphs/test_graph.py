@@ -11,10 +11,9 @@ from scipy import sparse
 
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.analysis import values
-from fastwalk.graphs.edges import MAX_NODES
+from fastwalk.graphs.edges import MAX_NODES, Numbered
+from fastwalk.graphs.families import load_graph
 from fastwalk.graphs.graph import Graph
-from fastwalk.graphs.labels import Numbered
-from fastwalk.graphs.load import load_graph
 
 
 def graph_of(*edges, labels="ab"):

@@ -8,11 +8,11 @@ from click.testing import CliRunner
 from matplotlib import pyplot
 from matplotlib.patches import Circle, FancyArrowPatch
 
-from fastwalk import pictures
 from fastwalk.cli import main
 from fastwalk.cli.output import print_rows
 from fastwalk.graphs.graph import Graph
-from fastwalk.graphs.inspection import inspect
+from fastwalk.inspection import inspect
+from fastwalk.plots import style
 
 AWKWARD = ["=1+1", r"$\frac$", "[red]", "a/b", "\x1b[2J", "São Paulo, SP", ":smile:"]
 
@@ -97,7 +97,7 @@ def test_the_drawing_has_each_node_and_edge_or_says_what_it_left_out(spec, nodes
 def test_labels_stay_text_in_a_drawing(tmp_path):
     graph = Graph.from_matrix(np.eye(7) / 2, labels=AWKWARD, name="$x^$")
     with pyplot.rc_context({"svg.fonttype": "none"}):
-        pictures.save(inspect(graph).plot(), tmp_path / "labels.svg")
+        style.save(inspect(graph).plot(), tmp_path / "labels.svg")
     drawn = (tmp_path / "labels.svg").read_text()
     assert r">$\frac$<" in drawn
     assert ">$x^$<" in drawn

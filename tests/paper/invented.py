@@ -9,7 +9,7 @@ import numpy as np
 from fastwalk.results import Results
 from fastwalk.results.readers import MemoryReader
 from fastwalk.runner.describing import describe
-from fastwalk.sweeps.building import read_sweep
+from fastwalk.runner.sweeps import read_sweep
 
 NOISE = 0.002
 

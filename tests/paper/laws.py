@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fastwalk.graphs import analysis
-from fastwalk.graphs.load import load_graph
+from fastwalk.graphs.families import load_graph
 from fastwalk.paper import bounds
 from fastwalk.paper.bounds.thresholds import xi
 from tests.paper.invented import levelling, quantiles

@@ -69,7 +69,7 @@ class Ranking:
 
     def plot(self, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
         """Draw the best candidates, with the choice and the site's average marked."""
-        from fastwalk.logs.ranking.picture import draw
+        from fastwalk.plots.rankings import draw
 
         return draw(self, specs.count(top, "top"), ax)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastwalk.arrays import Floats
-from fastwalk.graphs.labels import some_of
+from fastwalk.graphs.edges import some_of
 from fastwalk.logs.ranking.comparison import Comparison, moments
 from fastwalk.logs.report import figure, several
 from fastwalk.logs.visits import ENOUGH

@@ -11,14 +11,14 @@ from typing import TypeAlias
 import numpy as np
 
 from fastwalk import specs
-from fastwalk.adversaries import theorem7 as hard
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis
+from fastwalk.graphs.families import load_graph
 from fastwalk.graphs.graph import Graph
-from fastwalk.graphs.load import load_graph
 from fastwalk.paper.bounds.thresholds import settling, xi
 from fastwalk.policies.exp_weights import ExpWeights
 from fastwalk.policies.problem import Problem
+from fastwalk.strategies import adversaries as hard
 
 AnyGraph: TypeAlias = str | os.PathLike[str] | Graph
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from fastwalk.adversaries import ADVERSARIES
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.paper.bounds import formulas
 from fastwalk.policies import POLICIES
 from fastwalk.results.outcome import Outcome, entry_of, is_replay
+from fastwalk.strategies.adversaries import ADVERSARIES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

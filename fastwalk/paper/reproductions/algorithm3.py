@@ -18,7 +18,7 @@ from fastwalk.paper.reproductions.base import Reproduction
 from fastwalk.paper.verdicts import Finding, at_most, decide
 from fastwalk.paper.workspace import Workspace
 from fastwalk.results import Results
-from fastwalk.sampling import Sample, sample
+from fastwalk.samples import Sample, sample
 
 # The printed B is positive only for δ below 1/((1−ρ)KT). At the first δ here it falls from 11 to 1
 # as T grows, and at the second it is about the proof's B.

@@ -11,14 +11,14 @@ from typing import Self
 from matplotlib.axes import Axes
 
 from fastwalk.graphs import analysis
-from fastwalk.graphs.drawing import draw
+from fastwalk.graphs.families import load_graph
 from fastwalk.graphs.graph import Graph
-from fastwalk.graphs.load import load_graph
 from fastwalk.paper import drawing
 from fastwalk.paper.estimates import mean, spell
 from fastwalk.paper.reproductions.base import Reproduction
 from fastwalk.paper.verdicts import Finding, at_least, every, unless
 from fastwalk.paper.workspace import Workspace
+from fastwalk.plots.graphs import draw
 from fastwalk.results import Results
 
 

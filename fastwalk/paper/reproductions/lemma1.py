@@ -15,7 +15,7 @@ from fastwalk.paper.reproductions.base import Reproduction
 from fastwalk.paper.verdicts import Finding, unless
 from fastwalk.paper.walks import exact_tails
 from fastwalk.paper.workspace import Workspace
-from fastwalk.sampling import Sample, sample
+from fastwalk.samples import Sample, sample
 
 NODE = 1  # the ring's best, whose row sum is ρ
 LENGTHS = np.arange(1, 13)

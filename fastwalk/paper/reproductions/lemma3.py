@@ -19,7 +19,7 @@ from fastwalk.paper.estimates import Share, share, spell
 from fastwalk.paper.reproductions.base import Reproduction
 from fastwalk.paper.verdicts import Finding, decide
 from fastwalk.paper.workspace import Workspace
-from fastwalk.sampling import sample
+from fastwalk.samples import sample
 
 EPOCH = 100
 CLAIMED = 3 / EPOCH**4

@@ -21,7 +21,7 @@ from fastwalk.paper.walks import exact_tails, first_visits
 from fastwalk.paper.workspace import Workspace
 from fastwalk.policies.exp_weights import ExpWeights
 from fastwalk.policies.problem import Problem
-from fastwalk.sampling import sample
+from fastwalk.samples import sample
 
 BOUND = 10.0  # Proposition 2 holds for any B, and a small one keeps the noise down
 

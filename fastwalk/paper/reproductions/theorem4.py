@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastwalk.arrays import Floats
-from fastwalk.graphs.load import load_graph
+from fastwalk.graphs.families import load_graph
 from fastwalk.paper import bounds, drawing
 from fastwalk.paper.estimates import exponent, finals, mean, spell
 from fastwalk.paper.reproductions.base import Reproduction

@@ -1,0 +1,310 @@
+"""`fastwalk list`: the graphs, policies, adversaries and rules that have names."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fastwalk import files, specs
+from fastwalk.cli.options import FILE, Count, format_option, playable_labels, run_options
+from fastwalk.cli.output import Row, print_json, print_rows, print_text, spell, spreadsheet_safe
+from fastwalk.plots import style
+
+if TYPE_CHECKING:
+    from fastwalk.arrays import Ints
+    from fastwalk.graphs.hardness import Identification
+    from fastwalk.inspection import Inspection
+    from fastwalk.logs.visits import Visits
+    from fastwalk.policies import Policy
+    from fastwalk.samples import Sample
+
+
+# `fastwalk inspect`: a graph's exact figures.
+
+COLUMNS = ("node", "value", "sd", "gap", "centrality")
+WHOLE = 100  # the most nodes of a graph that a table lists whole
+TOP = 20  # the nodes that it lists of a larger one
+SHARES = 3  # the largest shares of starts that it names
+
+
+@click.command("inspect")
+@click.argument("graph")
+@format_option
+@click.option("--plot", type=FILE, metavar="PICTURE", help="Draw it to a .png, .svg or .pdf file.")
+@click.option("--top", type=Count(), help="List only this many nodes, the best first.")
+@click.option(
+    "-T",
+    "--epochs",
+    type=Count(),
+    default=100_000,
+    show_default=True,
+    help="The horizon, for a family that depends on it.",
+)
+@click.option(
+    "--playable",
+    multiple=True,
+    metavar="NODE",
+    help="Count the walks needed to find the best of only these nodes. Repeatable.",
+)
+@click.option("--playable-file", type=FILE, help="A file that lists such nodes.")
+def inspect_command(
+    graph: str,
+    format_: str,
+    plot: Path | None,
+    top: int | None,
+    epochs: int,
+    playable: tuple[str, ...],
+    playable_file: Path | None,
+) -> None:
+    """Show a graph's exact values, and how hard its best node is to find.
+
+    GRAPH is a family, such as ring or ring:nodes=33, or a graph file.
+    """
+    import numpy as np
+
+    from fastwalk.inspection import inspect
+
+    if plot:
+        style.check_path(plot)
+    found = inspect(graph, epochs=epochs, playable=playable_labels(playable, playable_file))
+    if top is None and format_ == "table" and found.graph.nodes > WHOLE:
+        top = TOP
+    listed = np.argsort(found.gaps, kind="stable")[:top] if top else np.arange(found.graph.nodes)
+    rows = _rows(found, listed)
+
+    if format_ == "table":
+        print_text(
+            f"{found.graph.name} (nodes: {found.graph.nodes:,}, edges: {found.graph.edges:,})"
+        )
+        click.echo()
+        print_rows(rows, columns=COLUMNS)
+        click.echo()
+        for line in _report(found, len(listed)):
+            print_text(line)
+    elif format_ == "csv":
+        print_rows(rows, "csv", columns=COLUMNS)
+    else:
+        keys = "max_row_sum", "spectral_radius", "assumption_holds", "broken_assumptions"
+        document = {key: getattr(found, key) for key in keys} | {"nodes": list(rows)}
+        document["identification"] = _identification(found.identification)
+        print_json(document, compact=len(listed) > 10_000)
+    if format_ != "table" and not found.gaps.any():
+        print_text(_best(found), err=True)
+    if plot:
+        style.save(found.plot(), plot)
+
+
+def _rows(found: "Inspection", listed: "Ints") -> Iterator[Row]:
+    from fastwalk.inspection import figures
+
+    labels = (found.graph.labels[node] for node in listed.tolist())
+    columns = [figures(found)[name][listed].tolist() for name in COLUMNS[1:]]
+    return (dict(zip(COLUMNS, row, strict=True)) for row in zip(labels, *columns, strict=True))
+
+
+def _report(found: "Inspection", listed: int) -> Iterator[str]:
+    from fastwalk.graphs.analysis import DENSE_LIMIT
+
+    if listed < found.graph.nodes:
+        yield f"These are the best {listed:,}. --top N lists more, and --format csv all."
+    if found.graph.nodes > DENSE_LIMIT:
+        yield f"Centrality is computed for up to {DENSE_LIMIT:,} nodes."
+    yield _best(found)
+    yield from _hardness(found.identification)
+    yield (
+        f"Largest row sum: {_chance(found.max_row_sum)}. "
+        f"Spectral radius: {_chance(found.spectral_radius)}."
+    )
+    if found.assumption_holds:
+        yield "The paper's assumption holds: primitive, row sums below 1, lengths in [0, 1]."
+    else:
+        yield "The paper's assumption fails. Simulations still run, but its bounds don't apply:"
+        yield from (f"  - {clause}" for clause in found.broken_assumptions)
+
+
+def _identification(hard: "Identification") -> dict[str, Any]:
+    return {
+        "walks": hard.walks,
+        "rewards": hard.rewards,
+        "shares": None if hard.shares is None else hard.shares.tolist(),
+        "playable": None if hard.shares is None else list(hard.playable),
+        "reason": hard.reason,
+    }
+
+
+def _hardness(hard: "Identification") -> Iterator[str]:
+    if hard.shares is None:
+        yield f"There is no count of the walks needed to find the best: {hard.reason}."
+    elif len(hard.shares) > 1 and not hard.rewards:
+        yield "Nothing is left to chance, so one walk from each node finds the best."
+    elif len(hard.shares) > 1:
+        walks, rewards = (spell(float(f"{h:.3g}")) for h in (hard.walks, hard.rewards))
+        yield (
+            f"To find the best of {len(hard.shares):,} with error δ takes about {walks}·ln(1/δ) "
+            f"walks, or {rewards}·ln(1/δ) if only rewards are seen."
+        )
+        order = (-hard.shares.round(4)).argsort(kind="stable")
+        parts = [f"{hard.playable[v]!r} {hard.shares[v]:.1%}" for v in order[:SHARES].tolist()]
+        if len(others := order[SHARES:]):
+            parts.append(f"the rest {hard.shares[others].sum():.1%}")
+        yield f"The best split of starts: {', '.join(parts)}."
+
+
+def _chance(value: float) -> str:
+    """Six digits, or as many as it takes to tell the value from 1."""
+    if math.isnan(value):
+        return "too costly to compute"
+    return f"{value:.15g}" if spell(value) == "1" else spell(value)
+
+
+def _best(found: "Inspection") -> str:
+    from fastwalk.graphs.edges import some_of
+
+    gaps, graph = found.gaps, found.graph
+    if not gaps.any():
+        unless = (
+            graph.default_adversary and f" until its adversary, {graph.default_adversary}, acts"
+        )
+        return f"All values are equal, so there is nothing to learn{unless or ''}."
+    best = (gaps == 0).nonzero()[0].tolist()
+    return (
+        f"Best node{'s' if len(best) > 1 else ''}: {some_of(graph.labels, best)}, "
+        f"with value {spell(found.values.max())}. The next is {spell(gaps[gaps > 0].min())} below."
+    )
+
+
+# `fastwalk sample`: walks with no learner.
+
+LISTED = 100  # the most nodes in a table
+
+
+@click.command("sample")
+@click.argument("graph")
+@click.option("-n", "--walks", type=Count(), default=1_000_000, show_default=True, help="How many.")
+@click.option(
+    "--start",
+    metavar="NODE",
+    multiple=True,
+    help="Where walks start, in turn. Repeatable.  [default: every node]",
+)
+@run_options(["seed"])
+@format_option
+@click.option("--plot", type=FILE, metavar="PICTURE", help="Draw a histogram of the lengths.")
+@click.option("-o", "--out", type=FILE, help="Write the walks themselves to this CSV file.")
+@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+def sample_command(
+    graph: str,
+    walks: int,
+    start: tuple[str, ...],
+    seed: int,
+    format_: str,
+    plot: Path | None,
+    out: Path | None,
+    overwrite: bool,
+) -> None:
+    """Take walks with no learner, and estimate values from first visits.
+
+    GRAPH is a family, such as ring or ring:nodes=33, or a graph file.
+    """
+    from fastwalk.graphs.families import load_graph
+    from fastwalk.samples import sample
+
+    if plot:
+        style.check_path(plot)
+    loaded = load_graph(graph)  # first, so that --overwrite is never advised for its own file
+    if out:
+        files.check_output(out, overwrite)
+    taken = sample(loaded, walks, start=start or None, seed=seed, keep=out is not None)
+    _report_sample(taken, format_)
+    if plot:
+        style.save(taken.plot(), plot)
+    if out and taken.visits:
+        _write(taken.visits, out)
+
+
+def _report_sample(taken: "Sample", format_: str) -> None:
+    nodes, walks = taken.nodes, len(taken.lengths)
+    if format_ == "json":
+        document = {"walks": walks, "lengths": taken.distribution()}
+        print_json(document | {"nodes": nodes.to_dict("records")}, compact=len(nodes) > 10_000)
+    elif format_ == "csv":
+        print_rows(nodes.to_dict("records"), "csv")
+    else:
+        listed = nodes if len(nodes) <= LISTED else nodes.nlargest(LISTED, "covers")
+        print_rows(listed.to_dict("records"), title=f"{walks:,} walks on {taken.graph.name}")
+        if len(listed) < len(nodes):
+            print_text(f"These are the {LISTED} most visited nodes. --format csv lists all.")
+        click.echo()
+        print_rows([taken.distribution()], title="Their lengths")
+
+
+def _write(visits: "Visits", out: Path) -> None:
+    import numpy as np
+    import polars as pl
+
+    walk = np.repeat(np.arange(len(visits.weight)), np.diff(visits.start))
+    step = np.arange(len(walk)) - visits.start[walk]
+    node = pl.Series([spreadsheet_safe(label) for label in visits.labels]).gather(visits.page)
+    table = pl.DataFrame({"walk": walk, "step": step, "node": node, "length": visits.length})
+    with files.writing(out) as file:
+        table.write_csv(file)
+
+
+@click.command("list")
+@click.argument(
+    "kind", type=click.Choice(["graphs", "policies", "adversaries", "rules"]), required=False
+)
+@format_option
+def list_command(kind: str | None, format_: str) -> None:
+    """List the graph families, policies, adversaries and rules, with their parameters."""
+    from fastwalk.graphs.families import FAMILIES
+    from fastwalk.policies import POLICIES
+    from fastwalk.policies.rules import RULES
+    from fastwalk.strategies.adversaries import ADVERSARIES
+
+    kinds = {
+        "graphs": [_row(family) for family in FAMILIES.values()],
+        "policies": [_row(policy, **_needs(policy)) for policy in POLICIES.values()],
+        "adversaries": [_row(adversary) for adversary in ADVERSARIES.values()],
+        "rules": [_row(rule, **_needs(rule)) for rule in RULES.values()],
+    }
+    shown = {kind: kinds[kind]} if kind else kinds
+    if format_ == "json":
+        print_json(shown)
+    elif format_ == "csv":
+        rows = [{"kind": name, **row} for name, rows in shown.items() for row in rows]
+        print_rows(rows, "csv", columns=list({key: None for row in rows for key in row}))
+    else:
+        for name, table in shown.items():
+            _print_entries(name, table)
+
+
+def _row(spec: type[specs.Spec], **more: str) -> dict[str, str]:
+    defaults = (
+        f"{field.name}={'auto' if field.default is None else specs.spell(field.default)}"
+        for field in dataclasses.fields(spec)
+    )
+    about = (spec.__doc__ or "").partition("\n")[0]
+    return {"name": spec.name, "about": about, "parameters": ", ".join(defaults), **more}
+
+
+def _needs(policy: "type[Policy[Any]]") -> dict[str, str]:
+    limit = f", up to {policy.most_nodes:,} nodes" if policy.most_nodes else ""
+    return {
+        "knows": ", ".join(policy.knows) or "nothing",
+        "reads": ", ".join(policy.reads()) or "nothing",
+        "cost": policy.cost + limit,
+    }
+
+
+def _print_entries(kind: str, rows: list[dict[str, str]]) -> None:
+    click.secho(kind.capitalize(), bold=True)
+    for row in rows:
+        facts = "; ".join(f"{key} {row[key]}" for key in ("knows", "reads", "cost") if key in row)
+        click.echo(f"  {row['name']:<18}{row['about']}")
+        for line in filter(None, (facts, row["parameters"])):
+            click.secho(f"{'':<22}{line}", dim=True)
+    click.echo()

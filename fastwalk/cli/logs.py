@@ -1,0 +1,181 @@
+"""`fastwalk fit`."""
+
+import functools
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fastwalk import files
+from fastwalk.cli.options import FILE, Count
+from fastwalk.cli.output import print_text
+from fastwalk.errors import FastwalkError
+
+if TYPE_CHECKING:
+    from fastwalk.arrays import Ints
+    from fastwalk.logs.visits import Visits
+
+
+# The options that say how to read a log, and which of its pages to replay.
+
+
+def _choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "layout": {
+        "type": _choice("paths", "events", "clickstream"),
+        "help": "A visit a row, a page view a row, or Wikipedia's counts of clicks.",
+    },
+    "separator": {
+        "metavar": "TEXT",
+        "help": "What stands between pages in a path, or between the columns of events.",
+    },
+    "decimal": {"type": _choice("point", "comma"), "help": "The mark in numbers like 1,234."},
+    "path": {"metavar": "COLUMN", "help": "The column of paths."},
+    "count": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "How often each path was taken, or none. Repeat it to add columns up.",
+    },
+    "session": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "The column that says whose event it is. Repeat it for a key of several.",
+    },
+    "time": {"metavar": "COLUMN", "help": "The column that puts events in order."},
+    "time_unit": {
+        "type": _choice("s", "ms", "us", "ns", "days"),
+        "help": "The unit of times that are numbers.",
+    },
+    "dates": {"type": _choice("day-first", "month-first"), "help": "How to read 01/02/2024."},
+    "page": {"metavar": "COLUMN", "help": "The column of pages viewed."},
+    "gap": {"metavar": "TIME", "help": "Begin a new visit after this long idle, such as 30m."},
+    "exit": {
+        "metavar": "LABEL",
+        "multiple": True,
+        "help": "A label that marks the end of a visit, and isn't a page. Repeatable.",
+    },
+    "reward": {
+        "type": _choice("views", "seconds"),
+        "help": "What a visit's length is measured in.  [default: views]",
+    },
+    "last_view": {
+        "metavar": "SECONDS|mean",
+        "help": "What a visit's last view earns under --reward seconds.  [default: 0]",
+    },
+    "max_length": {"type": Count(), "metavar": "N", "help": "Drop visits of more than N views."},
+    "where": {
+        "metavar": "COLUMN=VALUE",
+        "multiple": True,
+        "help": "Keep only these rows. Repeated: any value of one column, and all columns.",
+    },
+    "since": {"metavar": "DATE", "help": "Keep the visits that began on this date or later."},
+    "until": {"metavar": "DATE", "help": "Keep the visits that began on this date or earlier."},
+    "ignore": {
+        "metavar": "LABEL",
+        "multiple": True,
+        "help": "A label that is no page. Repeatable.",
+    },
+    "strip_query": {"is_flag": True, "help": "Read /a?id=7 as /a."},
+    "value": {"metavar": "COLUMN", "help": "Earn this column, such as revenue, and not views."},
+}
+
+smooth_option = click.option(
+    "--smooth",
+    type=float,
+    default=0,
+    metavar="VIEWS",
+    help="Give each page this many more views, which exit at the whole site's rate.",
+)
+
+
+def log_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the log options as one keyword, `reading`."""
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        reading = {name: given.pop(name) for name in _OPTIONS}
+        command(reading=reading, **given)
+
+    for name, settings in reversed(_OPTIONS.items()):
+        gathered = click.option(f"--{name.replace('_', '-')}", **settings)(gathered)
+    return gathered
+
+
+min_entries_option = click.option(
+    "--min-visits",
+    type=Count(),
+    metavar="N",
+    help="Play the pages at which N or more visits began.  [default: 30]",
+)
+
+
+def require_graph_or_log(graph: str | None, log: Path | None, reading: dict[str, Any]) -> None:
+    """For a command that takes `--log` in place of a graph."""
+    if (graph is None) == (log is None):
+        raise click.UsageError("give a GRAPH, or a log with --log, but not both.")
+    given = [name for name, value in reading.items() if value]
+    if log is None and given:
+        raise click.UsageError(f"--{given[0].replace('_', '-')} is for a log: give it with --log.")
+
+
+def read_for_replay(
+    log: Path, playable: tuple[str, ...], playable_file: Path | None, quiet: bool, **reading: Any
+) -> tuple["Visits", "Ints"]:
+    """A log's visits, and the pages to play."""
+    from fastwalk.logs.ranking.comparison import named_pages
+    from fastwalk.logs.reading import read_log
+    from fastwalk.logs.replay import Replay
+
+    chosen = playable or playable_file
+    if chosen and reading["min_visits"] is not None:
+        raise FastwalkError("--min-visits and --playable both choose the pages to play. Give one.")
+    visits = read_log(log, **reading)
+    if not quiet:
+        print_report(visits.report)
+    pages = named_pages(visits, playable, playable_file) if chosen else Replay(visits).playable()
+    return visits, pages
+
+
+def print_report(report: Iterable[str]) -> None:
+    from fastwalk.logs.report import WarningLine
+
+    for sentence in report:
+        if not isinstance(sentence, WarningLine):
+            print_text(sentence, err=True)
+
+
+@click.command("fit")
+@click.argument("log", type=FILE)
+@log_options
+@click.option("-o", "--out", type=FILE, required=True, help="The graph file to write.")
+@click.option("--overwrite", is_flag=True, help="Replace the graph file if it exists.")
+@click.option(
+    "--min-visits",
+    type=Count(0),
+    default=0,
+    metavar="N",
+    help="Group the pages with fewer than N views as one node, (other).",
+)
+@smooth_option
+def fit_command(
+    log: Path, reading: dict[str, Any], out: Path, overwrite: bool, min_visits: int, smooth: float
+) -> None:
+    """Fit a graph to a click log, for the other commands to read.
+
+    Each link gets the probability with which visitors took it. An option that the log makes
+    obvious isn't needed.
+    """
+    from fastwalk.graphs.files.writing import write_graph
+    from fastwalk.logs.fitting import fit_flows
+    from fastwalk.logs.report import several
+
+    files.check_output(out, overwrite)
+    flows = fit_flows(log, min_visits=min_visits, smooth=smooth, **reading)
+    print_report(flows.report)
+    graph = flows.graph
+    write_graph(graph, out, overwrite=overwrite)
+    print_text(f"Wrote {several(graph.nodes, 'node')} and {several(graph.edges, 'edge')} to {out}.")

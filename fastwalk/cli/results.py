@@ -1,0 +1,276 @@
+"""`fastwalk merge`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastwalk.cli.options import (
+    FILE,
+    format_option,
+    label_option,
+    load_where,
+    over_option,
+    where_option,
+)
+from fastwalk.cli.output import print_rows, print_text, spell
+from fastwalk.cli.running import interruptible
+from fastwalk.engine.quantities import QUANTITIES
+from fastwalk.plots import style
+from fastwalk.results.identity import PARTS
+from fastwalk.results.results import Results, study_of
+from fastwalk.results.selection import Group
+from fastwalk.results.study import Study
+from fastwalk.results.summaries import Line, summary
+from fastwalk.results.tabulating import figures, for_a_paper, interval_note, subject
+
+# Printing estimates. A table for people is narrow, and has no digit that is only noise.
+
+_TABLE_ROWS = 100  # A run that wrote more experiments to a file shows only so many.
+
+# What all rows share is said once, above them.
+_PHRASES = {
+    "baseline": " minus that of {}",
+    "graph": " on {}",
+    "then": " then {}",
+    "adversary": " against {}",
+    "epochs": ", T = {}",
+    "period": ", period {}",
+    "delay": ", delay {}",
+    "batch": ", batch {}",
+    "pooled": ", {} pooled",
+    "seeds": ", {} seeds",
+}
+
+
+def print_summary(results: Results, format_: str) -> None:
+    """The table that ends a run. It loads neither pandas nor SciPy."""
+    more = len(results) - _TABLE_ROWS if format_ == "table" and results.path else 0
+    study = study_of(results[:_TABLE_ROWS] if more > 0 else results)
+    print_lines(study, summary(study), format_)
+    if more > 0:
+        print_text(f"… and {more:,} more. For all of them: fastwalk summary {results.path}")
+
+
+def print_lines(study: Study, lines: list[Line], format_: str) -> None:
+    if format_ in ("csv", "json"):
+        print_rows([line.row for line in lines], format_)
+    elif format_ == "table":
+        _print_table(study, lines)
+    else:
+        click.echo(for_a_paper(study, lines, format_), nl=False)
+
+
+def _print_table(study: Study, lines: Sequence[Line]) -> None:
+    """Print lines that each hold a `mean` or an `exponent`, with its `se`, `low` and `high`."""
+    rows = [line.row for line in lines]
+    # The names already say which parameters were swept.
+    columns = {name: [row[name] for row in rows] for name in rows[0] if "." not in name}
+    for kind in PARTS:
+        groups = dict(zip(columns[kind], (line.group for line in lines), strict=True))
+        labels = {name: study.label(study.part(group, kind)) for name, group in groups.items()}
+        columns[kind] = [labels[name] for name in columns[kind]]
+    if "baseline" in columns:
+        columns["baseline"] = [_baseline(study, line.baseline) for line in lines if line.baseline]
+    title = subject(rows[0], study.quantity)
+    if len(set(columns.get("baseline", ()))) > 1:
+        title += " minus the baseline's"
+    for name, phrase in _PHRASES.items():
+        if len(set(columns.get(name, ()))) == 1:
+            shared = columns.pop(name)[0]
+            if shared is not None and (shared != "none" or name not in ("adversary", "then")):
+                title += phrase.format(spell(shared)).replace(" 1 seeds", " 1 seed")
+
+    rounded = [figures(row) for row in rows]
+    shown = {
+        name: values
+        for name, values in columns.items()
+        if name not in ("se", "low", "high", *rounded[0])
+    }
+    for name in rounded[0]:
+        header, *cells = _aligned(name, [row[name] for row in rounded])
+        shown[header] = cells
+    print_rows(
+        [dict(zip(shown, cells, strict=True)) for cells in zip(*shown.values(), strict=True)],
+        title=title,
+    )
+    print_text(interval_note(study))
+    if "error" in rows[0]:
+        print_text("error is the share of seeds that named a wrong node, capped or not.")
+        print_text("capped is the share that hadn't stopped by T. They count as stopping at T.")
+
+
+def _baseline(study: Study, group: Group) -> str:
+    """Without a label, a baseline keeps the name by which --baseline finds just that policy."""
+    part = study.part(group, "policy")
+    return str(group.identity.policy) if study.label(part) == str(part) else study.label(part)
+
+
+def _aligned(header: str, cells: list[str]) -> list[str]:
+    """The header and its cells at one width, with their decimal points in line."""
+    fractions = [len(cell) - len(cell.partition(".")[0]) for cell in cells]
+    longest = max(fractions)
+    padded = [cell + " " * (longest - n) for cell, n in zip(cells, fractions, strict=True)]
+    width = max(len(header), *map(len, padded))
+    return [text.rjust(width) for text in (header, *padded)]
+
+
+# `fastwalk summary`.
+
+
+@click.command("summary")
+@click.argument("file", type=FILE)
+@where_option
+@over_option
+@click.option(
+    "--quantity",
+    type=click.Choice([name for name, kept in QUANTITIES.items() if kept.axis != "node"]),
+    help="Regret, or something else that was recorded.  [default: regret, or for rules stopped]",
+)
+@click.option("--differences", is_flag=True, help="Compare each pair of policies, seed by seed.")
+@click.option("--baseline", metavar="POLICY", help="Compare each policy with this one.")
+@click.option("--exponents", is_flag=True, help="Fit the a in mean regret ≈ c·T^a.")
+@click.option("--against", metavar="PARAMETER", help="Fit exponents against this in place of T.")
+@click.option("--since", type=float, help="Fit exponents from this T, or value, on.")
+@click.option(
+    "--confidence",
+    type=float,
+    default=0.95,
+    show_default=True,
+    help="The level of the intervals.",
+)
+@label_option
+@click.option(
+    *("--format", "format_"),
+    type=click.Choice(["table", "csv", "json", "latex", "markdown"], case_sensitive=False),
+    default="table",
+    show_default=True,
+    help="How to print the result. LaTeX and Markdown set policies by graphs, the best in bold.",
+)
+def summary_command(
+    file: Path,
+    where: tuple[str, ...],
+    over: tuple[str, ...],
+    differences: bool,
+    baseline: str | None,
+    exponents: bool,
+    against: str | None,
+    since: float | None,
+    labels: tuple[tuple[str, str], ...],
+    format_: str,
+    **options: Any,
+) -> None:
+    """Summarise final regret in a results file, even while it is being written."""
+    from fastwalk.results import summaries
+    from fastwalk.results.exponents import exponents as fitted
+    from fastwalk.results.results import study_of
+
+    differences = differences or baseline is not None
+    exponents = exponents or against is not None or since is not None
+    if differences and exponents:
+        raise click.UsageError("ask for differences or for exponents, not both at once.")
+    if labels and format_ in ("csv", "json"):
+        raise click.UsageError(f"--label is for tables that people read, not for {format_}.")
+    study = study_of(load_where(file, where), over=over, labels=dict(labels), **options)
+    if differences:
+        lines = summaries.differences(study, baseline)
+    elif exponents:
+        lines = fitted(study, against or "epochs", since)
+    else:
+        lines = summaries.summary(study)
+    print_lines(study, lines, format_)
+
+
+# `fastwalk plot`.
+
+
+@click.command("plot")
+@click.argument("file", type=FILE)
+@click.option("-o", "--out", type=FILE, required=True, help="The picture: .png, .svg or .pdf.")
+@click.option(
+    "--kind",
+    type=click.Choice(
+        ["curves", "distribution", "tail", "parameter", "heatmap", "plays", "forest", "delta"]
+    ),
+    help="Regret against the epoch; the histogram or tail of final regret; final regret against "
+    "one swept parameter, or two; plays per node; paired differences; or rules' stopping epochs "
+    "against ln(1/delta).  [default: curves, and for rules distribution or delta]",
+)
+@where_option
+@over_option
+@click.option(
+    "--quantity",
+    type=click.Choice(list(QUANTITIES)),
+    help="What to draw in place of regret, or of plays. It must have been recorded.",
+)
+@click.option(
+    "--band",
+    type=click.Choice(["sd", "quantiles", "interval", "none"]),
+    help="Around a curve: one sd, the 5% to 95% quantiles, or the mean's 95% interval.  "
+    "[default: sd for curves, interval for a parameter or with --over]",
+)
+@click.option("--log", type=click.Choice(["x", "y", "xy", "none"]), help="Logarithmic axes.")
+@click.option("-x", "--x", metavar="PARAMETER", help="The swept parameter to put across.")
+@click.option("-y", "--y", metavar="PARAMETER", help="A heat map's second parameter.")
+@click.option("--baseline", metavar="POLICY", help="A forest plot compares each policy with this.")
+@click.option(
+    *("--bound", "bounds"),
+    multiple=True,
+    metavar="NAME",
+    help="Lay a bound of the paper over the results that it applies to: theorem1, theorem2, "
+    "theorem4 to theorem7, or all. Repeatable.",
+)
+@label_option
+@click.option(
+    *("--colour", "--color", "colours"),
+    nargs=2,
+    multiple=True,
+    metavar="NAME COLOUR",
+    help="Draw a policy in this colour, such as black or '#0072B2'. Repeatable.",
+)
+@click.option("--size", metavar="WIDTHxHEIGHT", help="The picture's size in inches: 5.5x1.6.")
+@click.option("--font-size", type=float, metavar="POINTS", help="The size of its type.")
+def plot_command(
+    file: Path,
+    out: Path,
+    kind: str | None,
+    where: tuple[str, ...],
+    bounds: tuple[str, ...],
+    labels: tuple[tuple[str, str], ...],
+    colours: tuple[tuple[str, str], ...],
+    **options: Any,
+) -> None:
+    """Draw a results file, with a panel for each graph."""
+    style.check_path(out)
+    given = {name: value for name, value in options.items() if value is not None}
+    results = load_where(file, where)
+    if bounds:
+        kind = kind or "curves"
+        unbounded = given.get("quantity") in ("reward", "best", "dynamic")
+        if unbounded or kind not in ("curves", "parameter"):
+            raise click.UsageError("--bound is for regret, with --kind curves or parameter.")
+        from fastwalk.paper.bounds import overlay
+
+        given["overlay"] = overlay(results, *bounds)
+        if kind == "curves":  # a bound may lie many decades above the regret
+            given.setdefault("log", "xy")
+    ax = results.plot(kind, labels=dict(labels), colours=dict(colours), **given)
+    style.save(ax, out, trim=False)
+
+
+@click.command("merge")
+@click.argument("paths", nargs=-1, required=True, type=FILE, metavar="FILE...")
+@click.option("-o", "--out", type=FILE, required=True, help="The results file to write.")
+@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+@format_option
+def merge_command(paths: tuple[Path, ...], out: Path, overwrite: bool, format_: str) -> None:
+    """Join the shards of a run, or results files of different experiments.
+
+    Merged shards equal the run that was never cut. The files given are left as they are.
+    """
+    with interruptible():
+        from fastwalk.results.merging import merge
+
+        results = merge(paths, out, overwrite=overwrite)
+    print_summary(results, format_)

@@ -1,0 +1,148 @@
+"""`fastwalk reproduce`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastwalk.cli.logs import log_options, min_entries_option, print_report, read_for_replay
+from fastwalk.cli.options import EXECUTION, FILE, format_option, playable_labels, run_options
+from fastwalk.cli.output import print_rows, print_text
+from fastwalk.cli.running import interruptible, run_and_report
+
+# `fastwalk run`.
+
+
+@click.command("run")
+@click.argument("graph")
+@run_options()
+@format_option
+def run_command(
+    graph: str, playable: tuple[str, ...], playable_file: Path | None, **options: Any
+) -> None:
+    """Run policies on a graph and summarise their regret.
+
+    GRAPH is a family, such as ring or ring:nodes=33, or a graph file. With -o, the same command
+    again does only what is missing, and more seeds or policies extend the file.
+    """
+    run_and_report("run", graph, playable=playable_labels(playable, playable_file), **options)
+
+
+# `fastwalk replay`.
+
+
+@click.command("replay")
+@click.argument("log", type=FILE)
+@log_options
+@min_entries_option
+@run_options(
+    hidden=("adversary", "then", "period"),  # A replay refuses these, and says why.
+    policies="NAME, NAME:key=value or file.py:Class. Repeat it to compare several.  "
+    "[default: greedy and ucb]",
+)
+@format_option
+def replay_command(
+    log: Path,
+    reading: dict[str, Any],
+    min_visits: int | None,
+    playable: tuple[str, ...],
+    playable_file: Path | None,
+    **options: Any,
+) -> None:
+    """Run policies on a click log's own visits, and summarise their regret.
+
+    Playing a page draws one of the visits that began there, so nothing assumes that visitors
+    follow a Markov chain. Regret is against the playable page whose visits were longest, and
+    today's mix of entries is shown as a baseline.
+    """
+    from fastwalk.logs.planning import baseline, what_is_played
+
+    reading["min_visits"] = min_visits
+    visits, pages = read_for_replay(log, playable, playable_file, options["quiet"], **reading)
+    if not options["quiet"]:
+        print_report([what_is_played(visits, pages, chosen=bool(playable or playable_file))])
+        if not options["policies"]:
+            print_report(
+                ["greedy and ucb trust mid-visit views. Compare them with -p guarded-ucb."]
+            )
+    run_and_report("run", visits, playable=[visits.labels[page] for page in pages], **options)
+    # CSV and JSON keep a row for each policy, so there the baseline goes to standard error.
+    print_text(baseline(visits, pages, options["epochs"]), err=options["format_"] != "table")
+
+
+# `fastwalk sweep`.
+
+
+@click.command("sweep")
+@click.argument("spec", type=FILE)
+@click.option("--dry-run", is_flag=True, help="List the experiments and estimate their cost.")
+@run_options(EXECUTION)
+@format_option
+def sweep_command(spec: Path, dry_run: bool, **options: Any) -> None:
+    """Run the grid of experiments in a TOML file.
+
+    The same command again does only what is missing, and a sweep that has grown extends the file.
+    """
+    if dry_run:
+        with interruptible():
+            _dry_run(spec, **options)
+    elif options["out"] is None:
+        raise click.UsageError("name the results file with -o FILE, or ask for a --dry-run.")
+    else:
+        run_and_report("sweep", spec, **options)
+
+
+def _dry_run(spec: Path, *, quiet: bool, format_: str, **options: Any) -> None:
+    from fastwalk.results.contents import spell_bytes
+    from fastwalk.runner.progress import spell_seconds
+    from fastwalk.runner.sweeps import estimate_sweep
+
+    # Without a file it is estimated as the command would run: into a new one.
+    options |= {} if options["out"] else {"out": "results.h5", "overwrite": True}
+    found = estimate_sweep(spec, **options)
+    rows = found.experiments.to_dict("records")
+    print_rows([row | {"seconds": float(f"{row['seconds']:.2g}")} for row in rows], format_)
+    left = sum(row["seeds"] > 0 for row in rows)
+    lines = [f"Experiments: {len(rows):,}, with seeds left to run in {left:,}"]
+    if left:
+        workers = f"{found.workers} thread{'s' * (found.workers > 1)}"
+        lines += [
+            f"Time: about {spell_seconds(found.seconds)} on {workers}, after compiling",
+            f"Memory: about {spell_bytes(found.memory_bytes)}, beside Python and the graphs",
+            f"Disk: {spell_bytes(found.disk_bytes)}",
+        ]
+    for line in ("", *lines):
+        print_text(line, err=format_ != "table")
+
+
+@click.command("reproduce")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option(
+    *("-o", "--out"),
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    required=True,
+    help="Where the report, figures and results go. Earlier results there are resumed.",
+)
+@click.option("--quick", is_flag=True, help="Run fewer seeds and epochs.")
+@run_options(
+    ["seed", "overwrite", "threads", "scheduler", "device", "quiet"],
+    overwrite="Start the results of those named afresh.",
+)
+@format_option
+def reproduce_command(
+    names: tuple[str, ...], out: Path, quiet: bool, format_: str, **options: Any
+) -> None:
+    """Put the paper's claims to the test, and write an HTML report.
+
+    NAME is figure1, figure2, theorem1 to theorem7, or errata. Without one, all are run.
+    """
+    again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
+    with interruptible(f"{again} to go on from what is in {out}."):
+        from fastwalk.paper import report
+        from fastwalk.paper.reproducing import reproduce
+
+        findings = reproduce(names, out=out, progress=not quiet, **options)
+    columns = ["claim", "verdict"] if format_ == "table" else None
+    print_rows(findings.to_dict("records"), format_, columns=columns)
+    print_text(f"The report is {out / report.NAME}", err=format_ != "table")

@@ -1,0 +1,246 @@
+"""Where walks come from: the contract in `base`, a graph's chain, and a log's recorded visits."""
+
+import dataclasses
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.errors import FastwalkError
+from fastwalk.graphs import analysis
+from fastwalk.graphs.graph import Graph
+from fastwalk.jit import kernel
+from fastwalk.strategies.adversary import FIXED, Channels
+
+# The contract of a source of walks. It is all that the engine knows of graphs and logs.
+
+
+class Paths(NamedTuple):
+    """Weighted paths from each node. A walk takes one after another, until one ends at the exit."""
+
+    row: Ints  # [node + 1]: the paths from node v are row[v]:row[v + 1]
+    weight: Floats  # [path]
+    start: Ints  # [path + 1]: the edges of path p are edge[start[p]:start[p + 1]]
+    edge: Ints
+    target: Ints  # [edge]
+    length: Floats  # [edge]: 0 where it follows a channel
+
+
+class Source(Hashable, Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def origin(self) -> Any:
+        """The graph or log behind it. Its tables are kept for as long as this lives."""
+
+    @property
+    def digest(self) -> str:
+        """Of all that decides its walks."""
+
+    @property
+    def graph(self) -> Graph:
+        """What policies and adversaries are told of it."""
+
+    @property
+    def length(self) -> Floats:
+        """Of each edge."""
+
+    def playable(self) -> Ints:
+        """The nodes that are played unless the user names others."""
+
+    def check(self, playable: Ints, knows_matrix: str | None, opposed: bool) -> None:
+        """Refuse what it can't serve. `knows_matrix` names the policy, if that must be told M."""
+
+    def doubts(self) -> list[str]:
+        """What the user should know before trusting a run on it."""
+
+    def most_steps(self) -> float:
+        """About the largest expected number of steps in a walk."""
+
+    def paths(self, channels: Channels | None) -> Paths: ...
+
+    def values(self, channels: Channels | None) -> Floats:
+        """[node, channel + 1]: a walk's expected uses of each channel, and its length elsewhere."""
+
+
+# Walks on a graph.
+#
+# The paths from a node are the leaves of its tree of walks, grown wherever a branch is likely (a
+# Tunstall code). Runs of self-loops, and on a small graph most whole walks, then cost one draw,
+# with their exact probabilities.
+
+# More paths finish more walks in one draw, until their tables outgrow the processor's cache.
+PATHS_PER_NODE = 512
+MOST_PATHS = 16_384
+MOST_PATH_STEPS = 64
+
+MOST_STEPS = 10_000_000  # expected in one walk, since a kernel can't be stopped within an epoch
+
+
+@dataclass(frozen=True)
+class Walked:
+    graph: Graph
+
+    @property
+    def name(self) -> str:
+        return self.graph.name
+
+    @property
+    def origin(self) -> Graph:
+        return self.graph
+
+    @property
+    def digest(self) -> str:
+        return self.graph.digest
+
+    @property
+    def length(self) -> Floats:
+        return self.graph.length
+
+    def playable(self) -> Ints:
+        return np.arange(self.graph.nodes)
+
+    def check(self, playable: Ints, knows_matrix: str | None, opposed: bool) -> None:
+        if self.most_steps() > MOST_STEPS:
+            node = self.graph.labels[int(analysis.expected_steps(self.graph).argmax())]
+            raise FastwalkError(
+                f"a walk from {node!r} takes {self.most_steps():.3g} steps on average, too long to "
+                f"simulate (the limit is {MOST_STEPS:,}). Raise the exit probabilities, or use "
+                "`fastwalk inspect` for exact values."
+            )
+
+    def doubts(self) -> list[str]:
+        if not (broken := analysis.broken_assumptions(self.graph)):
+            return []
+        return [
+            f"the paper's assumption fails on {self.name}: {'; '.join(broken)}. "
+            "The simulation is still exact, but the paper's theorems may not apply."
+        ]
+
+    def most_steps(self) -> float:
+        return float(analysis.expected_steps(self.graph).max())
+
+    def paths(self, channels: Channels | None) -> Paths:
+        varies = channels.of_edge != FIXED if channels else np.zeros(self.graph.edges, bool)
+        return _grow(self.graph, varies)
+
+    def values(self, channels: Channels | None) -> Floats:
+        graph = self.graph
+        if channels is None:
+            return analysis.values(graph)[:, None]
+        fixed, count = channels.of_edge == FIXED, len(channels.mean)
+        weight = graph.probability * np.where(fixed, graph.length, 1)
+        per_step = np.zeros((graph.nodes, count + 1))
+        np.add.at(per_step, (graph.source, np.where(fixed, count, channels.of_edge)), weight)
+        return analysis.solve(graph, per_step)
+
+
+def _grow(graph: Graph, varies: Flags) -> Paths:
+    """The paths of a graph. An edge whose length `varies` can only be the last of a path."""
+    # Copies, since Numba would compile anew for arrays that are read-only.
+    edges = graph.start.copy(), graph.target.copy(), graph.probability.copy()
+    ends = varies | (graph.target == graph.nodes)
+    length = np.where(varies, 0.0, graph.length)
+    trail, odds = np.empty(MOST_PATH_STEPS, np.int64), np.empty(MOST_PATH_STEPS)
+
+    def leaves(likely: float, paths: int, steps: int) -> tuple[Paths, int, int]:
+        row, start = np.zeros(graph.nodes + 1, np.uint32), np.zeros(paths + 1, np.uint32)
+        weight, edge = np.empty(paths), np.empty(steps, np.uint32)
+        out = Paths(row, weight, start, edge, edges[1], length)
+        return out, *_list_leaves(*edges, ends, likely, trail, odds, out)
+
+    likely, size = 2.0, (graph.edges, graph.edges)
+    most = min(PATHS_PER_NODE * graph.nodes, MOST_PATHS)
+    while likely > 1e-5 and graph.edges < most:
+        _, paths, steps = leaves(likely * 0.7, most, 0)
+        if paths > most:
+            break
+        likely, size = likely * 0.7, (paths, steps)
+    return leaves(likely, *size)[0]
+
+
+@kernel
+def _list_leaves(
+    first: Ints,
+    target: Ints,
+    probability: Floats,
+    ends: Flags,
+    likely: float,
+    trail: Ints,
+    odds: Floats,
+    out: Paths,
+) -> tuple[int, int]:
+    """Search depth first, extending each path whose probability is at least `likely`.
+
+    Returns the numbers of paths and of steps. It writes what fits in `out`, and gives up one path
+    past that.
+    """
+    paths = steps = 0
+    for v in range(len(first) - 1):
+        depth = 0
+        trail[0], odds[0] = first[v], 1.0
+        while depth >= 0:
+            node = target[trail[depth - 1]] if depth else v
+            edge = trail[depth]
+            if edge == first[node + 1]:
+                depth -= 1
+                trail[max(depth, 0)] += 1
+                continue
+            chance = odds[depth] * probability[edge]
+            if chance >= likely and not ends[edge] and depth + 1 < len(trail):
+                depth += 1
+                trail[depth], odds[depth] = first[target[edge]], chance
+                continue
+            if paths == len(out.weight):
+                return paths + 1, steps
+            for i in range(min(depth + 1, len(out.edge) - steps)):
+                out.edge[steps + i] = trail[i]
+            steps += depth + 1
+            out.weight[paths], out.start[paths + 1] = chance, steps
+            paths += 1
+            trail[depth] += 1
+        out.row[v + 1] = paths
+    return paths, steps
+
+
+# Graphs that take turns. Policies and adversaries are told of one graph, their average.
+
+
+def aligned(graph: Graph, first: Graph) -> Graph:
+    """`graph` with its nodes in the order of the `first` phase's."""
+    if tuple(graph.labels) == tuple(first.labels):
+        return graph
+    for label in sorted(set(graph.labels) ^ set(first.labels))[:1]:
+        has, lacks = (first, graph) if label in first.labels else (graph, first)
+        raise FastwalkError(
+            f"graphs that take turns must have the same nodes, but {has.name} has {label!r} and "
+            f"{lacks.name} doesn't."
+        )
+    place = np.array([*map(first.index, graph.labels), graph.nodes])
+    edges = place[graph.source], place[graph.target], graph.probability, graph.length
+    return Graph.from_edges(*edges, labels=first.labels, name=graph.name)
+
+
+def average(graphs: Sequence[Graph]) -> tuple[Graph, list[Ints]]:
+    """The graph of their mean probabilities, and where in it each graph's edges stand."""
+    first = graphs[0]
+    source, target, probability, length = (
+        np.concatenate([getattr(graph, column) for graph in graphs])
+        for column in ("source", "target", "probability", "length")
+    )
+    order = np.lexsort((length, target, source))
+    differs = [np.diff(column[order], prepend=-1) != 0 for column in (source, target, length)]
+    new = np.logical_or.reduce(differs)
+    place, kept = np.empty(len(order), np.int64), order[new]
+    place[order] = np.cumsum(new) - 1
+    mean = dataclasses.replace(
+        first,
+        start=np.searchsorted(source[kept], np.arange(first.nodes + 1)),
+        target=target[kept],
+        probability=np.bincount(place, probability) / len(graphs),
+        length=length[kept],
+    )
+    return mean, np.split(place, np.cumsum([graph.edges for graph in graphs[:-1]]))

@@ -1,0 +1,488 @@
+"""Graphs by name, with parameters."""
+
+import dataclasses
+import inspect
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastwalk import specs
+from fastwalk.arrays import Floats, Ints
+from fastwalk.errors import FastwalkError, unknown
+from fastwalk.files import as_path
+from fastwalk.graphs.edges import Numbered, check_size, tidy
+from fastwalk.graphs.graph import Graph
+from fastwalk.specs import Spec
+
+# What every family of graphs has in common.
+
+
+class EdgeGroup(NamedTuple):
+    """Edges, as arrays that broadcast together. What a node has left over goes to the exit."""
+
+    source: ArrayLike
+    target: ArrayLike
+    probability: ArrayLike
+    length: ArrayLike = 1.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Family(Spec):
+    """Graphs under a name. A subclass's fields are its parameters."""
+
+    uses_horizon: ClassVar[bool] = False
+    default_adversary: ClassVar[str | None] = None
+
+    def size(self) -> tuple[int, int]:
+        """The numbers of nodes and, at most, of edges: known before anything is allocated."""
+        raise NotImplementedError
+
+    def edges(self) -> list[EdgeGroup]:
+        raise NotImplementedError
+
+    def at_horizon(self, epochs: int) -> "Family":
+        """This family with a value for each parameter that was left open."""
+        return self
+
+    def build(self, epochs: int) -> Graph:
+        family = self.at_horizon(epochs)
+        nodes, edges = family.size()
+        check_size(nodes, edges)
+        labels = Numbered(nodes)
+        groups = (np.broadcast_arrays(*group) for group in family.edges())
+        columns = [np.concatenate(column, axis=None) for column in zip(*groups, strict=True)]
+        table = tidy(labels, *columns)
+        return Graph(labels, *table, self.describe(), family.parameters, self.default_adversary)
+
+    def require_probabilities(self, *keys: str) -> None:
+        for key in keys:
+            self.require(key, 0 <= getattr(self, key) <= 1, "from 0 to 1")
+
+    def require_node(self, key: str) -> None:
+        last = self.size()[0] - 1
+        self.require(key, 0 <= getattr(self, key) <= last, f"a node from 0 to {last:,}")
+
+
+# The instances of Wang, Yang and Wang's "Random Walk Bandits".
+
+
+@dataclasses.dataclass(frozen=True)
+class Ring(Family):
+    """The paper's stochastic ring, on which one node holds a walk longer than the rest."""
+
+    name = "ring"
+
+    nodes: int = 9
+    neighbour: float = 0.1
+    loop: float = 0.4
+    best_loop: float = 0.6
+    best: int = 1
+
+    def check(self) -> None:
+        self.require("nodes", self.nodes >= 2, "at least 2")
+        self.require_node("best")
+        _check_ring(self, self.neighbour, "loop", "best_loop")
+
+    def size(self) -> tuple[int, int]:
+        return self.nodes, 4 * self.nodes
+
+    def edges(self) -> list[EdgeGroup]:
+        loops = np.full(self.nodes, self.loop)
+        loops[self.best] = self.best_loop
+        return _ring(loops, self.neighbour)
+
+
+@dataclasses.dataclass(frozen=True)
+class AdversarialRing(Family):
+    """The paper's adversarial ring: all nodes alike, until an adversary sets the lengths."""
+
+    name = "adversarial-ring"
+    default_adversary = "gaussian-exit"
+
+    nodes: int = 9
+    neighbour: float = 0.1
+    loop: float = 0.3
+
+    def check(self) -> None:
+        self.require("nodes", self.nodes >= 2, "at least 2")
+        _check_ring(self, self.neighbour, "loop")
+
+    def size(self) -> tuple[int, int]:
+        return self.nodes, 4 * self.nodes
+
+    def edges(self) -> list[EdgeGroup]:
+        return _ring(np.full(self.nodes, self.loop), self.neighbour)
+
+
+@dataclasses.dataclass(frozen=True)
+class Theorem5Graph(Family):
+    """Theorem 5's two nodes, too alike to tell apart within the horizon; `mirror` swaps them."""
+
+    name = "theorem5"
+    uses_horizon = True
+
+    mirror: bool = False
+    epsilon: float | None = None
+
+    def check(self) -> None:
+        if self.epsilon is not None:
+            self.require("epsilon", 0 < self.epsilon <= 0.25, "above 0 and at most 0.25")
+
+    def at_horizon(self, epochs: int) -> Family:
+        return dataclasses.replace(self, epsilon=self.epsilon or 1 / (4 * math.sqrt(epochs)))
+
+    def size(self) -> tuple[int, int]:
+        return 2, 6
+
+    def edges(self) -> list[EdgeGroup]:
+        assert self.epsilon is not None
+        order = [1, 0] if self.mirror else [0, 1]
+        return [
+            EdgeGroup(order, order, [0.5, 0.5 + self.epsilon]),
+            EdgeGroup([0, 1], [1, 0], self.epsilon),
+        ]
+
+
+@dataclasses.dataclass(frozen=True)
+class Theorem7Graph(Family):
+    """Theorem 7's graph: probability p between any two nodes, and an adversary for the lengths."""
+
+    name = "theorem7"
+    default_adversary = "theorem7"
+
+    nodes: int = 4
+    p: float = 0.1
+
+    def check(self) -> None:
+        self.require("nodes", self.nodes >= 1, "at least 1")
+        self.require("p", 0 <= self.p * self.nodes < 1, f"from 0 to below 1/nodes = 1/{self.nodes}")
+
+    def size(self) -> tuple[int, int]:
+        return self.nodes, self.nodes * (self.nodes + 1)
+
+    def edges(self) -> list[EdgeGroup]:
+        every = np.arange(self.nodes)
+        return [EdgeGroup(every[:, None], every, self.p)]
+
+
+def _check_ring(ring: Family, neighbour: float, *loops: str) -> None:
+    ring.require("neighbour", 0 <= neighbour <= 0.5, "from 0 to 0.5")
+    for key in loops:
+        loop, most = getattr(ring, key), 1 - 2 * neighbour
+        ring.require(key, 0 <= loop <= most + 1e-15, f"from 0 to 1 − 2·neighbour = {most:g}")
+
+
+def _ring(loops: Floats, neighbour: float) -> list[EdgeGroup]:
+    every = np.arange(len(loops))
+    sides = (every[:, None] + [-1, 1]) % len(loops)
+    return [EdgeGroup(every, every, loops), EdgeGroup(every[:, None], sides, neighbour)]
+
+
+# Regular shapes, in which one node exits less often than the rest.
+#
+# That node is always the best: any other's value is a step plus a discounted average of its
+# neighbours', so it can't be the highest.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Shape(Family):
+    """A walk that doesn't exit stays put with chance `stay`, and else moves to a neighbour."""
+
+    exit: float = 0.4
+    best_exit: float = 0.1
+    best: int = 1
+    stay: float = 0.2
+
+    def neighbours(self) -> tuple[Ints, Ints]:
+        """Each pair of neighbours, once."""
+        raise NotImplementedError
+
+    def weights(self, source: Ints, target: Ints) -> Floats:
+        return np.ones(len(source))
+
+    def check(self) -> None:
+        self.require_probabilities("exit", "stay")
+        self.require("best_exit", 0 <= self.best_exit <= self.exit, f"from 0 to exit = {self.exit}")
+        self.require_node("best")
+
+    def edges(self) -> list[EdgeGroup]:
+        one, other = self.neighbours()
+        source, target = np.append(one, other), np.append(other, one)
+        weight = self.weights(source, target)
+        share = (1 - self.stay) * weight / np.bincount(source, weight)[source]
+        every = np.arange(self.size()[0])
+        onward = np.where(every == self.best, 1 - self.best_exit, 1 - self.exit)
+        return [
+            EdgeGroup(source, target, onward[source] * share),
+            EdgeGroup(every, every, onward * self.stay),
+        ]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Counted(Shape):
+    nodes: int = 9
+
+    def check(self) -> None:
+        self.require("nodes", self.nodes >= 2, "at least 2")
+        super().check()
+
+    def size(self) -> tuple[int, int]:
+        return self.nodes, 4 * self.nodes
+
+
+@dataclasses.dataclass(frozen=True)
+class CompleteGraph(_Counted):
+    """Every node leads to every other, so each walk tells of many nodes."""
+
+    name = "complete"
+
+    def size(self) -> tuple[int, int]:
+        return self.nodes, self.nodes * (self.nodes + 1)
+
+    def neighbours(self) -> tuple[Ints, Ints]:
+        return np.triu_indices(self.nodes, 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class LineGraph(_Counted):
+    """Nodes in a row, with a share `forward` of the moves going to the next one."""
+
+    name = "line"
+
+    forward: float = 0.5
+
+    def check(self) -> None:
+        self.require("forward", 0 < self.forward < 1, "above 0 and below 1")
+        super().check()
+
+    def neighbours(self) -> tuple[Ints, Ints]:
+        return np.arange(self.nodes - 1), np.arange(1, self.nodes)
+
+    def weights(self, source: Ints, target: Ints) -> Floats:
+        return np.where(target > source, self.forward, 1 - self.forward)
+
+
+@dataclasses.dataclass(frozen=True)
+class StarGraph(_Counted):
+    """Leaves that meet only at a hub, node 0."""
+
+    name = "star"
+
+    def neighbours(self) -> tuple[Ints, Ints]:
+        return np.zeros(self.nodes - 1, int), np.arange(1, self.nodes)
+
+
+@dataclasses.dataclass(frozen=True)
+class GridGraph(Shape):
+    """A rectangle of nodes, numbered row by row, with moves up, down, left and right."""
+
+    name = "grid"
+
+    rows: int = 4
+    columns: int = 4
+
+    def check(self) -> None:
+        self.require("rows", self.rows >= 2, "at least 2")
+        self.require("columns", self.columns >= 2, "at least 2")
+        super().check()
+
+    def size(self) -> tuple[int, int]:
+        return self.rows * self.columns, 6 * self.rows * self.columns
+
+    def neighbours(self) -> tuple[Ints, Ints]:
+        cell = np.arange(self.rows * self.columns).reshape(self.rows, self.columns)
+        return np.append(cell[:, :-1], cell[:-1]), np.append(cell[:, 1:], cell[1:])
+
+
+# Random graphs. Each node's first edge follows one cycle through all, so that they connect.
+
+
+@dataclasses.dataclass(frozen=True)
+class Irregular(Family):
+    """Each node draws its exit probability, and splits the rest among its edges at random."""
+
+    nodes: int = 30
+    degree: int = 4
+    seed: int = 0
+    min_exit: float = 0.1
+    max_exit: float = 0.6
+    lengths: Literal["unit", "uniform"] = "unit"
+
+    def targets(self, rng: np.random.Generator, cycle: Ints) -> Ints:
+        """[nodes, degree − 1]: the further targets of each node of `cycle`, in its order."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        self.require("nodes", self.nodes >= 2, "at least 2")
+        self.require("degree", 1 <= self.degree < self.nodes, f"from 1 to {self.nodes - 1:,}")
+        self.require("seed", self.seed >= 0, "at least 0")
+        self.require_probabilities("min_exit", "max_exit")
+        self.require("min_exit", self.min_exit <= self.max_exit, f"at most {self.max_exit}")
+
+    def size(self) -> tuple[int, int]:
+        return self.nodes, self.nodes * (self.degree + 1)
+
+    def edges(self) -> list[EdgeGroup]:
+        rng = np.random.default_rng(self.seed)
+        cycle = rng.permutation(self.nodes)
+        target = np.full((self.nodes, self.degree + 1), self.nodes, np.int32)
+        target[cycle, 0] = np.roll(cycle, -1)
+        target[cycle, 1:-1] = self.targets(rng, cycle)
+        target.sort(axis=1)
+
+        exits = rng.uniform(self.min_exit, self.max_exit, self.nodes)
+        probability = rng.standard_exponential(target.shape)
+        probability *= ((1 - exits) / probability[:, :-1].sum(axis=1))[:, None]
+        probability[:, -1] = exits
+        length = rng.random(target.shape) if self.lengths == "uniform" else 1.0
+        return [
+            EdgeGroup(np.arange(self.nodes, dtype=np.int32)[:, None], target, probability, length)
+        ]
+
+
+@dataclasses.dataclass(frozen=True)
+class Random(Irregular):
+    """A sparse random graph: each node leads to `degree` others, and all values differ."""
+
+    name = "random"
+
+    def targets(self, rng: np.random.Generator, cycle: Ints) -> Ints:
+        # Sorted draws, each then pushed one further than the last, are distinct.
+        ahead = rng.integers(2, self.nodes - self.degree + 2, (self.nodes, self.degree - 1))
+        ahead.sort(axis=1)
+        ahead += np.arange(self.degree - 1)
+        ahead += np.arange(self.nodes)[:, None]
+        return cycle.take(ahead, mode="wrap")
+
+
+@dataclasses.dataclass(frozen=True)
+class PowerLaw(Irregular):
+    """A random graph like a web site's: a few popular nodes get most of the links."""
+
+    name = "power-law"
+
+    nodes: int = 100
+    exponent: float = 2.1
+
+    def check(self) -> None:
+        self.require("exponent", self.exponent > 1, "above 1")
+        super().check()
+
+    def targets(self, rng: np.random.Generator, cycle: Ints) -> Ints:
+        # Popularity ∝ rank^(−1/(γ−1)) gives in-degrees k with frequency ∝ k^(−γ).
+        popularity = np.arange(1, self.nodes + 1) ** (-1 / (self.exponent - 1))
+        links = rng.multinomial(self.nodes * (self.degree - 1), popularity / popularity.sum())
+        return rng.permutation(np.arange(self.nodes).repeat(links)).reshape(self.nodes, -1)
+
+
+# A graph whose gap and centrality are set apart from each other.
+#
+# Self-loops change no hit probability. So let a walk that leaves its node go to each other one with
+# probability p. Then q = p + (K − 2)·p·q for any two nodes,
+# and p = α / (1 + (K − 2)·α) makes that α.
+# If a walk stays h_v steps at v, then (1 + p)·μ_v = h_v + p·Σμ. So a longer stay at one node, by
+# (1 + p)·Δ steps, puts it Δ above every other.
+
+
+@dataclasses.dataclass(frozen=True)
+class Tunable(Family):
+    """Every node has exactly this `centrality`, and all but the best have exactly this `gap`."""
+
+    name = "tunable"
+
+    nodes: int = 9
+    gap: float = 0.5
+    centrality: float = 0.1
+    loop: float = 0.5
+    best: int = 1
+
+    def check(self) -> None:
+        self.require("nodes", self.nodes >= 2, "at least 2")
+        self.require("gap", 0 <= self.gap <= 1e6, "from 0 to 1e6")
+        self.require("centrality", 0 <= self.centrality < 1, "at least 0 and below 1")
+        self.require("loop", 0 <= self.loop < 1, "at least 0 and below 1")
+        self.require_node("best")
+
+    def size(self) -> tuple[int, int]:
+        return self.nodes, self.nodes * (self.nodes + 1)
+
+    def edges(self) -> list[EdgeGroup]:
+        every = np.arange(self.nodes)
+        scale = 1 + (self.nodes - 2) * self.centrality
+        move, exits = self.centrality / scale, (1 - self.centrality) / scale
+        stay = np.full(self.nodes, 1 / (1 - self.loop))
+        stay[self.best] += (1 + move) * self.gap
+        matrix = np.where(every[:, None] == every, 1 - 1 / stay, move / stay[:, None])
+        return [
+            EdgeGroup(every[:, None], every, matrix),
+            EdgeGroup(every, self.nodes, exits / stay),
+        ]
+
+
+FAMILIES: dict[str, type[Family]] = {
+    family.name: family
+    for family in (
+        *(Ring, AdversarialRing),
+        *(CompleteGraph, LineGraph, StarGraph, GridGraph),
+        *(Random, PowerLaw, Tunable),
+        *(Theorem5Graph, Theorem7Graph),
+    )
+}
+
+
+# From what a user calls a graph to the graph.
+
+
+def load_graph(
+    spec: str | os.PathLike[str] | Graph,
+    *,
+    epochs: int = 100_000,
+    parameters: Mapping[str, Any] | None = None,
+    base: Path | None = None,
+) -> Graph:
+    """A family, `NAME:key=value`, or a file, `PATH` or `PATH:key=value`.
+
+    `parameters` add to those in `spec`; a file's are the options of `read_graph`. A relative path
+    starts from `base`. `epochs` is the horizon, on which a few families depend.
+    """
+    if isinstance(spec, Graph):
+        if parameters:
+            raise FastwalkError(f"{spec.name} is already built, so it takes no parameters.")
+        return spec
+    if not isinstance(spec, str | os.PathLike):
+        raise FastwalkError(
+            f"a graph is a family's name, a path or a Graph, not {type(spec).__name__}. "
+            "Convert it with Graph.from_matrix or Graph.from_networkx."
+        )
+    folder = base or Path()
+    if not isinstance(spec, str) or (spec not in FAMILIES and (folder / spec).is_file()):
+        return _read(folder / as_path(spec, "a graph file"), parameters or {})
+
+    name, given = specs.parse(spec)
+    for key, value in (parameters or {}).items():
+        if key in given:
+            raise FastwalkError(f"{spec!r} gives {key} twice.")
+        given[key] = value
+    if name in FAMILIES:
+        return specs.build(FAMILIES[name], given).build(specs.count(epochs, "epochs"))
+    if name.partition(":")[0] in FAMILIES:
+        raise FastwalkError(f"{spec!r}: write parameters as NAME:key=value,key=value.")
+    path = folder / as_path(name, "a graph file")
+    if path.suffix or os.sep in name or path.is_file():
+        return _read(path, given)
+    raise FastwalkError(f"{unknown('graph', name, FAMILIES)} Or give the path of a graph file.")
+
+
+def _read(path: Path, options: Mapping[str, Any]) -> Graph:
+    from fastwalk.graphs.files import read_graph
+
+    known = list(inspect.signature(read_graph).parameters)[1:]
+    options = {key.replace("-", "_"): value for key, value in options.items()}
+    for key in options.keys() - known:
+        raise unknown("graph file option", key, known)
+    return read_graph(path, **options)

@@ -1,0 +1,610 @@
+"""A policy on its own, learning from real walks: the engine's learner parts, on one lane."""
+
+import math
+import numbers
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastwalk import files, learner_file, specs
+from fastwalk.arrays import Ints, Words, zeros
+from fastwalk.engine import faults, job, learner
+from fastwalk.engine.experiment import MOST_EPOCHS
+from fastwalk.engine.job import refuse_size
+from fastwalk.engine.lists import STEP, FirstVisits, Steps
+from fastwalk.errors import FastwalkError
+from fastwalk.graphs.edges import as_labels
+from fastwalk.jit.internals import reason
+from fastwalk.jit.parts import Code, Packed, Part, axes_of
+from fastwalk.logs.report import several
+from fastwalk.logs.visits import Visits
+from fastwalk.policies import Policy, load_policy
+from fastwalk.policies.ordinary import Ordinary
+from fastwalk.policies.problem import Problem
+from fastwalk.policies.uniform import Uniform
+from fastwalk.rng import Purpose, streams
+from fastwalk.strategies.blame import blaming
+from fastwalk.strategies.compiling import Hooks
+
+# What a learner refuses. Its compiled parts trust whatever has passed here.
+
+ROUNDING = 1 + 1e-12  # A length that was computed may pass the longest by this factor.
+
+
+def is_number(value: Any) -> bool:
+    return type(value) is float or (isinstance(value, numbers.Real) and not isinstance(value, bool))
+
+
+def checked_labels(given: Any, what: str) -> list[str]:
+    """Labels are text. Whole numbers stand for theirs, as in a graph."""
+    if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
+        raise FastwalkError(f"{what} must be a list of labels, not {given!r}.")
+    listed = list(given)
+    for label in listed:
+        if isinstance(label, str):
+            continue
+        if isinstance(label, bool) or not isinstance(label, numbers.Integral):
+            raise FastwalkError(f"{what} must be a list of labels, and {label!r} isn't text.")
+    return list(map(str, listed))
+
+
+def checked_lengths(given: Any, steps: int, longest: float) -> list[float]:
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        listed = list(given)
+    elif given is None:
+        listed = [1.0] * steps
+    else:
+        raise FastwalkError(f"lengths must be a list of numbers, not {given!r}.")
+    if len(listed) != steps:
+        raise FastwalkError(
+            f"a walk of {steps:,} labels needs {steps:,} lengths, the last for the step to the "
+            f"exit, and has {len(listed):,}."
+        )
+    for length in listed:
+        if not (is_number(length) and 0 <= length <= longest * ROUNDING):
+            raise FastwalkError(
+                f"a step's length must be a number from 0 to {longest:g}, this Learner's "
+                f"`longest`, and not {length!r}."
+            )
+    return list(map(float, listed))
+
+
+def refuse_policy(policy: Policy[Any], playable: int, nodes: int) -> None:
+    if isinstance(policy, Ordinary):
+        raise FastwalkError(f"{policy.name} already has select and observe: call those.")
+    if "M" in policy.knows:
+        raise FastwalkError(
+            f"{policy.name} must be told the transition matrix, which real walks don't have. "
+            "Use ada-ix or exp3."
+        )
+    if not playable:
+        raise FastwalkError("the list of playable nodes is empty.")
+    refuse_size(policy, playable, nodes, "this Learner")
+    policy.check_hooks()
+
+
+def refuse_count(count: int) -> None:
+    if count > MOST_EPOCHS:  # Policies count in 32 bits.
+        raise FastwalkError(f"a Learner can take up to {MOST_EPOCHS:,} epochs. Start a new one.")
+
+
+# One lane of a policy's compiled parts, with the lists that the environment would have filled.
+#
+# Nodes are numbered as policies number them, and lengths are in the policies' unit. Nothing here is
+# checked, or safe from two threads: `Learner` sees to both.
+
+_POOL = 1_024  # A longer walk is handed over in stretches of this many steps.
+
+Chosen = tuple[int, float | None, tuple[float, ...]]
+"""A node, its chance if that is known, and what to recall of the draw."""
+
+
+class StatedProblem(Problem):
+    """A problem with no graph behind it. It knows only what the user has said."""
+
+    def __init__(
+        self,
+        policy: Policy[Any],
+        nodes: int,
+        all_nodes: int,
+        longest: float,
+        epochs: int | None,
+        rho: float | None,
+    ) -> None:
+        self.nodes, self.all_nodes, self.longest = nodes, all_nodes, longest
+        self._name, self._knows, self._horizon, self._rho = policy.name, policy.knows, epochs, rho
+
+    @property
+    def epochs(self) -> int:
+        self._allow("T")
+        if self._horizon is None:
+            raise FastwalkError(
+                f"{self._name} is tuned to a horizon. Give the Learner epochs=, about how many "
+                "walks you expect."
+            )
+        return self._horizon
+
+    @property
+    def rho(self) -> float:
+        self._allow("rho")
+        if self._rho is None:
+            raise FastwalkError(
+                f"{self._name} needs to know ρ. Give the Learner rho=, the highest chance at any "
+                "node that a walk goes on."
+            )
+        return self._rho
+
+
+class Lane:
+    def __init__(self, policy: Policy[Any], problem: Problem, root: int, index: int) -> None:
+        with blaming(policy.name):
+            self.policy = policy = policy.resolve(problem)
+            self.state = policy.start(problem, 1)
+        job.refuse_state(policy.name, self.state)
+        self.nodes, self.exit = problem.nodes, problem.all_nodes
+        self.weighs = policy.selection() == "weight"
+        self.stream = streams(root, Purpose.POLICY, range(index, index + 1))
+        self._draws_at_start = self.stream.item(3)  # A stream's last word counts its draws.
+        self._selection = selection = learner.start_selection(self.stream, self.nodes)
+        tree = learner.uses_tree(policy, self.nodes)
+        self._lists_visits = learner.reads_visits(policy, tree)
+        self._visits = FirstVisits.empty(1, self.nodes + 1)
+        self._steps = Steps.empty(zeros(_POOL, STEP), 1, 1)
+        self._steps.end[0] = 1
+        self._targets, self._lengths = (self._steps.pool[name] for name in ("target", "length"))
+        self._source, self._end = (self._steps.stretches[name] for name in ("source", "end"))
+        self._learning = learning = learner.start_learning(
+            *(policy, self.state, selection, self._visits.node[:1], self._visits, self._steps),
+            tree=tree,
+            recalling=True,
+        )
+        self.verdict, self.draw_size = learning.verdict, len(learning.draw)
+
+        # With the lane axes that a run would declare, the two share their compiled parts.
+        with blaming(policy.name):
+            axes = axes_of((self.state,), 1) & axes_of((policy.start(problem, 2),), 2)
+        self._packed = Packed(learning, 1, axes)  # The parts hold only its address.
+        hooks = Hooks.of(type(policy))
+
+        def bound(code: Code | None) -> Any:
+            try:
+                return code and _explained(Part(code, self._packed).run, hooks)
+            except Exception as error:
+                if not hooks.is_plugin:
+                    raise
+                faults.refuse_hooks(hooks, self.state)
+                raise FastwalkError(f"{policy.name} won't compile: {reason(error)}") from None
+
+        self._parts: Any = learner.LearnerCode(*map(bound, learner.learner_code(hooks, tree)))
+
+    def play(self, node: int) -> Chosen:
+        """Play a node without asking the policy, as the warm-up does."""
+        self._selection.play[0], self._selection.total[0] = node, 0.0
+        return node, 1.0, self._noted_draw()
+
+    def prepare(self, t: int) -> None:
+        if self._parts.prepare:
+            self._parts.prepare(t)
+
+    def select(self, t: int) -> Chosen:
+        self.prepare(t)
+        self._parts.select(t)
+        self._check()
+        node, chance = self._selection.play.item(0), None
+        draw = self._noted_draw()
+        if draw:  # It holds every node's weight, or only the played node's, and then their total.
+            chance = draw[node if len(draw) > 2 else 0] / draw[-1]
+        elif self.weighs:
+            chance = float(self.policy.weight(self.state, node, 0)) / self._selection.total.item(0)
+        elif type(self.policy) is Uniform:
+            chance = 1 / self.nodes
+        elif self.stream.item(3) == self._draws_at_start:
+            chance = 1.0
+        return node, chance, draw
+
+    def require_recall(self) -> None:
+        if self.weighs and not self.draw_size:
+            raise FastwalkError(
+                f"{self.policy.name} draws by weight, so it can learn only from the walk of its "
+                "latest play. For others, give it the hook recall_draw(s, v, lane, weight, total)."
+            )
+
+    def learn(
+        self, t: int, walk: Sequence[int], lengths: Sequence[float], draw: Sequence[float]
+    ) -> None:
+        """Let the policy learn from the walk of epoch t."""
+        parts, visits = self._parts, self._visits
+        firsts: dict[int, float] = {walk[0]: 0.0}
+        total = 0.0
+        for node, length in zip(walk, lengths, strict=True):
+            if self._lists_visits and node < self.nodes and node not in firsts:
+                firsts[node] = total
+            total += length
+        visits.length[0], visits.end[0] = total, len(firsts)
+        visits.node[: len(firsts)] = list(firsts)
+        visits.before[: len(firsts)] = list(firsts.values())
+        if parts.recall_draw:
+            self._learning.draw[:, 0] = draw
+            parts.recall_draw(t)
+        if parts.see_steps:
+            targets = [*walk[1:], self.exit]
+            for low in range(0, len(walk), _POOL):
+                self._source[0], self._end[0] = walk[low], (size := min(len(walk) - low, _POOL))
+                self._targets[:size] = targets[low : low + size]
+                self._lengths[:size] = lengths[low : low + size]
+                parts.see_steps(t)
+        parts.learn(t)
+
+    def judge(self, t: int) -> None:
+        """Ask a rule that stops whether it is done."""
+        if self._parts.judge:
+            self._parts.judge(t)
+            self._check()
+
+    def _noted_draw(self) -> tuple[float, ...]:
+        if not self._parts.note_draw:
+            return ()
+        self._parts.note_draw(0)
+        return tuple(self._learning.draw.ravel().tolist())
+
+    def _check(self) -> None:
+        if self._selection.fault.item(0):
+            noted, self._selection.fault[0] = self._selection.fault.copy(), 0
+            faults.blame(noted, self.policy, self.nodes)
+
+
+def _explained(run: Callable[[int], int], hooks: Hooks) -> Callable[[int], int]:
+    """A plug-in's compiled hook can fail, and can't say at which line."""
+
+    def explained(t: int) -> int:
+        try:
+            return run(t)
+        except Exception as error:
+            raise FastwalkError(
+                f"{hooks.owner.name} failed: {error!r}. `fastwalk run` on a graph finds the line."
+            ) from error
+
+    return explained if hooks.is_plugin else run
+
+
+# Plays, and which walk answers which.
+#
+# A play carries its own draw, so a learner keeps just one bit for a play whose walk never comes.
+
+
+class Play(NamedTuple):
+    """What `select` chose. It holds all that `observe` needs of it, and survives JSON."""
+
+    node: str
+    probability: float | None
+    """The chance that this node had. None where a policy samples, and doesn't know it."""
+    epoch: int
+    draw: tuple[float, ...] = ()
+    """The weights at the draw, and their total, for a policy that weighs a walk by them."""
+
+
+class Plays:
+    def __init__(self, lane: Lane, numbers: Mapping[str, int]) -> None:
+        self._lane, self._numbers = lane, numbers
+        self.latest: Play | None = None
+        self.answered = bytearray()  # a bit for each epoch
+
+    def answer(self, start: str, given: Any) -> Play | None:
+        """Strike off the play of a walk from `start`. None is a walk that needs no play."""
+        latest, lane = self.latest, self._lane
+        if given is None:
+            if not lane.weighs:
+                return None
+            if not latest or latest.node != start or self._is_answered(latest.epoch):
+                raise FastwalkError(
+                    f"{lane.policy.name} weighs a walk by the chance of its draw. Give observe the "
+                    "`play` that select returned."
+                )
+        newest = latest.epoch if latest else 0
+        play = latest if latest and (given is None or given is latest) else self.read(given, newest)
+        if play.node != start:
+            raise FastwalkError(f"the play was of {play.node!r}, but the walk starts at {start!r}.")
+        if self._is_answered(play.epoch):
+            raise FastwalkError(f"the play of epoch {play.epoch:,} has already been observed.")
+        if play.epoch != newest:
+            lane.require_recall()
+        byte, bit = divmod(play.epoch, 8)
+        self.answered += bytes(max(byte + 1 - len(self.answered), 0))
+        self.answered[byte] |= 1 << bit
+        return play
+
+    def read(self, given: Any, newest: int) -> Play:
+        """A play may have been anywhere, and come back as a list."""
+        try:
+            node, chance, epoch, draw = given
+            play, size = Play(node, chance, epoch, tuple(map(float, draw))), self._lane.draw_size
+            sound = isinstance(epoch, int) and 0 < epoch <= newest and len(play.draw) == size
+            if sound and size:
+                own, total = play.draw[self._numbers[node] if size > 2 else 0], play.draw[-1]
+                weights = all(0 <= weight <= total < math.inf for weight in play.draw)
+                sound = weights and own > 1e-100 * total
+        except (IndexError, KeyError, TypeError, ValueError, OverflowError):
+            sound = False
+        if not sound:
+            raise FastwalkError(
+                "`play` isn't one that this Learner's select returned. A Learner that was loaded "
+                "knows of none made after the save."
+            )
+        return play
+
+    def _is_answered(self, epoch: int) -> bool:
+        byte, bit = divmod(epoch, 8)
+        return byte < len(self.answered) and bool(self.answered[byte] >> bit & 1)
+
+
+# The visits of a log, lined up for a warm start.
+
+MOST_VISITS = 20_000_000
+
+
+class History(NamedTuple):
+    visits: Visits
+    order: Ints  # those that began at a playable node, each as often as it occurred
+    shares: list[float]  # [node]: of those
+
+    def walk(self, visit: int) -> tuple[list[str], list[float]]:
+        views = slice(self.visits.start.item(visit), self.visits.start.item(visit + 1))
+        labels = [self.visits.labels[page] for page in self.visits.page[views].tolist()]
+        return labels, self.visits.length[views].tolist()
+
+
+def read_history(
+    log: Any, options: dict[str, Any], nodes: Sequence[str], longest: float, seed: int
+) -> History:
+    from fastwalk.logs.reading import read_log
+
+    visits, numbers = read_log(log, **options), {label: v for v, label in enumerate(nodes)}
+    starts = np.array([numbers.get(label, -1) for label in visits.labels])[visits.entry]
+    if not len(used := np.flatnonzero(starts >= 0)):
+        raise FastwalkError(
+            f"no visit in {visits.name} began at a playable node, such as {nodes[0]!r}."
+        )
+    times = visits.weight[used]
+    if (times != times.round()).any() or times.sum() > MOST_VISITS:
+        raise FastwalkError(
+            f"a warm start takes whole counts of visits, up to {MOST_VISITS:,} in all."
+        )
+    step = np.maximum.reduceat(visits.length, visits.start[:-1])[used].max()
+    if step > longest * ROUNDING:
+        raise FastwalkError(
+            f"{visits.name} has a step of length {step:g}. Make the Learner with "
+            f"longest={math.ceil(step)} or more."
+        )
+    # A log without times may be sorted by page or by count, which no policy expects.
+    order = np.repeat(used, times.astype(np.int64))
+    np.random.default_rng(seed).shuffle(order)
+    if visits._began is not None:
+        order = order[np.argsort(visits._began[order], kind="stable")]
+    shares = np.bincount(starts[used], times, len(nodes)) / len(order)
+    return History(visits, order, shares.tolist())
+
+
+# `Learner`: it checks what it is given, keeps the epochs, and lets one thread in at a time.
+
+
+class Learner:
+    """A policy that chooses among `nodes`, which are labels, and learns from real walks.
+
+    `longest` is the longest that a step can be. `epochs` and `rho` are for policies that are told
+    the horizon or ρ. A random policy draws as the seed `index` of a run from the root `seed` does.
+
+    A walk may pass through any other label. Its steps there count as part of the step before,
+    unless the label is among `others`: nodes that can't be played, but that a model may learn of.
+
+    Any number of threads may share one.
+    """
+
+    def __init__(
+        self,
+        policy: str | Policy[Any],
+        nodes: Iterable[str],
+        *,
+        seed: int = 0,
+        index: int = 0,
+        longest: float = 1.0,
+        epochs: int | None = None,
+        rho: float | None = None,
+        others: Iterable[str] = (),
+    ) -> None:
+        self.policy = load_policy(policy)
+        self.nodes = tuple(checked_labels(nodes, "nodes"))
+        labels = as_labels([*self.nodes, *checked_labels(others, "others")])
+        refuse_policy(self.policy, len(self.nodes), len(labels))
+        if not (is_number(longest) and 0 < longest < math.inf):
+            raise FastwalkError(f"longest must be a number above 0, not {longest!r}.")
+        if not (rho is None or (is_number(rho) and 0 < rho < 1)):
+            raise FastwalkError(f"rho must be between 0 and 1, not {rho!r}.")
+        told: dict[str, Any] = {
+            "longest": float(longest),
+            "epochs": None if epochs is None else specs.count(epochs, "epochs", 1, MOST_EPOCHS),
+            "rho": None if rho is None else float(rho),
+        }
+        seed, index = specs.count(seed, "seed", 0), specs.count(index, "index", 0, 2**62)
+        self._settings: dict[str, Any] = told | {"seed": seed, "index": index}
+        self._settings["others"] = labels[len(self.nodes) :]
+        problem = StatedProblem(self.policy, len(self.nodes), len(labels), **told)
+        self._lane = Lane(self.policy, problem, seed, index)
+        self._numbers = {label: v for v, label in enumerate(labels)}
+        self._longest, self._unit = float(longest), max(float(longest), 1.0)
+        self._epoch = self._walks = 0
+        self._unseen = set(range(len(self.nodes)) if self.policy.warms_up else ())
+        self._plays = Plays(self._lane, self._numbers)
+        self._lock, self._saving = threading.Lock(), threading.Lock()
+
+    @property
+    def name(self) -> str:
+        return f"Learner of {self.policy.describe()}"
+
+    @property
+    def epoch(self) -> int:
+        """The epochs so far: the plays, or the walks where there have been more of those."""
+        return self._epoch
+
+    @property
+    def walks(self) -> int:
+        """How many it has learnt from."""
+        return self._walks
+
+    @property
+    def done(self) -> bool:
+        """Whether a rule that looks for the best node has stopped. Other policies never do."""
+        return self.recommended is not None
+
+    @property
+    def recommended(self) -> str | None:
+        """The node that such a rule names as best, once it is done."""
+        node = self._lane.verdict.node.item(0)
+        return self.nodes[node] if node >= 0 else None
+
+    def __repr__(self) -> str:
+        stage = f", awaiting a first walk from {len(self._unseen):,}" if self._unseen else ""
+        stage += f", recommends {self.recommended!r}" if self.done else ""
+        counts = f"{several(self._walks, 'walk')}, {several(len(self.nodes), 'node')}"
+        return f"<{self.name}: {counts}{stage}>"
+
+    def select(self) -> Play:
+        """Choose where the next walk starts."""
+        with self._lock:
+            lane, t = self._lane, self._epoch + 1
+            refuse_count(t)
+            if (node := lane.verdict.node.item(0)) >= 0:
+                node, chance, draw = lane.play(node)
+            elif self._unseen:
+                node, chance, draw = lane.play((t - 1) % len(self.nodes))
+            else:
+                node, chance, draw = lane.select(t)
+            self._epoch, self._plays.latest = t, (play := Play(self.nodes[node], chance, t, draw))
+            return play
+
+    def observe(
+        self, walk: Iterable[str], lengths: Iterable[float] | None = None, play: Play | None = None
+    ) -> None:
+        """Learn from a walk: the labels that it visited, from the node played on, without the exit.
+
+        `lengths` has one for the step from each label, and they default to 1. `play` is what
+        `select` returned for this walk. A policy that draws by weight needs it, unless the walk is
+        that of the latest play. A bad walk raises a FastwalkError, and changes nothing.
+        """
+        labels = checked_labels(walk, "a walk")
+        if not labels or self._numbers.get(labels[0], math.inf) >= len(self.nodes):
+            start = f"starts at {labels[0]!r}" if labels else "is empty"
+            raise FastwalkError(f"a walk must start at a playable node, and this one {start}.")
+        nodes, steps = self._numbered(labels, checked_lengths(lengths, len(labels), self._longest))
+        with self._lock:
+            refuse_count(self._walks + 1)
+            play = self._plays.answer(labels[0], play)
+            self._learn(nodes, steps, play.draw if play else (), play.epoch if play else 0)
+            self._judge()
+
+    def warm_start(self, log: Any, **options: Any) -> int:
+        """Learn from the visits of a log that began at a playable node, and return their number.
+
+        `log` is `Visits`, or what `read_log` takes with these `options`. A policy that draws by
+        weight takes each node's share of those visits as the chance that it had.
+        """
+        lane = self._lane
+        lane.require_recall()
+        history = read_history(log, options, self.nodes, self._longest, self._settings["seed"])
+        with self._lock:
+            refuse_count(self._walks + len(history.order))
+            for visit in map(int, history.order):
+                nodes, steps = self._numbered(*history.walk(visit))
+                draw = []
+                if lane.weighs:
+                    lane.prepare(max(self._epoch, self._walks + 1))
+                    shares = history.shares if lane.draw_size > 2 else [history.shares[nodes[0]]]
+                    draw = [*shares, 1.0]
+                self._learn(nodes, steps, draw, 0)
+            self._judge()
+        return len(history.order)
+
+    def save(self, path: files.FilePath) -> None:
+        """Write all that it knows to a file, which is replaced whole or not at all."""
+        with self._saving:  # An older state mustn't overtake a newer one on its way to the disk.
+            learner_file.write(path, *self._snapshot())
+
+    @classmethod
+    def load(cls, path: files.FilePath, policy: str | Policy[Any] | None = None) -> Self:
+        """Go on from a file. A file runs no code, so one of a plug-in needs that as `policy`."""
+        header, arrays = learner_file.read(path)
+        try:
+            return cls._restore(
+                learner_file.policy_of(header["policy"], policy, path), header, arrays
+            )
+        except FastwalkError:
+            raise
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+            raise learner_file.damaged(path, error) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._restore, (self.policy, *self._snapshot())
+
+    def _take_stream(self, stream: Words) -> None:
+        """As a policy in a run, a copy draws from the stream of its seed."""
+        self._lane.stream[:] = stream
+
+    def _numbered(self, labels: list[str], lengths: list[float]) -> tuple[list[int], list[float]]:
+        """A walk as the policy sees it. A chain watched only at some nodes is still a chain."""
+        nodes: list[int] = []
+        steps: list[float] = []
+        for node, length in zip(map(self._numbers.get, labels), lengths, strict=True):
+            if node is None:
+                steps[-1] += length / self._unit
+            else:
+                nodes.append(node)
+                steps.append(length / self._unit)
+        return nodes, steps
+
+    def _learn(self, nodes: list[int], steps: list[float], draw: Sequence[float], t: int) -> None:
+        """`t` is the walk's epoch, or 0 if that isn't known."""
+        self._lane.learn(t or self._walks + 1, nodes, steps, draw)
+        self._walks += 1
+        self._epoch = max(self._epoch, self._walks)
+        self._unseen.discard(nodes[0])
+
+    def _judge(self) -> None:
+        if not self._unseen:
+            self._lane.judge(self._epoch)
+
+    def _arrays(self) -> learner_file.Arrays:
+        own = {"stream": self._lane.stream, "recommended": self._lane.verdict.node}
+        return own | dict(learner_file.state_arrays(self._lane.state))
+
+    def _snapshot(self) -> tuple[dict[str, Any], learner_file.Arrays]:
+        header: dict[str, Any] = {"policy": learner_file.describe(self.policy), "nodes": self.nodes}
+        header["settings"] = self._settings
+        with self._lock:
+            header |= {"epoch": self._epoch, "walks": self._walks, "latest": self._plays.latest}
+            arrays = {name: array.copy() for name, array in self._arrays().items()}
+            arrays["unseen"] = np.array(sorted(self._unseen), np.int64)
+            arrays["answered"] = np.frombuffer(bytes(self._plays.answered), np.uint8)
+        return header, arrays
+
+    @classmethod
+    def _restore(
+        cls, policy: Policy[Any], header: dict[str, Any], arrays: learner_file.Arrays
+    ) -> Self:
+        learner = cls(policy, header["nodes"], **header["settings"])
+        own = learner._arrays()
+        for name in sorted({*own, *arrays} - {"unseen", "answered"}):
+            saved, wanted = arrays.get(name), own.get(name)
+            fits = saved is not None and wanted is not None and saved.shape == wanted.shape
+            if not (fits and np.can_cast(arrays[name].dtype, own[name].dtype, "equiv")):
+                raise FastwalkError(f"the saved {name} doesn't fit the state of {policy.name}.")
+            own[name][...] = arrays[name]
+        learner._epoch = specs.count(header["epoch"], "the saved epoch", 0, MOST_EPOCHS)
+        learner._walks = specs.count(header["walks"], "the saved walks", 0, learner._epoch)
+        learner._unseen &= set(arrays["unseen"].tolist())
+        learner._plays.answered = bytearray(arrays["answered"].tobytes())
+        if header["latest"]:
+            learner._plays.latest = learner._plays.read(header["latest"], learner._epoch)
+        if own["recommended"][0] >= len(learner.nodes):
+            raise ValueError("it recommends no node")
+        return learner

@@ -1,0 +1,196 @@
+"""One panel's axes: their names, scales that lose no value, and ticks that never overprint."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from numpy.typing import ArrayLike
+
+from fastwalk.arrays import Floats
+from fastwalk.engine.quantities import QUANTITIES
+from fastwalk.errors import unknown
+from fastwalk.plots import style
+from fastwalk.results.study import Study
+from fastwalk.results.summaries import stopping_shares
+from fastwalk.results.tabulating import final_words, in_words
+
+_NARROW = 18  # ems: a panel under this wide gets short numbers, and no legend inside it
+
+
+def format_axes(ax: Axes, x: str, y: str, log: str, values: Sequence[float] = ()) -> None:
+    """Name the axes, and set their scales and ticks. Call it once all is drawn.
+
+    The x axis has a tick at each of `values`, if there is room.
+    """
+    ax.set(xlabel=style.literal(x), ylabel=style.literal(y))
+    for name in "xy":
+        if name in log and getattr(ax, f"get_{name}scale")() == "linear":
+            ax.set(**{f"{name}scale": "log"})
+    # Ticks are plain numbers while those are short, and powers of ten beyond.
+    for axis, most in (ax.xaxis, 1.2e5), (ax.yaxis, 3e6):
+        low, high = axis.get_view_interval()
+        largest, linear = max(abs(low), abs(high)), axis.get_scale() == "linear"
+        least = getattr(axis.get_transform(), "linthresh", low)
+        own = values if axis is ax.xaxis else ()
+        axis.set_major_locator(_SpacedTicks(own))
+        axis.set_minor_formatter(ticker.NullFormatter())
+        plain = largest >= 1000 if linear else least > 3e-4
+        if plain and is_narrow(ax) and largest < 1e9:
+            axis.set_major_formatter(_short)
+        elif (plain and largest < most) or (own and (plain or not linear)):
+            axis.set_major_formatter("{x:,.10g}")
+        elif isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
+            formatter.set_useMathText(True)
+            formatter.set_powerlimits((-3, 4))
+        if own or is_narrow(ax):
+            axis.set_minor_locator(ticker.NullLocator())
+
+
+def keep_every_value(ax: Axes, name: str, values: ArrayLike) -> bool:
+    """Make an axis that should be logarithmic symmetric about 0, if some values aren't positive.
+
+    It is then linear near 0, and logarithmic on both sides. Returns whether that was needed.
+    """
+    values = np.asarray(values, float)
+    if not (values <= 0).any():
+        return False
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    # The smallest tenth of the values may share the linear part, and there are few decades.
+    small = max(np.quantile(sizes, 0.1), sizes.max() / 1e4) if len(sizes) else 1
+    linear = 10.0 ** math.floor(math.log10(small))
+    getattr(ax, f"set_{name}scale")("symlog", linthresh=linear, linscale=0.9)
+    return True
+
+
+class _SpacedTicks(ticker.Locator):
+    """The most ticks whose labels stand clear of each other, chosen anew at each drawing."""
+
+    def __init__(self, preferred: Sequence[float] = ()) -> None:
+        self.preferred = np.array(sorted(preferred), float)
+
+    def __call__(self) -> Any:
+        low, high = sorted(self._axis.get_view_interval())
+        slack, fallback = 1e-9 * (high - low) * (self._axis.get_scale() == "linear"), None
+        for ticks in self._choices(low, high):
+            ticks = ticks[(low - slack - 1e-9 * abs(low) <= ticks) & (ticks <= high + slack)]
+            if len(ticks) > 1 and self._fit(ticks):
+                return ticks
+            if len(ticks) and fallback is None:
+                fallback = ticks[[len(ticks) // 2]]
+        return [] if fallback is None else fallback
+
+    def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
+        if self._axis.get_scale() != "log":
+            return super().nonsingular(v0, v1)
+        usual = ticker.LogLocator()
+        usual.set_axis(self.axis)
+        return usual.nonsingular(v0, v1)
+
+    @property
+    def _axis(self) -> Any:
+        return self.axis
+
+    def _choices(self, low: float, high: float) -> Iterator[Floats]:
+        """Sets of ticks, the best first."""
+        yield self.preferred
+        scale = self._axis.get_scale()
+        if scale != "linear":
+            least = low if scale == "log" else self._axis.get_transform().linthresh
+            ends = np.log10([least, max(-low, high, least)])
+            powers = np.arange(math.floor(ends[0]), math.ceil(ends[1]) + 1)
+            if scale == "log" and high < 100 * low:
+                yield np.outer(10.0**powers, [1, 2, 5]).ravel()
+            for step in range(1, len(powers) + 1):
+                if scale == "log":
+                    yield 10.0 ** powers[powers % step == 0]
+                else:
+                    sizes = 10.0 ** powers[step - 1 :: step]
+                    yield np.concatenate([-sizes[::-1], [0], sizes])
+        for bins in range(6 if self._axis.axis_name == "x" else 8, 0, -1):
+            yield np.asarray(ticker.MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(low, high))
+
+    def _fit(self, ticks: Floats) -> bool:
+        axis, across = self._axis, self._axis.axis_name == "x"
+        scaled = axis.get_transform().transform(np.array([*axis.get_view_interval(), *ticks]))
+        places = scaled[2:] / abs(scaled[1] - scaled[0]) * points(axis.axes)[0 if across else 1]
+        font = axis.majorTicks[0].label1.get_fontproperties()
+        em = font.get_size_in_points()
+        if not across:
+            return bool((np.diff(places) >= 1.6 * em).all())
+        labels = axis.get_major_formatter().format_ticks(ticks)
+        widths = np.array([text_width(label, font) for label in labels])
+        return bool((np.diff(places) >= (widths[1:] + widths[:-1]) / 2 + 0.8 * em).all())
+
+
+def name_ticks(ax: Axes, names: Sequence[str], step: int = 1) -> None:
+    """Put names at 0, 1, 2... along the x axis, turned if they wouldn't fit side by side."""
+    places, names = range(0, len(names), step), names[::step]
+    ax.set_xticks(places, names)
+    ax.xaxis.set_minor_locator(ticker.NullLocator())
+    labels = ax.get_xticklabels()
+    font, room = labels[0].get_fontproperties(), points(ax)[0] / len(names)
+    em = font.get_size_in_points()
+    if max(text_width(name, font) for name in names) + em / 8 > room:
+        upright = room < 2.2 * em
+        for label in labels:
+            if upright:
+                label.set(rotation=90, size=min(em, max(0.85 * room, 5)))
+            else:
+                label.set(rotation=35, ha="right", rotation_mode="anchor")
+
+
+def points(box: Any) -> tuple[float, float]:
+    """The width and height of a panel or a figure."""
+    width, height = box.bbox.size * 72 / box.figure.dpi
+    return width, height
+
+
+def is_narrow(ax: Axes) -> bool:
+    return bool(points(ax)[0] < _NARROW * ax.xaxis.label.get_size())  # type: ignore[attr-defined]
+
+
+@functools.lru_cache(maxsize=4096)
+def text_width(text: str, font: FontProperties) -> float:
+    """In points. A power of ten in mathematical type counts as its digits."""
+    if text.startswith("$"):
+        text = "".join(letter for letter in text if letter.isdigit() or letter in "-.")
+    return float(text_to_path.get_text_width_height_descent(text.rstrip(), font, False)[0])
+
+
+def choose(what: str, value: str, known: Sequence[str]) -> str:
+    if value not in known:
+        raise unknown(what, str(value), known)
+    return value
+
+
+def log_axes(log: str) -> str:
+    return choose("choice of log axes", log, ("x", "y", "xy", "none"))
+
+
+def title_of(quantity: str, axes: Sequence[str] = ("checkpoint", "seed")) -> str:
+    """A quantity in words, if it is kept along one of the `axes` that this plot can show."""
+    known = [name for name, kept in QUANTITIES.items() if kept.axis in axes]
+    return in_words(choose("quantity for this plot", quantity, known))
+
+
+def final_title(study: Study) -> str:
+    """As `title_of`, for each seed's last value."""
+    title_of(quantity := study.quantity)
+    capped = quantity == "stopped" and any(stopping_shares(g)["capped"] > 0 for g in study.groups)
+    return final_words(quantity) + (", or T if capped" if capped else "")
+
+
+def spans_decades(values: Sequence[Any]) -> bool:
+    """Whether the values are better seen on a logarithmic axis."""
+    return bool(min(values) > 0 and max(values) >= 16 * min(values))
+
+
+def _short(value: float, _: object = None) -> str:
+    size, suffix = (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e3 else (1, "")
+    return ticker.Formatter.fix_minus(f"{value / size:.6g}{suffix}")

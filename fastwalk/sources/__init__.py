@@ -1,1 +1,0 @@
-"""Where walks come from: the contract in `base`, a graph's chain, and a log's recorded visits."""

@@ -1,0 +1,324 @@
+"""One seed of a run, epoch by epoch: the engine's own parts, with two more that take notes."""
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import io
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastwalk import files, specs
+from fastwalk.arrays import Floats, Ints, i64
+from fastwalk.engine import cpu, faults
+from fastwalk.engine.experiment import Experiment
+from fastwalk.engine.job import Job
+from fastwalk.engine.lists import STRETCH, Steps
+from fastwalk.engine.quantities import QUANTITIES
+from fastwalk.engine.selection import Selection
+from fastwalk.errors import FastwalkError
+from fastwalk.jit import cache, jitable
+from fastwalk.jit.parts import Axes, Code, Packed, Part
+from fastwalk.runner.choosing import GraphSpec, choose
+from fastwalk.runner.settings import Sampling
+from fastwalk.strategies.adversary import Adversary
+from fastwalk.strategies.compiling import Hooks
+
+if TYPE_CHECKING:
+    from fastwalk.logs.visits import Visits
+    from fastwalk.trace_frame import Trace
+
+
+# The parts that take a trace's notes: the walks, and each node's index or probability.
+
+
+def _variant() -> str:
+    """The compiled parts are kept on disk under this file's text, as the engine's are under its."""
+    return cache.sources_digest(("tracing/notes.py",))
+
+
+class WalkNotes(NamedTuple):
+    """The walks of one lane, from epoch `first` on."""
+
+    steps: Steps
+    stretches: NDArray[Any]  # of STRETCH
+    ends: Ints  # [epoch − first]: where its stretches end
+    used: Ints  # [1]: this counts on when there is no more room
+    first: int
+
+    @classmethod
+    def empty(cls, steps: Steps, first: int, epochs: int, room: int) -> "WalkNotes":
+        ends, used = np.zeros(epochs, np.int64), np.zeros(1, np.int64)
+        return cls(steps, np.empty(room, STRETCH), ends, used, first)
+
+
+def _note_steps(noted: WalkNotes, lo: int, hi: int, t: int) -> int:
+    if noted.first <= t < noted.first + len(noted.ends):
+        for place in range(i64(noted.steps.end[0])):
+            if noted.used[0] < len(noted.stretches):
+                noted.stretches[noted.used[0]] = noted.steps.stretches[place]
+            noted.used[0] += 1
+        noted.ends[t - noted.first] = noted.used[0]
+    return 0
+
+
+def walk_code() -> Code:
+    return Code(_note_steps, _variant(), "the trace")
+
+
+class ScoreNotes(NamedTuple):
+    """What the policy of one lane selected by, in every `stride`th epoch from `first`."""
+
+    policy: Any  # its own state
+    selection: Selection
+    table: Floats  # [row, node]
+    first: int
+    stride: int
+
+
+@functools.lru_cache(maxsize=64)
+def score_code(hooks: Hooks) -> Code:
+    """It runs just after selection, and asks the same hooks again. They only read the state."""
+    quiet = dataclasses.replace(hooks, _copies={})
+    score, mean, spread, width, weight = (
+        quiet[name] for name in ("score", "mean", "spread", "width", "weight")
+    )
+    for function in quiet._copies.values():  # The user has already seen what they print.
+        function.__globals__["print"] = _say_nothing
+    way = hooks.owner.selection()
+    weighing, scoring = way == "weight", way == "score"
+
+    def note_scores(notes: ScoreNotes, lo: int, hi: int, t: int) -> int:
+        s, (row, rest) = notes.policy, divmod(t - notes.first, notes.stride)
+        if rest or not 0 <= row < len(notes.table):
+            return 0
+        if weighing:
+            for v in range(notes.table.shape[1]):
+                notes.table[row, v] = weight(s, v, 0) / notes.selection.total[0]
+        elif scoring:
+            for v in range(notes.table.shape[1]):
+                notes.table[row, v] = score(s, v, 0, t)
+        else:
+            w = width(s, t)
+            for v in range(notes.table.shape[1]):
+                notes.table[row, v] = mean(s, v, 0) + w * spread(s, v, 0) if w else mean(s, v, 0)
+        return 0
+
+    return hooks.code(note_scores, _variant())
+
+
+@functools.partial(jitable, cpu=lambda *_: None)
+def _say_nothing(*_: Any, **__: Any) -> None:
+    """Stands in for `print`."""
+
+
+# Running one seed alone, and turning its notes into plain arrays. This needs no pandas.
+
+MOST_EPOCHS = 5_000_000  # in one trace
+MOST_STEPS = 50_000_000
+MOST_SCORES = 20_000_000  # Past this many, scores are kept only at every so many epochs.
+
+_SLICE_MOVES = 200_000  # The loop returns this often, so that Ctrl-C works.
+
+
+class _Nowhere(io.TextIOBase):
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+def _silence() -> contextlib.AbstractContextManager[Any]:
+    return contextlib.redirect_stdout(_Nowhere())
+
+
+@dataclass(frozen=True, eq=False)
+class TracedJob(Job):
+    """A job whose walks list their steps, whatever the policy reads. That changes no number."""
+
+    @property
+    def lists_steps(self) -> bool:
+        return True
+
+    @functools.cached_property
+    def _growth(self) -> tuple[int, Axes]:
+        with _silence():  # These trial calls of `start` are no part of the seed's run.
+            return super()._growth
+
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        """By the policy's numbers."""
+        return self.problem._labels
+
+    @functools.cached_property
+    def step_lengths(self) -> Floats:
+        """The fixed length of each step in the pool, exactly as the user gave it."""
+        given = np.unique(np.concatenate([[0], *(s.length for s in self.experiment.sources)]))
+        own: Floats = given[np.searchsorted(given / self.unit, self.tables[0].steps["length"])]
+        return own
+
+
+class TracedWalks(NamedTuple):
+    start: Ints  # [walk + 1]: the steps of walk i are start[i]:start[i + 1]
+    node: Ints  # [step]: the node that it leaves, by the policy's numbers
+    length: Floats  # [step]: in the user's units
+
+
+class Rerun(NamedTuple):
+    """A seed's epochs from `first` on."""
+
+    job: TracedJob
+    index: int  # type: ignore[assignment]
+    first: int
+    walks: TracedWalks
+    records: dict[str, Any]  # regret, and the others that were asked for
+    scores: Floats | None  # [row, node], for every `stride`th epoch; NaN in the warm-up
+    stride: int
+    state: Any
+    recommended: str | None
+
+    @property
+    def epochs(self) -> range:
+        return range(self.first, self.first + len(self.walks.start) - 1)
+
+    @property
+    def played(self) -> Ints:
+        return self.walks.node[self.walks.start[:-1]]
+
+    @property
+    def lengths(self) -> Floats:
+        return np.add.reduceat(self.walks.length, self.walks.start[:-1])
+
+
+def rerun(
+    experiment: Experiment,
+    root: int,
+    index: int,
+    first: int = 1,
+    last: int | None = None,
+    record: Collection[str] = (),
+    checked: bool = False,
+    most_scores: int = MOST_SCORES,
+) -> Rerun:
+    """The arguments are those of `trace`. With `most_scores` at 0, none are kept."""
+    horizon, index = experiment.epochs, specs.count(index, "index", 0, 2**62)
+    first = specs.count(first, "the first epoch", 1, horizon)
+    last = horizon if last is None else specs.count(last, "the last epoch", first, horizon)
+    sampling, epochs = Sampling.read([horizon], seed=root, record=record), last - first + 1
+    if epochs > MOST_EPOCHS:
+        raise _too_long(f"{epochs:,} epochs", MOST_EPOCHS)
+    kept = [name for name in sampling.record if QUANTITIES[name].axis == "checkpoint"]
+    checkpoints = np.append(np.arange(first, min(last + 1, horizon)), horizon)
+    job = TracedJob(experiment, sampling.seed, checkpoints, kept, checked=checked)
+    job.warn()
+
+    driver = cpu.Driver(job, range(index, index + 1))
+    learning = driver.block.learning
+    # A walk's steps have a geometric tail, so this much room runs out only at the limit.
+    room = min(int((2 * epochs + 200) * job.most_steps) + 1_000, MOST_STEPS)
+    noted = WalkNotes.empty(learning.steps, first, epochs, room)
+    scores, stride = None, 1
+    with _silence(), faults.explained(driver):
+        stages = cpu.link(job, driver.block, checked)
+        stages = stages._replace(listed=[Part(walk_code(), Packed(noted, 1))])
+        if most_scores and job.policy.selection() != "choose":
+            stride = -(-epochs // max(most_scores // job.nodes, 1))
+            scores = np.full((-(-epochs // stride), job.nodes), np.nan)
+            state = ScoreNotes(learning.policy, learning.selection, scores, first, stride)
+            code = score_code(job.policy_hooks)
+            stages.select.append(Part(code, Packed(state, 1), compiled=not checked))
+        driver.use(stages)
+
+    with _silence():
+        _run(driver, noted, first - 1)
+    _run(driver, noted, last)
+    if (last := driver.epoch) < first:
+        raise FastwalkError(f"this seed stopped at epoch {last:,}, before the first to trace.")
+    own = learning.policy.players[0].made if job.is_ordinary else copy.deepcopy(learning.policy)
+    verdict = int(learning.verdict.node[0])
+    with _silence():  # Late walks are taken only when they are due. The policy has no part in them.
+        driver.use(stages._replace(select=[], steps=[], learn=[], stop=[]))
+        _run(driver, noted, min(job.lateness.arrival(last), horizon), fewest=-1)
+
+    epochs = last - first + 1
+    return Rerun(
+        job=job,
+        index=index,
+        first=first,
+        walks=_walks(job, noted, epochs),
+        records={name: driver.rows(name)[0, :epochs] for name in ("regret", *kept)},
+        scores=None if scores is None else scores[: -(-epochs // stride)],
+        stride=stride,
+        state=own,
+        recommended=job.labels[verdict] if verdict >= 0 else None,
+    )
+
+
+def _run(driver: cpu.Driver, noted: WalkNotes, last: int, fewest: int = 0) -> None:
+    """Run until epoch `last` is over or a rule stops. With `fewest` at −1, go on past its stop."""
+    left = 0
+    while left <= 0 and (fewest or driver.block.learning.verdict.node[0] < 0):
+        with contextlib.ExitStack() as explaining, faults.explained(driver):
+            try:
+                left = driver.run(last, _SLICE_MOVES, fewest)
+            except Exception:  # To find the line at fault, the seed is run again.
+                explaining.enter_context(_silence())
+                raise
+        if noted.used[0] > len(noted.stretches):
+            raise _too_long("these walks", MOST_STEPS, " steps")
+
+
+def _walks(job: TracedJob, noted: WalkNotes, epochs: int) -> TracedWalks:
+    stretches = noted.stretches[: noted.ends[epochs - 1]]
+    first = stretches["first"].astype(np.int64)
+    sizes = stretches["end"] - first
+    ends = np.cumsum(sizes)
+    if ends[-1] > MOST_STEPS:
+        raise _too_long(f"{ends[-1]:,} steps", MOST_STEPS)
+    places = np.repeat(first - (ends - sizes), sizes) + np.arange(ends[-1])
+    node, length = np.roll(noted.steps.pool["target"][places], 1), job.step_lengths[places]
+    node[ends - sizes] = stretches["source"]
+    length[ends - 1] += stretches["extra"] * job.unit
+    return TracedWalks(np.append(0, ends[noted.ends[:epochs] - 1]), node, length)
+
+
+def _too_long(what: str, most: int, unit: str = "") -> FastwalkError:
+    return FastwalkError(
+        f"{what} are over the limit of {most:,}{unit} in one trace. "
+        "Choose a range of epochs with --first and --last."
+    )
+
+
+@files.one_command()
+def trace(
+    graph: "GraphSpec | Visits",
+    policy: Any,
+    *,
+    index: int = 0,
+    first: int = 1,
+    last: int | None = None,
+    adversary: "str | Adversary[Any] | None" = None,
+    epochs: int = 100_000,
+    seed: int = 0,
+    record: Collection[str] = (),
+    playable: Iterable[str] | None = None,
+    then: GraphSpec | Iterable[GraphSpec] | None = (),
+    period: int | None = None,
+    delay: int = 0,
+    batch: int = 1,
+    checked: bool = False,
+) -> "Trace":
+    """Rerun the seed numbered `index`, from 0, of the `run` that has these arguments.
+
+    Returns a DataFrame with a row for each epoch from `first` to `last`, which also holds each
+    node's index or probability, and the policy's state: see `Trace`.
+    """
+    from fastwalk.trace_frame import as_frame
+
+    if policy is None or isinstance(policy, list | tuple):
+        raise FastwalkError('a trace follows one policy, such as "ucb".')
+    epochs = specs.count(epochs, "epochs")
+    [experiment] = choose(graph, [policy], adversary, epochs, playable, then, period, delay, batch)
+    return as_frame(rerun(experiment, seed, index, first, last, record, checked))

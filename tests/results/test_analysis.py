@@ -1,0 +1,216 @@
+"""Selection and statistics, against NumPy, SciPy and numbers with a known answer."""
+
+import tracemalloc
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy import stats
+
+from fastwalk.errors import FastwalkError
+from fastwalk.results import contents, labelled, load, outcome
+from fastwalk.runner import run
+from tests.common import made_up
+from tests.results.invented import experiment, invent
+
+EPOCH = [10, 30, 100]
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(contents, "PIECE_BYTES", 500)
+    monkeypatch.setattr(outcome, "_QUANTILE_BYTES", 500)
+
+
+def noise(seeds=200, seed=0):
+    return np.random.default_rng(seed).lognormal(size=(seeds, len(EPOCH)))
+
+
+def test_a_summary_counts_finished_seeds_only(small_pieces):
+    regret = noise()
+    regret[[0, 50, 51, 199]] = regret[100:160] = np.nan
+    final = regret[~np.isnan(regret[:, 0]), -1]
+    row = made_up(("p", EPOCH, regret, {})).summary(confidence=0.9).iloc[0]
+    low, high = stats.ttest_1samp(final, 0).confidence_interval(0.9)
+    expected = {"seeds": 136, "mean": final.mean(), "se": stats.sem(final), "low": low}
+    expected |= {"high": high, "sd": stats.tstd(final), "median": np.median(final)}
+    expected |= {"q05": np.percentile(final, 5), "q95": np.percentile(final, 95)}
+    assert row[list(expected)].to_dict() == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_seed_or_one_gives_nan_and_no_warning():
+    none, one = np.full((4, 3), np.nan), np.full((4, 3), np.nan)
+    one[2] = 1, 2, 3
+    results = made_up(("a", EPOCH, none, {}), ("b", EPOCH, one, {}))
+    summary = results.summary()
+    assert list(summary["seeds"]) == [0, 1] and summary["sd"].isna().all()
+    assert np.isnan(summary["mean"][0]) and summary["median"][1] == 3
+    assert results[0].statistics(quantiles=[0.5]).isna().all(axis=None)
+    assert list(results.differences()["seeds"]) == [0]
+    assert list(results.exponents()["exponent"].isna()) == [True, False]
+
+
+def test_statistics_in_pieces_match_numpy_even_far_from_zero(small_pieces):
+    regret = 1e9 + noise()
+    regret[20:90] = np.nan
+    found = made_up(("p", EPOCH, regret, {}))[0].statistics(quantiles=[0.1, 1])
+    assert list(found.index) == EPOCH
+    np.testing.assert_allclose(found["mean"], np.nanmean(regret, 0), rtol=1e-14)
+    np.testing.assert_allclose(found["sd"], np.nanstd(regret, 0, ddof=1), rtol=1e-6)
+    np.testing.assert_array_equal(found[[0.1, 1]].T, np.nanquantile(regret, [0.1, 1], 0))
+
+
+def test_differences_pair_seeds():
+    base = 100 * noise()
+    better = base - 1 + 0.5 * np.random.default_rng(1).normal(size=base.shape)
+    base[:10] = better[190:] = np.nan
+    results = made_up(("a", EPOCH, base, {}), ("b", EPOCH, better, {}), ("c", [1, 2, 3], base, {}))
+    (row,) = results.differences().to_dict("records")
+    paired = stats.ttest_rel(better[10:190, -1], base[10:190, -1])
+    assert (row["policy"], row["baseline"], row["seeds"]) == ("b", "a", 180)
+    assert (row["low"], row["high"]) == pytest.approx(tuple(paired.confidence_interval()))
+    assert row["share_lower"] == np.mean(better[10:190, -1] < base[10:190, -1])
+    assert results.differences("b")["mean"].item() == -row["mean"]
+    with pytest.raises(FastwalkError, match="nothing to compare"):
+        results.differences("c")
+
+
+def test_a_baseline_meets_each_rival_in_its_own_setting(swept):
+    frame = swept.differences("ucb")  # the exact name, not the family
+    assert len(frame) == 4 * 3 and set(frame["baseline"]) == {"ucb"}
+    assert len(swept.differences()) == 4 * 6
+
+
+@pytest.mark.parametrize("over", ["checkpoints", "horizons"])
+def test_exponent_intervals_cover_the_truth_though_seeds_are_correlated(over):
+    rng, covered, errors = np.random.default_rng(2), [], []
+    for _ in range(200):
+        luck = rng.lognormal(size=(150, 1)) * rng.uniform(0.5, 1.5, size=(150, 3))
+        regret = luck * np.sqrt(EPOCH)
+        if over == "checkpoints":
+            results = made_up(("p", EPOCH, regret, {}))
+        else:
+            results = made_up(*(("p", [T], regret[:, [i]], {}) for i, T in enumerate(EPOCH)))
+        (row,) = results.exponents().to_dict("records")
+        assert (row["over"], row["points"]) == (over, 3)
+        covered.append(row["low"] < 0.5 < row["high"])
+        errors.append((row["exponent"] - 0.5) / row["se"])
+    assert np.mean(covered) > 0.9
+    assert np.std(errors) == pytest.approx(1, abs=0.15)
+
+
+def test_exponents_since_and_against_a_parameter():
+    bent = np.tile([1.0, 30, 100], (5, 1))
+    assert made_up(("p", EPOCH, bent, {})).exponents(since=30)["exponent"][0] == pytest.approx(1)
+    assert made_up(("p", EPOCH, -bent, {})).exponents()["exponent"].isna().all()
+    series = [(f"p:a={a}", EPOCH, bent / a**2, {"policy.a": a}) for a in (4, 1, 2)]
+    (row,) = made_up(*series, ("q", EPOCH, bent, {})).exponents("a").to_dict("records")
+    assert (row["policy"], row["since"], row["exponent"]) == ("p", 1, pytest.approx(-2))
+
+
+@pytest.mark.parametrize(
+    ("where", "count"),
+    [
+        ({"policy": "ucb"}, 12),
+        ({"policy": "ucb:scale=1"}, 4),
+        ({"policy": ["greedy", "ucb:scale=1e-1"]}, 8),
+        ({"graph": "ring:nodes=9", "epochs": "1e3"}, 4),
+        ({"scale": [0.01, "1"], "nodes": 5}, 4),
+        ({"policy.scale": 0.1, "T": 100, "adversary": None}, 2),
+    ],
+)
+def test_selection(swept, where, count):
+    assert len(swept.select(where)) == count
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [
+        ({"policy": "gredy"}, "Did you mean 'greedy'"),
+        ({"scael": 1}, "unknown parameter 'scael'"),
+        ({"scale": 2}, "Choose from: 0.01, 0.1, 1"),
+        ({"scale": []}, "selects nothing"),
+    ],
+)
+def test_a_selection_of_nothing_says_what_there_is(swept, where, message):
+    with pytest.raises(FastwalkError, match=message):
+        swept.select(**where)
+
+
+def test_swept_parameters_are_columns_and_derived_ones_are_not(swept):
+    assert swept.swept == ("graph.nodes", "policy.scale")
+    frame = swept.select(nodes=9, epochs=100).summary()
+    assert list(frame["graph.nodes"]) == [9] * 4
+    np.testing.assert_array_equal(frame["policy.scale"], [np.nan, 0.01, 0.1, 1])
+    assert swept.select(policy="ucb")[0].parameters["policy.rho"] == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("eager_bytes", [0, 1e9])
+def test_xarray(swept, small_pieces, monkeypatch, eager_bytes):
+    monkeypatch.setattr(labelled, "_EAGER_BYTES", eager_bytes)
+    dataset = swept.select(epochs=1000).to_xarray()
+    one = dataset.sel({"graph.nodes": 5}).sel({"policy.scale": 0.1}).squeeze()
+    (truth,) = swept.select(epochs=1000, nodes=5, scale=0.1)
+    np.testing.assert_array_equal(one["reward"], truth.rows("reward"))
+    np.testing.assert_array_equal(one["regret"][[20, 3], -1], truth.final()[[20, 3]])
+    np.testing.assert_array_equal(one["plays"][:, :5], truth.rows("plays"))
+    assert one["plays"][:, 5:].isnull().all()
+    assert list(one["label"].values) == [*"01234", "", "", "", ""]
+    assert dataset.groupby("policy").mean()["regret"].sizes["policy"] == 4
+
+
+def test_memory_and_file_behave_alike_and_unfinished_seeds_are_nan(out):
+    options = {"epochs": 5, "seeds": 6, "checkpoints": 8, "record": ["covers"]}
+    memory, file = run("ring:nodes=3", **options), run("ring:nodes=3", out=out, **options)
+    pd.testing.assert_frame_equal(memory.summary(), file.summary())
+    xr.testing.assert_identical(memory.to_xarray(), file.to_xarray())
+    assert list(file[0].epoch) == [0, 0, 0, 1, 2, 3, 4, 5] and not file[0].rows()[:, :3].any()
+    with h5py.File(out, "r+") as edited:
+        edited["done"][1, 4] = 0
+    missing = load(out).to_xarray()["regret"].isnull().any("checkpoint")
+    assert np.argwhere(missing.values).tolist() == [[1, 4]]
+
+
+def test_a_quantity_that_was_not_recorded():
+    results = made_up(("p", EPOCH, noise(), {}))
+    with pytest.raises(FastwalkError, match="--record reward"):
+        results.summary("reward")
+    with pytest.raises(FastwalkError, match="a value for each node"):
+        results.summary("plays")
+
+
+def test_analysis_holds_a_small_part_of_a_file(out, monkeypatch):
+    results = run("ring:nodes=2", epochs=200, checkpoints=200, seeds=5000, out=out)  # 16 MB
+    monkeypatch.setattr(contents, "PIECE_BYTES", 200_000)
+    monkeypatch.setattr(outcome, "_QUANTILE_BYTES", 1_000_000)
+    monkeypatch.setattr(labelled, "_EAGER_BYTES", 0)
+
+    def analyse():
+        results.summary(), results.differences(), results.exponents()
+        results[0].statistics(quantiles=[0.5])
+        return results.to_xarray()["regret"].isel(checkpoint=-1).values
+
+    analyse()  # imports
+    tracemalloc.start()
+    analyse()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3_000_000
+
+
+def test_rules_are_paired_only_at_one_delta():
+    usual = {"defaults": {"policy.delta": 0.05}}
+    names = ("a", "a:delta=0.01", "b", "b:delta=0.01")
+    stopped = [[10, 20], [30, 40], [11, 21], [35, 45]]
+    results = invent(*(experiment([1, 2], name, **usual) for name in names), stopped=stopped)
+    for found in results.differences(), results.differences("a"):
+        assert found[["policy", "baseline", "mean"]].values.tolist() == [
+            ["b", "a", 1],
+            ["b:delta=0.01", "a:delta=0.01", 5],
+        ]
+    assert results.differences("a:delta=0.01")["mean"].tolist() == [5]
+    with pytest.raises(FastwalkError, match="no two policies share a graph, horizon, δ and ε"):
+        results[:2].differences()

@@ -1,0 +1,109 @@
+"""Format 1 as users stored it, and the code in the docs.
+
+`format-1.h5` was written by release 1.0.0. It must never be rewritten: every later release has to
+read the same things from it.
+"""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import xarray as xr
+
+from fastwalk.results import disk, load
+from fastwalk.results.readers import FileReader
+from fastwalk.runner import run
+from fastwalk.runner.sweeps import read_sweep
+from tests.common import cli
+from tests.docs import blocks
+
+STORED = Path(__file__).with_name("format-1.h5")
+
+
+@pytest.fixture(params=["as stored", "laid out afresh"])
+def stored(request, out):
+    shutil.copy(STORED, out)
+    if request.param != "as stored":
+        earlier = FileReader(out)
+        whole = disk.Copy(earlier, dict(enumerate(range(3))), range(4))
+        disk.publish(out, earlier.contents, {}, [whole])
+    return load(out)
+
+
+def test_a_format_1_file_opens_whole(stored):
+    assert [str(outcome) for outcome in stored] == [
+        "ucb:scale=0.1 on site.csv at T = 20",
+        "ucb on site.csv at T = 20",
+        "exp-weights on adversarial-ring:nodes=4 against gaussian-exit at T = 3",
+    ]
+    assert (stored.seeds, stored.root_seed, stored.swept) == (4, 7, ("policy.scale",))
+    assert set(stored.record) == {"plays", "covers", "reward", "realised"}
+    assert [run["versions"]["fastwalk"] for run in stored.provenance] == ["1.0.0"] * 2
+    assert list(stored.summary()["seeds"]) == [3, 3, 4]
+
+    site, _, ring = stored
+    assert (site.device, site.parameters) == ("cpu", {"policy.scale": 0.1, "policy.rho": 0.5})
+    assert (list(site.epoch), list(ring.epoch)) == ([1, 3, 8, 20], [0, 1, 2, 3])
+    np.testing.assert_allclose(site.final(), [5 / 3, 1, 2 / 3])
+    assert site.final("reward").tolist() == [24.25, 19, 20.5]
+    assert site.final("realised").tolist() == [1.75, 2.75, -0.25]
+    assert site.rows("plays").tolist() == [[15, 5], [9, 11], [6, 14]]
+    assert ring.rows("covers").tolist() == [[1, 0, 2, 3], [2, 1, 1, 1], [2, 1, 0, 2], [0, 1, 2, 2]]
+    assert stored.to_xarray()["regret"][0, 3].isnull().all()
+
+    assert (tuple(site.graph.labels), site.playable) == (
+        ("home", "São Paulo", "a/b"),
+        ("home", "a/b"),
+    )
+    assert site.graph.matrix.toarray().tolist() == [[0, 0.5, 0], [0, 0, 0.25], [0.125, 0, 0]]
+    assert site.graph.length.tolist() == [0.5, 0.25, 1, 1, 1, 1]
+    assert (ring.graph.parameters["nodes"], ring.graph.default_adversary) == (4, "gaussian-exit")
+
+
+def test_todays_files_have_format_1s_names_types_and_dimensions(out):
+    options = {"epochs": 3, "seeds": 4, "checkpoints": 4, "record": load(STORED).record}
+    run("adversarial-ring:nodes=4", out=out, **options)
+    with h5py.File(out) as new, h5py.File(STORED) as old:
+        assert new.attrs["format_version"] == 1 and new.attrs.keys() >= old.attrs.keys()
+        assert new.keys() >= old.keys()
+        then, now = (json.loads(file["ingredients"][-1]) for file in (old, new))
+        assert now.keys() >= then.keys()
+        assert (new["regret"].dtype, new["done"].dtype) == (np.float64, np.uint8)
+    with xr.open_dataset(out) as new, xr.open_dataset(STORED) as old:
+        assert all(new[name].dims == old[name].dims for name in old.variables)
+        assert new["regret"].dims == ("experiment", "seed", "checkpoint")
+
+
+def test_the_page_on_the_file_reads_it_without_fastwalk(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (command,) = blocks("results-file.md", "sh")
+    assert cli(*shlex.split(command)[1:]).exit_code == 0
+    with h5py.File("plays.h5", "r+") as file:  # as if the run were still under way
+        file["done"][:, 90:], file["regret"][:, 90:] = 0, 1e9
+    means = load("plays.h5").summary()["mean"]
+
+    with_h5py, with_xarray = blocks("results-file.md", "python")
+    exec(with_h5py, {})
+    lines = capsys.readouterr().out.splitlines()
+    assert [float(line.split()[1]) for line in lines[::2]] == pytest.approx(list(means))
+    assert lines[1] == "most played: 1"
+    exec(with_xarray, {})
+    assert float(capsys.readouterr().out) == pytest.approx(means[1])
+
+
+@pytest.mark.parametrize("page", ["running.md", "sweeps.md", "analysis.md"])
+def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks(page, "python")), {})
+    assert capsys.readouterr().out
+    (written,) = tmp_path.glob("*.h5")
+    assert all(outcome.done().all() for outcome in load(written))
+
+
+def test_the_first_sweep_in_the_docs_has_its_24_experiments(tmp_path):
+    (tmp_path / "grid.toml").write_text(blocks("sweeps.md", "toml")[0])
+    assert len(read_sweep(tmp_path / "grid.toml")[0]) == 24

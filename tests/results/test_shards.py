@@ -1,0 +1,179 @@
+"""Shards, merging, and saving."""
+
+import itertools
+import shlex
+
+import h5py
+import pytest
+import xarray as xr
+
+import fastwalk
+from fastwalk import FastwalkError, FastwalkWarning, load, merge, run, sweep
+from fastwalk.results.shards import Shard
+from tests.common import GRAPH, assert_same, cli, cli_json
+from tests.docs import blocks
+
+SMALL = {"epochs": 40, "seeds": 11, "checkpoints": 5, "record": ["plays", "reward"]}
+
+
+@pytest.fixture
+def shards(tmp_path):
+    def make(count, work=run, *arguments, only=None, **options):
+        paths = [tmp_path / f"part-{index}.h5" for index in range(count)]
+        for index in range(count) if only is None else only:
+            work(*arguments, shard=(index, count), out=paths[index], **options)
+        return paths
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("experiments", "seeds", "count"),
+    list(itertools.product([1, 2, 7, 100], [1, 3, 64, 1000], [1, 2, 6, 7])),
+)
+def test_shards_cover_each_seed_of_each_experiment_once(experiments, seeds, count):
+    horizons = [10 ** (place % 4) for place in range(experiments)]
+    cuts = [Shard(index, count).cut(horizons, seeds, "", None) for index in range(count)]
+    work = [[(p, seed) for _, p in cut.ranks for seed in cut.held_seeds] for cut in cuts]
+    assert sorted(itertools.chain(*work)) == list(
+        itertools.product(range(experiments), range(seeds))
+    )
+    if experiments * seeds >= 60:
+        costs = [sum(horizons[place] for place, _ in share) for share in work]
+        assert max(costs) <= 1.3 * sum(costs) / count
+
+
+@pytest.mark.parametrize("count", [1, 3, 13])  # with 13, two have no seed
+def test_merged_shards_equal_the_whole_run(shards, out, count):
+    paths = shards(count, run, "ring", **SMALL)
+    assert_same(merge(paths[::-1], out), run("ring", **SMALL))
+    assert cli("summary", paths[-1]).exit_code == 0
+    with h5py.File(out) as merged, h5py.File(paths[0]) as shard:
+        # Release 1 must refuse a shard, whose rows it would take for the first seeds.
+        assert (merged.attrs["format_version"], shard.attrs["format_version"]) == (1, 2)
+    more = SMALL | {"seeds": 12}
+    assert_same(run("ring", out=out, **more), run("ring", **more))
+
+
+def test_a_shard_takes_its_share_of_the_disk_and_names_its_seeds(shards, out):
+    options = {"epochs": 10, "seeds": 2000}
+    first, second, *_ = shards(4, run, "ring", "ucb", only=[0, 1], **options)
+    run("ring", "ucb", out=out, **options)
+    assert first.stat().st_size < 0.27 * out.stat().st_size
+    with xr.open_dataset(second) as shard, xr.open_dataset(out) as whole:
+        assert shard["seed"].values.tolist() == list(range(1, 2000, 4))
+        assert shard["regret"].equals(whole["regret"].sel(seed=shard["seed"]))
+
+
+def test_shards_resume_and_grow(shards, out):
+    paths = shards(3, run, "ring", "ucb", **SMALL)
+    with h5py.File(paths[1], "r+") as file:
+        file["done"][0, 2:], file["regret"][0, 2:] = 0, -1
+    with pytest.warns(FastwalkWarning, match="shard 1/3 in .*part-1.h5 has 2 unfinished seeds"):
+        assert merge(paths, out)[0].done().nonzero()[0].tolist() == [0, 1, 2, 3, 4, 5, 6, 8, 9]
+    more = SMALL | {"seeds": 12}
+    shards(3, run, "ring", ["greedy", "ucb"], **more)
+    assert_same(merge(paths, out, overwrite=True), run("ring", ["ucb", "greedy"], **more))
+
+
+def test_many_experiments_of_few_seeds_are_dealt_whole(shards, out):
+    scales = [1 + step for step in range(9)]
+    grid = {"graphs": "ring", "policies": {"name": "ucb", "scale": scales}} | SMALL
+    grid["epochs"] = [40, 20]
+    paths = shards(4, sweep, grid)
+    assert [(len(load(path)), load(path).seeds) for path in paths] == [(9, 6)] * 2 + [(9, 5)] * 2
+    assert_same(merge(paths[::-1], out), sweep(grid))
+    grid["seeds"] = 200  # which, from the start, would have been cut by seeds alone
+    assert_same(merge(shards(4, sweep, grid), out, overwrite=True), sweep(grid))
+
+
+def test_a_missing_shard_is_named(shards, out):
+    paths = shards(4, run, "ring", "ucb", **SMALL)
+    with pytest.raises(FastwalkError, match=r"shard 2/4 is missing from the run that made \S*-0"):
+        merge([paths[0], paths[1], paths[1], paths[3]], out)
+    with pytest.raises(FastwalkError, match="shards 0/4, 2/4, 3/4 are missing"):
+        merge(paths[1], out)
+    assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, r"has the root seed 0, and \S*part-1.h5 has the root seed 1"),
+        ({"checkpoints": 6}, "has 5 checkpoints"),
+        ({"record": ["plays"]}, "records of regret, plays, reward, and"),
+        ({"playable": ["1", "2"]}, "playable nodes of ring has changed"),
+        ({"seeds": 12}, "part-1.h5 is shard 1/2 of another run"),
+        ({"epochs": 41}, "shard 1/2 is missing"),
+    ],
+)
+def test_unlike_shards_are_refused(shards, out, change, message):
+    paths = shards(2, run, "ring", "ucb", only=[0], **SMALL)
+    shards(2, run, "ring", "ucb", only=[1], **(SMALL | change))
+    with pytest.raises(FastwalkError, match=message):
+        merge(paths, out)
+    assert not out.exists()
+
+
+def test_files_of_different_experiments_merge_unless_a_name_means_two_things(tmp_path, site, out):
+    a, b = tmp_path / "a.h5", tmp_path / "b.h5"
+    run(site, "ucb", out=a, **SMALL)
+    run("ring", "ucb", out=a, **SMALL)
+    run(site, ["greedy", "ucb"], out=b, **(SMALL | {"seeds": 14}))
+    rows = cli_json("merge", a, b, "-o", out)
+    assert [(row["graph"], row["policy"], row["seeds"]) for row in rows] == [
+        ("site.csv", "ucb", 14),
+        ("ring", "ucb", 11),
+        ("site.csv", "greedy", 14),
+    ]
+    assert_same(load(out)[::-2], load(b))
+    assert load(out)[1].graph.digest == load(a)[1].graph.digest
+    assert "--overwrite" in cli("merge", a, b, "-o", out).stderr
+
+    site.write_text(GRAPH.replace("0.125", "0.126"))
+    run(site, "greedy", out=b, overwrite=True, **SMALL)
+    with pytest.raises(FastwalkError, match=r"b\.h5 is unlike \S*a\.h5: the graph site"):
+        merge([a, b], out, overwrite=True)
+
+
+def test_a_file_holds_one_shard_or_a_whole_run(out, tmp_path):
+    run("ring", "ucb", shard="0/2", out=out, **SMALL)
+    run("ring", "ucb", out=tmp_path / "whole.h5", **SMALL)
+    for shard, path in ("1/2", out), ("0/3", out), (None, out), ("0/2", tmp_path / "whole.h5"):
+        with pytest.raises(FastwalkError, match="each shard needs a file of its own"):
+            run("ring", "ucb", shard=shard, out=path, **SMALL)
+
+
+@pytest.mark.parametrize(
+    ("shard", "message"),
+    [("4/4", "the last is 3/4"), ("/4", "whole number"), ("1", "I/N"), ("0/0", "at least 1")],
+)
+def test_a_shard_that_is_none(out, shard, message):
+    assert message in cli("run", "ring", "--shard", shard, "-o", out).stderr
+    assert "file of its own" in cli("run", "ring", "--shard", "0/2").stderr
+
+
+def test_results_in_memory_or_in_a_file_are_saved_and_can_be_extended(out, swept):
+    run("ring", **SMALL).save(out)
+    more = SMALL | {"seeds": 13}
+    assert_same(run("ring", out=out, **more), run("ring", **more))
+    chosen = swept.select(nodes=5, epochs=100)[::-1]
+    with pytest.raises(FastwalkError, match="exists"):
+        chosen.save(out)
+    chosen.save(out, overwrite=True)
+    assert_same(load(out), chosen)
+    assert load(out)[0].graph.digest == chosen[0].graph.digest
+    with pytest.raises(FastwalkError, match="input itself"):
+        load(out)[:1].save(out, overwrite=True)
+
+
+def test_the_job_array_in_the_docs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "grid.toml").write_text('graphs = "ring"\nepochs = 20\nseeds = 40')
+    (script,) = (block for block in blocks("sweeps.md", "sh") if "#SBATCH" in block)
+    assert "--array=0-15" in script
+    command = script[script.index("srun fastwalk") :].replace("\\\n", "")
+    for index in range(16):
+        line = command.replace("$SLURM_ARRAY_TASK_ID", str(index))
+        assert cli(*shlex.split(line.replace("$SLURM_CPUS_PER_TASK", "1"))[2:]).exit_code == 0
+    assert_same(merge(tmp_path.glob("grid-*.h5"), "grid.h5"), fastwalk.sweep("grid.toml"))
