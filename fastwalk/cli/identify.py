@@ -67,7 +67,7 @@ def identify_command(
 
 def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> None:
     from fastwalk.logs import planning
-    from fastwalk.logs.ranking.comparison import compare
+    from fastwalk.logs.comparison import compare
     from fastwalk.results import summaries
     from fastwalk.results.results import study_of
 

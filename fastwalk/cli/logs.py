@@ -126,7 +126,7 @@ def read_for_replay(
     log: Path, playable: tuple[str, ...], playable_file: Path | None, quiet: bool, **reading: Any
 ) -> tuple["Visits", "Ints"]:
     """A log's visits, and the pages to play."""
-    from fastwalk.logs.ranking.comparison import named_pages
+    from fastwalk.logs.comparison import named_pages
     from fastwalk.logs.reading import read_log
     from fastwalk.logs.replay import Replay
 
@@ -169,7 +169,7 @@ def fit_command(
     Each link gets the probability with which visitors took it. An option that the log makes
     obvious isn't needed.
     """
-    from fastwalk.graphs.files.writing import write_graph
+    from fastwalk.graphs.files import write_graph
     from fastwalk.logs.fitting import fit_flows
     from fastwalk.logs.report import several
 

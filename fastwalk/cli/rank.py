@@ -84,7 +84,7 @@ def rank_command(
 
 def _print_table(ranking: "Ranking", rows: list[dict[str, Any]]) -> None:
     """The choice, then the table, then what is said of the chain."""
-    from fastwalk.logs.ranking.verdict import percent
+    from fastwalk.logs.comparison import percent
     from fastwalk.logs.report import decimals
 
     places = decimals(ranking.average or 1)

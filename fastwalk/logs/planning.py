@@ -8,8 +8,7 @@ import numpy as np
 
 from fastwalk.arrays import Ints
 from fastwalk.errors import warn
-from fastwalk.logs.ranking.comparison import Comparison, compare
-from fastwalk.logs.ranking.verdict import cautions, rivals
+from fastwalk.logs.comparison import Comparison, cautions, compare, rivals
 from fastwalk.logs.report import figure, several
 from fastwalk.logs.visits import Visits
 

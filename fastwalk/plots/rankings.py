@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.transforms import offset_copy
 
 from fastwalk.errors import FastwalkError
-from fastwalk.logs.ranking.verdict import lift, percent
+from fastwalk.logs.comparison import lift, percent
 from fastwalk.logs.report import figure
 from fastwalk.plots import style as pictures
 

@@ -8,8 +8,9 @@ import pytest
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis
 from fastwalk.graphs.files import read_graph
+from fastwalk.logs import trust
 from fastwalk.logs.fitting import fit
-from fastwalk.logs.ranking import estimates, rank
+from fastwalk.logs.ranking import rank
 from fastwalk.logs.reading import read_log
 from fastwalk.logs.visits import Visits
 from tests.logs.support import SHOP, fastwalk, value_of
@@ -75,17 +76,17 @@ def test_intervals_cover_the_truth_95_times_in_100():
     scores = []
     for seed in range(200):
         visits = simulate(CHAIN, 200, seed)
-        predicted = (analysis.values(visits.graph) - truth) / estimates.predicted_se(visits.flows)
-        scores.append([predicted, (visits.entry_means - truth) / estimates.observed_se(visits)])
-    covered = (np.abs(scores) < estimates.Z).mean(axis=(0, 2))
+        predicted = (analysis.values(visits.graph) - truth) / trust.predicted_se(visits.flows)
+        scores.append([predicted, (visits.entry_means - truth) / trust.observed_se(visits)])
+    covered = (np.abs(scores) < trust.Z).mean(axis=(0, 2))
     assert covered == pytest.approx([0.95, 0.95], abs=0.03)
 
 
 def test_large_graphs_get_nearly_the_same_errors(monkeypatch):
     flows = simulate(CHAIN, 300, 0).flows
-    exact = estimates.predicted_se(flows)
+    exact = trust.predicted_se(flows)
     monkeypatch.setattr(analysis, "DENSE_LIMIT", 2)
-    assert estimates.predicted_se(flows) == pytest.approx(exact, rel=0.2)
+    assert trust.predicted_se(flows) == pytest.approx(exact, rel=0.2)
 
 
 def test_counted_paths_rank_like_repeated_ones(write):

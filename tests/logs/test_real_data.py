@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from fastwalk.graphs import analysis
-from fastwalk.logs.ranking import comparison, rank
+from fastwalk.logs import comparison
+from fastwalk.logs.ranking import rank
 from fastwalk.logs.reading import read_log
 from fastwalk.logs.visits import Visits
 from tests.logs.support import DATA, fastwalk, needs_data

@@ -7,8 +7,9 @@ import pytest
 from scipy import stats
 
 from fastwalk.errors import FastwalkError, FastwalkWarning
-from fastwalk.logs.ranking import comparison, rank
-from fastwalk.logs.ranking.verdict import cautions
+from fastwalk.logs import comparison
+from fastwalk.logs.comparison import cautions
+from fastwalk.logs.ranking import rank
 from fastwalk.logs.visits import Visits
 from fastwalk.runner.sweeps import sweep
 from tests.logs.support import SHOP, fastwalk

@@ -1,16 +1,22 @@
-"""What every kind of graph file comes down to, and how the options make a graph of that."""
+"""Graph files: tables of edges, edge lists, transition matrices, Matrix Market, GraphML, GML."""
 
 import dataclasses
+import gzip
 from collections.abc import Sequence
-from typing import Literal
+from pathlib import Path
+from typing import IO, Literal, cast
 
 import numpy as np
 
+from fastwalk import files
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError, warn
+from fastwalk.files import FilePath
 from fastwalk.graphs.graph import Graph
 from fastwalk.specs import Spec
 from fastwalk.tables.cells import is_integer
+
+# What every kind of graph file comes down to, and how the options make a graph of that.
 
 EXIT = "*"
 
@@ -147,3 +153,92 @@ def _to_probabilities(edges: FileEdges, exit: str | float | None, name: str) -> 
         length=None if edges.length is None else np.append(edges.length, np.ones(len(leaves))),
         from_matrix=edges.from_matrix and not exit,
     )
+
+
+# Writing a graph as a table of edges that reads back as the same graph, bit for bit.
+
+
+def write_graph(graph: Graph, path: FilePath, *, overwrite: bool = False) -> None:
+    """Write `graph` as CSV, gzipped if the name ends in .gz. It appears whole or not at all."""
+    import polars as pl
+
+    from fastwalk.tables.labels import number_nodes
+
+    names = pl.Series([*map(_spell, graph.labels), EXIT])
+    nodes, edges = graph.nodes, np.arange(graph.edges)
+    source, target = graph.source, graph.target
+    probability, length = graph.probability, graph.length
+    mentions = np.column_stack([source, target]).ravel()
+    if number_nodes(mentions[mentions < nodes], graph.labels)[0] != list(graph.labels):
+        # A reader numbers nodes as they first appear. So the exits go first, one for every node,
+        # with probability 0 where it has none.
+        stays = np.flatnonzero(graph.exit_probability == 0)
+        source, target = np.append(source, stays), np.append(target, np.full(len(stays), nodes))
+        probability = np.append(probability, np.zeros(len(stays)))
+        length = np.append(length, np.ones(len(stays)))
+        edges = np.argsort(np.where(target == nodes, source, nodes), kind="stable")
+    table = pl.DataFrame(
+        {
+            "source": names.gather(source[edges]),
+            "target": names.gather(target[edges]),
+            "probability": probability[edges],
+            "length": length[edges],
+        }
+    )
+    with files.writing(path, overwrite) as file:
+        if Path(path).suffix.lower() == ".gz":
+            with gzip.GzipFile("", "wb", 1, file) as packed:
+                table.write_csv(cast(IO[bytes], packed))
+        else:
+            table.write_csv(file)
+
+
+def _spell(label: str) -> str:
+    if not label or label != label.strip() or "\r" in label or "\0" in label:
+        raise FastwalkError(
+            f"the label {label!r} wouldn't read back: in a graph file, a label isn't empty and "
+            "has no spaces around it, carriage return or null. Rename the node."
+        )
+    return "\\" + label if label.lstrip("\\") == EXIT else label
+
+
+def read_graph(
+    path: FilePath,
+    *,
+    weights: str | None = None,
+    exit: str | float | None = None,
+    directed: bool | str | None = None,
+    decimal: str | None = None,
+) -> Graph:
+    """Read a graph file of any kind. Its content says which.
+
+    weights: what its numbers are, where it doesn't say: "probability", "count" or "none".
+    exit: how a graph of counts or bare links exits. "link" gives each node one more link, to the
+        exit; a number is each node's probability of exiting; "none" adds nothing.
+    directed: False takes each link both ways. By default they go one way, unless the file says
+        that it is undirected.
+    decimal: "point" or "comma", where the numbers could have either.
+    """
+    from fastwalk.graphs import formats
+    from fastwalk.tables.opening import load
+    from fastwalk.tables.table import Table
+
+    options = GraphOptions(weights, exit, directed, decimal)  # type: ignore[arg-type]
+    file = load(path)
+    if isinstance(file, Table):
+        edges = formats.read_table(file, options)
+    else:
+        edges = (
+            formats.read_market(file, options)
+            or formats.read_network(file, options)
+            or formats.read_named(file, options)
+            or formats.read_matrix(file, options)
+            or formats.read_bare(file, options)
+        )
+        comments = [line for line in file.head if line.startswith(("#", "%"))]
+        edges = formats.apply_comments(comments, edges, file.name)
+    del file  # a large file's text needn't be in memory while its graph is built
+    try:
+        return build(edges, options, Path(path).name)
+    except FastwalkError as error:
+        raise FastwalkError(f"{path}: {error}") from None

@@ -13,15 +13,13 @@ from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.files import FilePath
 from fastwalk.graphs import analysis
+from fastwalk.logs.comparison import Comparison, cautions, compare, named_pages, verdict
 from fastwalk.logs.fitting import check_smooth, smoothed
 from fastwalk.logs.flows import Flows
-from fastwalk.logs.ranking.comparison import Comparison, compare, named_pages
-from fastwalk.logs.ranking.estimates import Z, observed_se, predicted_se
-from fastwalk.logs.ranking.trust import HeldOut, assess, held_out
-from fastwalk.logs.ranking.verdict import cautions, verdict
 from fastwalk.logs.reading import read_any
 from fastwalk.logs.reading.options import names, seconds
 from fastwalk.logs.report import several
+from fastwalk.logs.trust import HeldOut, Z, assess, held_out, observed_se, predicted_se
 from fastwalk.logs.visits import ENOUGH, Visits
 
 if TYPE_CHECKING:
