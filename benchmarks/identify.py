@@ -17,7 +17,7 @@ import fastwalk
 from benchmarks.figures import Figure
 from benchmarks.league import IRREGULAR, SHOP
 from benchmarks.pages import CHECKOUT, markdown, number, table, write
-from fastwalk.policies.rules import RULES
+from fastwalk.policies import RULES
 
 OUT = CHECKOUT / "out" / "identify"
 SEEDS, DELTAS = 10_000, (0.1, 0.01, 0.001)

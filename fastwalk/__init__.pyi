@@ -18,8 +18,8 @@ from .logs.visits import Visits as Visits
 from .paper import bounds as bounds
 from .paper.reproducing import reproduce as reproduce
 from .policies.base import Policy as Policy
-from .policies.problem import Problem as Problem
-from .policies.rule import Rule as Rule
+from .policies.base import Problem as Problem
+from .policies.base import Rule as Rule
 from .results import Outcome as Outcome
 from .results import Results as Results
 from .results import load as load

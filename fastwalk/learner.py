@@ -21,8 +21,8 @@ from fastwalk.jit.parts import Code, Packed, Part, axes_of
 from fastwalk.logs.report import several
 from fastwalk.logs.visits import Visits
 from fastwalk.policies import Policy, load_policy
+from fastwalk.policies.base import Problem
 from fastwalk.policies.ordinary import Ordinary
-from fastwalk.policies.problem import Problem
 from fastwalk.policies.uniform import Uniform
 from fastwalk.rng import Purpose, streams
 from fastwalk.strategies.blame import blaming

@@ -261,8 +261,7 @@ def _write(visits: "Visits", out: Path) -> None:
 def list_command(kind: str | None, format_: str) -> None:
     """List the graph families, policies, adversaries and rules, with their parameters."""
     from fastwalk.graphs.families import FAMILIES
-    from fastwalk.policies import POLICIES
-    from fastwalk.policies.rules import RULES
+    from fastwalk.policies import POLICIES, RULES
     from fastwalk.strategies.adversaries import ADVERSARIES
 
     kinds = {

@@ -20,9 +20,8 @@ from fastwalk.engine.sources import MOST_STEPS, Source
 from fastwalk.errors import FastwalkError, unknown, warn
 from fastwalk.graphs.graph import Graph
 from fastwalk.jit.parts import Axes, axes_of, leaves
-from fastwalk.policies.base import Policy
+from fastwalk.policies.base import Policy, Problem
 from fastwalk.policies.ordinary import Ordinary
-from fastwalk.policies.problem import Problem
 from fastwalk.strategies.adversary import FIXED, Arena, Channels
 from fastwalk.strategies.blame import blaming
 from fastwalk.strategies.compiling import Hooks

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 
 from fastwalk.arrays import Floats, Ints, Lanes, Words, u64, zeros
 from fastwalk.jit import across_lanes, jitable, record
-from fastwalk.policies.base import Policy
-from fastwalk.policies.hedge import Hedge, add_gains, set_chances
-from fastwalk.policies.problem import Problem
+from fastwalk.policies.base import Policy, Problem
+from fastwalk.policies.weights import Hedge, add_gains, set_chances
 
 # A term below this is lost in rounding beside 3/√t, for any horizon.
 NEGLIGIBLE = 1e-21

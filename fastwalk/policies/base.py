@@ -1,4 +1,4 @@
-"""The contract of a policy.
+"""The contracts of a policy and of a rule, and what they are told before they play.
 
 A policy's nodes are numbered 0..K−1 over the playable ones, and its lengths are in units of the
 longest edge where that exceeds 1. Its state is a NamedTuple of numbers and arrays, each lane's
@@ -15,15 +15,103 @@ part its own. In each epoch the engine calls, of the hooks that the policy defin
 
 During the warm-up it plays each node in turn, in place of 1 and 2. Where feedback is late, 3 to 7
 are called for each walk as it arrives, and the warm-up lasts until a walk from each node has.
+
+A rule is a policy that looks for the best node. After each epoch from the end of the warm-up on,
+the engine calls its `stop`. It calls `recommend` once: when `stop` first returns true, or else at
+the horizon.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from fastwalk.arrays import Words
+import numpy as np
+
+from fastwalk.arrays import Floats, Ints, Words
 from fastwalk.errors import FastwalkError
-from fastwalk.policies.problem import Problem
-from fastwalk.strategies.base import Strategy
+from fastwalk.graphs import analysis
+from fastwalk.graphs.graph import Graph
+from fastwalk.strategies.base import Strategy, added
+
+
+class Problem:
+    """The size of the graph, and whatever else the policy declares that it `knows`.
+
+    Arrays follow the policy's numbering of nodes: the K playable ones first.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        order: Ints,
+        playable: int,
+        epochs: int,
+        knows: tuple[str, ...],
+        longest: float = 1.0,
+    ) -> None:
+        self.nodes = playable
+        """K, the number of playable nodes."""
+        self.all_nodes = graph.nodes
+        self.longest = longest
+        """The longest edge, in the user's units. Hooks see lengths over max(1, longest)."""
+        self._graph, self._order, self._epochs, self._knows = graph, order, epochs, knows
+
+    @property
+    def epochs(self) -> int:
+        """The horizon T."""
+        self._allow("T")
+        return self._epochs
+
+    @property
+    def rho(self) -> float:
+        """ρ, the largest row sum of M, or a stand-in where that is 0 or all but 1."""
+        self._allow("rho", "M")
+        rho = self._graph.max_row_sum
+        if rho > 1 - 1e-5:
+            return 1 - 1 / float(analysis.expected_steps(self._graph).max())
+        return rho or 0.5
+
+    @property
+    def transitions(self) -> Floats:
+        """[all_nodes, all_nodes + 1]: M, with the exit as the last column."""
+        self._allow("M")
+        graph = self._graph
+        table = np.zeros((graph.nodes, graph.nodes + 1))
+        np.add.at(table, (graph.source, graph.target), graph.probability)
+        ordered: Floats = table[np.ix_(self._order, np.append(self._order, graph.nodes))]
+        return ordered
+
+    @property
+    def expected_visits(self) -> Floats:
+        """[K, all_nodes]: N, the expected visits to each node in a walk from each playable one."""
+        self._allow("M")
+        rows = np.ix_(self._order[: self.nodes], self._order)
+        visits: Floats = analysis.expected_visits(self._graph)[rows]
+        return visits
+
+    @property
+    def hit_probabilities(self) -> Floats:
+        """[K, K]: q, the chance that a walk from the row's node visits the column's."""
+        visits = self.expected_visits[:, : self.nodes]
+        hits: Floats = np.clip(visits / visits.diagonal(), 0, 1)
+        return hits
+
+    @property
+    def centrality(self) -> Floats:
+        """[K]: α, each node's least hit probability."""
+        self._allow("M")
+        return analysis.centrality(self._graph, self._order[: self.nodes])
+
+    @property
+    def _labels(self) -> list[str]:
+        return [self._graph.labels[node] for node in self._order.tolist()]
+
+    def _allow(self, *facts: str) -> None:
+        if not set(facts) & set(self._knows):
+            raise FastwalkError(
+                f"a policy reads {facts[0]} without declaring it. "
+                f'Add knows = ("{facts[0]}",) to its class.'
+            )
+
 
 State = TypeVar("State")
 
@@ -33,7 +121,7 @@ FEEDBACK = {"reward": "reward", "observe": "first visits", "transition": "transi
 
 @dataclass(frozen=True)
 class Policy(Strategy, Generic[State]):
-    """A rule for choosing where each walk starts. Its dataclass fields are its parameters."""
+    """A way of choosing where each walk starts. Its dataclass fields are its parameters."""
 
     HOOKS: ClassVar[tuple[str, ...]] = (
         *("prepare", "score", "mean", "spread", "width", "weight", "rescale", "drawing"),
@@ -155,3 +243,63 @@ class Policy(Strategy, Generic[State]):
         for hook, partner in (*pairs, ("recall_draw", "weight")):
             if cls.defines(hook) and not cls.defines(partner):
                 raise FastwalkError(f"{cls.name} defines {hook}, so it needs {partner} too.")
+
+
+@dataclass(frozen=True)
+class Rule(Policy[State]):
+    """A policy that stops, and names a node. `fastwalk.identify` runs it."""
+
+    HOOKS = (*Policy.HOOKS, "stop", "recommend")
+
+    delta: float = field(default=0.05, kw_only=True)
+    """The chance of an error that is allowed."""
+    epsilon: float = field(default=0.0, kw_only=True)
+    """A node within this much of the best value is no error. It is in the graph's own units."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()  # These two aren't left to `check`, which a subclass may replace.
+        self.require("delta", 0 < self.delta < 1, "between 0 and 1, such as 0.05")
+        self.require("epsilon", self.epsilon >= 0, "0 or more")
+
+    @staticmethod
+    def stop(s: Any, lane: int, t: int) -> bool:
+        """Whether enough has been seen by the end of epoch t."""
+        return False
+
+    @staticmethod
+    def recommend(s: Any, lane: int) -> int:
+        """Name the node that it takes for the best."""
+        return 0
+
+    @classmethod
+    def check_hooks(cls) -> None:
+        super().check_hooks()
+        for hook in "stop", "recommend":
+            if not cls.defines(hook):
+                arguments = ", ".join(cls.arguments(hook))
+                raise FastwalkError(f"{cls.name} is a rule, so it needs {hook}({arguments}).")
+
+
+FOREVER = 2**62  # the memory of a policy that never forgets
+
+
+@dataclass(frozen=True)
+class Scaled(Policy[State]):
+    """A policy whose exploration is multiplied by `scale`."""
+
+    scale: float = added(1.0)
+
+    def check(self) -> None:
+        super().check()
+        self.require("scale", 0 <= self.scale <= 1e100, "from 0 to 1e100")
+
+
+@dataclass(frozen=True)
+class Forgetful(Policy[State]):
+    """A policy in which what it has seen fades by a factor of about e in `memory` epochs."""
+
+    memory: int | None = added(None)
+
+    def check(self) -> None:
+        super().check()
+        self.require("memory", self.memory is None or 2 <= self.memory < FOREVER, "2 or more")

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastwalk.arrays import Floats, Ints, Words
-from fastwalk.policies.base import Policy
-from fastwalk.policies.problem import Problem
+from fastwalk.policies.base import Policy, Problem
 
 
 class Watch(NamedTuple):

@@ -18,9 +18,8 @@ from numpy.typing import NDArray
 from fastwalk.arrays import Floats, Ints, Lanes, Words, zeros
 from fastwalk.graphs.graph import read_only
 from fastwalk.jit import across_lanes, jitable, record
-from fastwalk.policies.base import Policy
-from fastwalk.policies.hedge import Hedge, add_gains, set_chances
-from fastwalk.policies.problem import Problem
+from fastwalk.policies.base import Policy, Problem
+from fastwalk.policies.weights import Hedge, add_gains, set_chances
 
 # b as it was before this walk, b with this walk's steps so far, and the number of all steps.
 EDGE = record(baseline=np.float64, revised=np.float64, steps=np.float64)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastwalk.policies.exponential import Exponential, Weights, add_loss
+from fastwalk.policies.weights import Exponential, Weights, add_loss
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from fastwalk.arrays import Floats, zeros
 from fastwalk.graphs.analysis import DENSE_LIMIT
 from fastwalk.graphs.graph import read_only
 from fastwalk.policies.arithmetic import dot, padded
-from fastwalk.policies.exponential import Exponential, Weights, add_loss
-from fastwalk.policies.problem import Problem
+from fastwalk.policies.base import Problem
+from fastwalk.policies.weights import Exponential, Weights, add_loss
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from fastwalk.policies.base import Policy
+from fastwalk.policies.base import Policy, Problem
 from fastwalk.policies.means import Means, add
-from fastwalk.policies.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,8 @@ import numpy as np
 
 from fastwalk.arrays import Floats, Ints, Words
 from fastwalk.jit import jitable
-from fastwalk.policies.exploring import Scaled
+from fastwalk.policies.base import Problem, Scaled
 from fastwalk.policies.means import Means, add_with_squares
-from fastwalk.policies.problem import Problem
 
 REFIT_EPOCHS = 50
 

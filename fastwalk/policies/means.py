@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from fastwalk.arrays import Floats, Ints, u64, zeros
 from fastwalk.graphs.graph import read_only
 from fastwalk.jit import jitable
+from fastwalk.policies.base import Policy, Problem
 
 
 class Means(NamedTuple):
@@ -59,3 +61,55 @@ def inverse_roots() -> Floats:
 @jitable
 def inverse_root(table: Floats, n: int) -> float:
     return float(table[u64(n)]) if n < len(table) else 1.0 / math.sqrt(n)
+
+
+class Variances(NamedTuple):
+    """The mean and the variance of each node's samples."""
+
+    means: Means  # Its counts are floats, which can fade.
+    squares: Floats  # [node, lane]: the sum of squared deviations, n·var
+    top: Floats  # [lane]: the highest mean, which stands in for the range of a sample
+
+    @classmethod
+    def empty(cls, nodes: int, lanes: int) -> "Variances":
+        return cls(Means.empty(nodes, lanes, np.float64), zeros((nodes, lanes)), zeros(lanes))
+
+
+class Optimism(NamedTuple):
+    means: Means
+    spread: Floats
+    roots: Floats
+    constants: tuple[float, ...]  # of the width
+
+
+@jitable
+def add_sample(s: Optimism, v: int, lane: int, sample: float) -> None:
+    s.spread[v, lane] = inverse_root(s.roots, add(s.means, v, lane, sample))
+
+
+@dataclass(frozen=True)
+class Optimistic(Policy[Optimism]):
+    """A policy that plays the highest mean + width(t)/√n."""
+
+    local = True
+    cost = "log K"
+
+    scale: float = 1.0
+
+    def check(self) -> None:
+        self.require("scale", 0 <= self.scale <= 1e100, "from 0 to 1e100")
+
+    def constants(self) -> tuple[float, ...]:
+        return (self.scale,)
+
+    def start(self, problem: Problem, lanes: int) -> Optimism:
+        means = Means.empty(problem.nodes, lanes)
+        return Optimism(means, zeros(means.mean.shape), inverse_roots(), self.constants())
+
+    @staticmethod
+    def mean(s: Optimism, v: int, lane: int) -> float:
+        return float(s.means.mean[v, lane])
+
+    @staticmethod
+    def spread(s: Optimism, v: int, lane: int) -> float:
+        return float(s.spread[v, lane])

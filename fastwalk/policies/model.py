@@ -12,9 +12,7 @@ import numpy as np
 from fastwalk.arrays import Flags, Floats, zeros
 from fastwalk.jit import jitable
 from fastwalk.policies.arithmetic import add_scaled, padded
-from fastwalk.policies.base import Policy
-from fastwalk.policies.exploring import FOREVER
-from fastwalk.policies.problem import Problem
+from fastwalk.policies.base import FOREVER, Policy, Problem
 
 GROWTH = 1.1
 

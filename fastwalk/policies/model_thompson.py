@@ -7,9 +7,8 @@ seen, plus Exp(1) on a phantom exit of length 1.5·max μ̂. Play that chain's b
 from dataclasses import dataclass
 
 from fastwalk.arrays import Words
-from fastwalk.policies.exploring import Scaled
+from fastwalk.policies.base import Problem, Scaled
 from fastwalk.policies.model import Model, ModelBased, fit, solve
-from fastwalk.policies.problem import Problem
 from fastwalk.rng import exponential, gamma
 
 

@@ -15,9 +15,8 @@ from dataclasses import dataclass
 
 from fastwalk.arrays import Lanes, Words
 from fastwalk.jit import across_lanes, jitable
-from fastwalk.policies.exploring import FOREVER, Forgetful, Scaled
+from fastwalk.policies.base import FOREVER, Forgetful, Problem, Scaled
 from fastwalk.policies.model import Model, ModelBased, fit
-from fastwalk.policies.problem import Problem
 
 FADINGS = 8  # in a memory. Each takes a refit.
 

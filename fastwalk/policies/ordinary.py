@@ -18,8 +18,7 @@ import numpy as np
 from fastwalk import rng, specs
 from fastwalk.arrays import Words
 from fastwalk.errors import FastwalkError
-from fastwalk.policies.base import Policy
-from fastwalk.policies.problem import Problem
+from fastwalk.policies.base import Policy, Problem
 from fastwalk.strategies import identity, source
 from fastwalk.strategies.blame import blaming
 from fastwalk.strategies.reach import package

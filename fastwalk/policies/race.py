@@ -26,9 +26,7 @@ import numpy as np
 
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.jit import jitable
-from fastwalk.policies.base import State
-from fastwalk.policies.problem import Problem
-from fastwalk.policies.rule import Rule
+from fastwalk.policies.base import Problem, Rule, State
 
 # The share by which the walks grow between looks: the least, and what is added far from stopping.
 NEAR_GROWTH, FAR_GROWTH = 0.01, 0.1

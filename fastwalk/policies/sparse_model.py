@@ -25,8 +25,7 @@ import numpy as np
 
 from fastwalk.arrays import Floats, Ints, Words, i64
 from fastwalk.jit import jitable
-from fastwalk.policies.exploring import Scaled
-from fastwalk.policies.problem import Problem
+from fastwalk.policies.base import Problem, Scaled
 
 GROWTH = 1.1
 WIDTH = 1.3

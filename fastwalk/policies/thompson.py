@@ -9,10 +9,8 @@ from typing import NamedTuple
 
 from fastwalk.arrays import Floats, Lanes, Words, u64, zeros
 from fastwalk.jit import across_lanes
-from fastwalk.policies.exploring import Scaled
-from fastwalk.policies.means import add_with_squares, find_highest
-from fastwalk.policies.problem import Problem
-from fastwalk.policies.variances import Variances
+from fastwalk.policies.base import Problem, Scaled
+from fastwalk.policies.means import Variances, add_with_squares, find_highest
 from fastwalk.rng import _normals
 
 

@@ -20,8 +20,8 @@ from fastwalk.arrays import Floats, Words, zeros
 from fastwalk.jit import jitable
 from fastwalk.policies import race
 from fastwalk.policies.arithmetic import add_scaled, padded
+from fastwalk.policies.base import Problem
 from fastwalk.policies.model import Model, ModelBased, fit
-from fastwalk.policies.problem import Problem
 from fastwalk.policies.race import Race, Racing
 
 _count_step = jitable(ModelBased.transition)

@@ -14,7 +14,7 @@ import numpy as np
 from fastwalk.arrays import Floats, Words
 from fastwalk.jit import jitable
 from fastwalk.policies import race
-from fastwalk.policies.problem import Problem
+from fastwalk.policies.base import Problem
 from fastwalk.policies.race import Race, Racing
 
 

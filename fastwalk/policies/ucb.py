@@ -7,8 +7,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-from fastwalk.policies.optimistic import Optimism, Optimistic, add_sample
-from fastwalk.policies.problem import Problem
+from fastwalk.policies.base import Problem
+from fastwalk.policies.means import Optimism, Optimistic, add_sample
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from fastwalk.policies.optimistic import Optimism, Optimistic, add_sample
+from fastwalk.policies.means import Optimism, Optimistic, add_sample
 
 
 @dataclass(frozen=True)

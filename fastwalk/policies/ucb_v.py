@@ -12,10 +12,8 @@ from typing import NamedTuple
 
 from fastwalk.arrays import Lanes, Words
 from fastwalk.jit import across_lanes
-from fastwalk.policies.exploring import FOREVER, Forgetful, Scaled
-from fastwalk.policies.means import add_with_squares, find_highest
-from fastwalk.policies.problem import Problem
-from fastwalk.policies.variances import Variances
+from fastwalk.policies.base import FOREVER, Forgetful, Problem, Scaled
+from fastwalk.policies.means import Variances, add_with_squares, find_highest
 
 LEAST_COUNT = 1e-50  # A count stops fading here, so that it can still be divided by.
 

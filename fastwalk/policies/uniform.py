@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from fastwalk.arrays import Words
-from fastwalk.policies.base import Policy
-from fastwalk.policies.problem import Problem
+from fastwalk.policies.base import Policy, Problem
 from fastwalk.rng import uniform
 
 

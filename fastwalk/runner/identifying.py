@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 from fastwalk import files, specs
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import Graph
-from fastwalk.policies import Policy, load_policy
-from fastwalk.policies.rule import Rule
-from fastwalk.policies.rules import RULES, default_rules
+from fastwalk.policies import RULES, Policy, default_rules, load_policy
+from fastwalk.policies.base import Rule
 from fastwalk.results import Results
 from fastwalk.runner.choosing import GraphSpec, Policies, choose, several
 from fastwalk.runner.running import execute

@@ -12,7 +12,7 @@ from fastwalk.engine.job import Job
 from fastwalk.engine.quantities import RECORDS, STOPPING
 from fastwalk.engine.simulation import DEVICES
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.policies.rule import Rule
+from fastwalk.policies.base import Rule
 from fastwalk.results.shards import Shard
 from fastwalk.runner.checkpoints import Checkpoints
 

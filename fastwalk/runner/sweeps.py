@@ -16,9 +16,8 @@ from fastwalk.graphs.families import FAMILIES, load_graph
 from fastwalk.graphs.graph import Graph
 from fastwalk.logs.replay import Replay
 from fastwalk.logs.visits import Visits
-from fastwalk.policies import Policy, load_policy
-from fastwalk.policies.rule import Rule
-from fastwalk.policies.rules import default_rules
+from fastwalk.policies import Policy, default_rules, load_policy
+from fastwalk.policies.base import Rule
 from fastwalk.results import Results
 from fastwalk.results.identity import split_name
 from fastwalk.runner.choosing import adversary_for, is_none, named_phases

@@ -15,8 +15,7 @@ import pytest
 
 from fastwalk import FastwalkError, FastwalkWarning, Learner, learner_file
 from fastwalk.learner import StatedProblem
-from fastwalk.policies import load_policy
-from fastwalk.policies.rules import RULES
+from fastwalk.policies import RULES, load_policy
 from tests.engine.support import CHECKOUT
 from tests.learner.test_learner import LIVE, PAGES, TOLD, state
 from tests.strategies.support import POLICY, edited, saved

@@ -3,7 +3,7 @@
 import pytest
 
 import fastwalk
-from fastwalk.policies.rules import RULES
+from fastwalk.policies import RULES
 from tests.learner.test_learner import follow
 
 GRAPH = fastwalk.Graph.from_edges(

@@ -7,8 +7,7 @@ from benchmarks.identify import graph_of, loops
 from fastwalk.engine.quantities import STOPPING
 from fastwalk.graphs.families import load_graph
 from fastwalk.graphs.hardness import identification
-from fastwalk.policies import POLICIES
-from fastwalk.policies.rules import RULES
+from fastwalk.policies import POLICIES, RULES
 from tests.engine.support import experiment, irregular, job, logged, simulate, watch
 from tests.naive import Chain
 from tests.naive.rules import RULES as TWINS

@@ -14,7 +14,7 @@ import fastwalk
 from benchmarks.identify import loops
 from fastwalk.cli import main
 from fastwalk.engine.quantities import STOPPING
-from fastwalk.policies.rules import RULES
+from fastwalk.policies import RULES
 from tests.docs import DOCS, blocks
 
 EXAMPLES = DOCS.parent / "examples"

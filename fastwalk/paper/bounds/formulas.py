@@ -16,8 +16,8 @@ from fastwalk.graphs import analysis
 from fastwalk.graphs.families import load_graph
 from fastwalk.graphs.graph import Graph
 from fastwalk.paper.bounds.thresholds import settling, xi
+from fastwalk.policies.base import Problem
 from fastwalk.policies.exp_weights import ExpWeights
-from fastwalk.policies.problem import Problem
 from fastwalk.strategies import adversaries as hard
 
 AnyGraph: TypeAlias = str | os.PathLike[str] | Graph

@@ -19,8 +19,8 @@ from fastwalk.paper.reproductions.base import Reproduction
 from fastwalk.paper.verdicts import Finding, unless
 from fastwalk.paper.walks import exact_tails, first_visits
 from fastwalk.paper.workspace import Workspace
+from fastwalk.policies.base import Problem
 from fastwalk.policies.exp_weights import ExpWeights
-from fastwalk.policies.problem import Problem
 from fastwalk.samples import sample
 
 BOUND = 10.0  # Proposition 2 holds for any B, and a small one keeps the noise down
