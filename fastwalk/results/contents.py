@@ -33,6 +33,10 @@ class Entry:
     fingerprint: str
     graph_key: str  # names the stored graph and playable nodes, which experiments share
     playable_count: int
+    # How many seeds have been asked of it. None is all that its results have rows for.
+    seeds: int | None = None
+    precision: str | None = None  # such as "2%", if that is what chose its number of seeds
+    short: bool = False  # whether it has yet to reach that precision
 
     def __str__(self) -> str:
         return str(self.identity)
@@ -78,6 +82,16 @@ class Contents:
     @property
     def quantities(self) -> tuple[str, ...]:
         return "regret", *self.record
+
+    @property
+    def seed_numbers(self) -> Ints:
+        """The seed that each row stands for. It differs from the row only in a shard."""
+        return np.array(self.shard.held_seeds if self.shard else range(self.seeds), np.int64)
+
+    def rows(self, experiment: int) -> int:
+        """How many rows, from the first, can hold the experiment's seeds."""
+        asked = self.entries[experiment].seeds
+        return self.seeds if asked is None else asked
 
     def locate(self, quantity: str, experiment: int) -> Location:
         kept = QUANTITIES[quantity]

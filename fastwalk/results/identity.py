@@ -9,9 +9,6 @@ from fastwalk.errors import FastwalkError
 
 PARTS = ("graph", "policy", "adversary")
 
-# What else an experiment may be run under, and the value that means "as usual".
-CONDITIONS: Mapping[str, Any] = {"then": (), "period": None, "delay": 0, "batch": 1}
-
 
 class NamedPart(NamedTuple):
     """A graph, policy or adversary: its name, and the parameters that aren't at their defaults."""
@@ -45,7 +42,11 @@ ALL = NamedPart("all")  # stands for a part that has been pooled or set aside
 
 
 class Identity(NamedTuple):
-    """Two experiments are the same one if these are equal."""
+    """Two experiments are the same one if these are equal.
+
+    Each field with a default is a condition of a run, and its default means "as usual". It takes
+    its value from the `Experiment`'s attribute of the same name, and is stored and shown from here.
+    """
 
     graph: NamedPart
     policy: NamedPart
@@ -105,12 +106,18 @@ class Identity(NamedTuple):
 
         graph, policy, adversary = [part(record[name]) for name in PARTS]
         then = tuple([part(stored) for stored in record["then"]])
-        timing = record["period"], record["delay"], record["batch"]
-        return cls(graph, policy, adversary, record["epochs"], then, *timing)
+        # A file from before a condition existed lacks it, and its experiments ran as usual.
+        conditions = {name: record[name] for name in CONDITIONS if name in record} | {"then": then}
+        return cls(graph, policy, adversary, record["epochs"], **conditions)
+
+
+CONDITIONS: Mapping[str, Any] = Identity._field_defaults
 
 
 def phrase(name: str, value: Any) -> str:
     """The horizon or a condition in words: "T = 1,000", "delay 10", "then ring:best=3"."""
+    if isinstance(value, bool):
+        return name if value else f"no {name}"
     if name == "then":
         return "no phases" if value == "none" else f"then {value}"
     return f"T = {value:,}" if name == "epochs" else f"{name} {value:,}"

@@ -22,7 +22,7 @@ from fastwalk.engine.job import Job
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.families import FAMILIES
 from fastwalk.results.contents import Contents, Entry, Parameter
-from fastwalk.results.identity import NO_ADVERSARY, Identity, Ingredient, NamedPart
+from fastwalk.results.identity import CONDITIONS, NO_ADVERSARY, Identity, Ingredient, NamedPart
 from fastwalk.results.layout import StoredGraph
 from fastwalk.runner.settings import Sampling
 from fastwalk.strategies.base import Strategy
@@ -100,15 +100,14 @@ def _short_paths(classes: Sequence[type]) -> dict[type, str]:
 def _entry(job: Job, plugins: Mapping[type, _Plugin]) -> Entry:
     experiment = job.experiment
     graph, then = experiment.graph, experiment.then
+    conditions = {name: getattr(experiment, name) for name in CONDITIONS}
+    conditions["then"] = tuple(NamedPart.parse(later.name) for later in then)
     identity = Identity(
         graph=NamedPart.parse(experiment.graph_name),
         policy=_part(experiment.policy, plugins),
         adversary=_part(experiment.adversary, plugins) if experiment.adversary else NO_ADVERSARY,
         epochs=experiment.epochs,
-        then=tuple(NamedPart.parse(later.name) for later in then),
-        period=experiment.period,
-        delay=experiment.delay,
-        batch=experiment.batch,
+        **conditions,
     )
     playable = _digest(np.asarray(experiment.playable_nodes, "<i4").tobytes())
     digests = {Ingredient("numerics"): str(NUMERICS)}
