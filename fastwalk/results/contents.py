@@ -1,6 +1,7 @@
 """What a set of results says about itself: everything but the numbers and the graphs."""
 
 import functools
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -33,6 +34,7 @@ class Entry:
     fingerprint: str
     graph_key: str  # names the stored graph and playable nodes, which experiments share
     playable_count: int
+    widest_gap: float = math.inf  # the most regret that one epoch can add, where that is known
     # How many seeds have been asked of it. None is all that its results have rows for.
     seeds: int | None = None
     precision: str | None = None  # such as "2%", if that is what chose its number of seeds
