@@ -8,8 +8,10 @@ import sys
 
 import pytest
 
+from fastwalk import text
 from fastwalk.errors import FastwalkError, FastwalkWarning
-from fastwalk.tables import decoding, read_labels, read_numbers, read_text
+from fastwalk.tables import read_labels, read_numbers
+from fastwalk.text import read_text
 from tests.logs.support import SAVINGS
 
 
@@ -46,7 +48,7 @@ def test_content_says_how_a_file_or_pipe_is_packed(write, pack):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_size_limit_counts_unpacked_bytes(write, monkeypatch, pack):
-    monkeypatch.setattr(decoding, "MAX_BYTES", 1000)
+    monkeypatch.setattr(text, "MAX_BYTES", 1000)
     with pytest.raises(FastwalkError, match="over the limit"):
         read_text(write(pack(b"a" * 1001)))
 
@@ -113,8 +115,8 @@ def test_a_lone_header_is_dropped_with_a_warning(write):
 
 def test_importing_the_readers_loads_no_data_engine():
     code = (
-        "import sys, fastwalk.logs.visits, fastwalk.tables\n"
-        "assert not {'polars', 'pandas', 'scipy'} & set(sys.modules)\n"
+        "import sys, fastwalk.logs.visits, fastwalk.strategies.adversaries\n"
+        "assert not {'polars', 'pandas'} & set(sys.modules)\n"
         "import fastwalk.graphs.files\n"
         "assert 'polars' not in sys.modules"
     )

@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from fastwalk import files
+from fastwalk import doubts, files
 from fastwalk.cli.output import tolerate_any_terminal
 from fastwalk.errors import FastwalkError, FastwalkWarning, unknown
 
@@ -56,7 +56,11 @@ class Commands(click.Group):
             gc.set_threshold(100_000)
             atexit.register(gc.freeze)
         tolerate_any_terminal()
-        return super().main(args, *more, **options)
+        token = doubts.command_line.set([*map(str, sys.argv[1:] if args is None else args)])
+        try:
+            return super().main(args, *more, **options)
+        finally:
+            doubts.command_line.reset(token)
 
     def invoke(self, ctx: click.Context) -> Any:
         said: set[str] = set()

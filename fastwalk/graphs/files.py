@@ -14,7 +14,7 @@ from fastwalk.errors import FastwalkError, warn
 from fastwalk.files import FilePath
 from fastwalk.graphs.graph import Graph
 from fastwalk.specs import Spec
-from fastwalk.tables.cells import is_integer
+from fastwalk.text import is_integer
 
 # What every kind of graph file comes down to, and how the options make a graph of that.
 
@@ -56,7 +56,7 @@ def unescape(label: str) -> str:
 
 def nodes_among(labels: Sequence[str], mentions: Ints | None = None) -> tuple[list[str], Ints]:
     """The nodes, in the order in which the labels are mentioned, and the number of each label."""
-    from fastwalk.tables.labels import number_nodes
+    from fastwalk.tables import number_nodes
 
     mentions = np.arange(len(labels)) if mentions is None else mentions
     exit = labels.index(EXIT) if EXIT in labels else -1
@@ -93,7 +93,7 @@ def build(edges: FileEdges, options: GraphOptions, name: str) -> Graph:
 
 def _check_ends(edges: FileEdges, name: str) -> None:
     """A node that was meant as the exit would add a step to each walk."""
-    from fastwalk.tables.labels import EXIT_NAMES
+    from fastwalk.tables import EXIT_NAMES
 
     edges_from = np.bincount(edges.source, minlength=len(edges.labels))
     for node in np.flatnonzero(edges_from == 0).tolist():
@@ -162,7 +162,7 @@ def write_graph(graph: Graph, path: FilePath, *, overwrite: bool = False) -> Non
     """Write `graph` as CSV, gzipped if the name ends in .gz. It appears whole or not at all."""
     import polars as pl
 
-    from fastwalk.tables.labels import number_nodes
+    from fastwalk.tables import number_nodes
 
     names = pl.Series([*map(_spell, graph.labels), EXIT])
     nodes, edges = graph.nodes, np.arange(graph.edges)
@@ -220,8 +220,7 @@ def read_graph(
     decimal: "point" or "comma", where the numbers could have either.
     """
     from fastwalk.graphs import formats
-    from fastwalk.tables.opening import load
-    from fastwalk.tables.table import Table
+    from fastwalk.tables import Table, load
 
     options = GraphOptions(weights, exit, directed, decimal)  # type: ignore[arg-type]
     file = load(path)

@@ -18,10 +18,17 @@ from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.graphs.edges import check_size
 from fastwalk.graphs.files import EXIT, FileEdges, GraphOptions, nodes_among, unescape
-from fastwalk.tables.cells import is_integer, is_number, key
-from fastwalk.tables.labels import encode, warn_of_lookalikes
-from fastwalk.tables.table import Table, lazy_table, read_errors
-from fastwalk.tables.textfile import LINE, Rows, TextFile
+from fastwalk.tables import (
+    LINE,
+    Rows,
+    Table,
+    TextFile,
+    encode,
+    lazy_table,
+    read_errors,
+    warn_of_lookalikes,
+)
+from fastwalk.text import is_integer, is_number, key
 
 # Files with an edge a row: under a header that names the columns, or bare.
 

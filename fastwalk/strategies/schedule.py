@@ -20,7 +20,6 @@ from fastwalk.graphs.graph import Graph, read_only
 from fastwalk.strategies.adversary import FIXED, Adversary, Arena, Channels
 from fastwalk.strategies.identity import flatten
 from fastwalk.strategies.reach import digest
-from fastwalk.tables import read_numbers
 
 
 class Rows(NamedTuple):
@@ -66,6 +65,8 @@ class Schedule(Adversary[Rows]):
     def _table(self) -> tuple[list[str] | None, Floats]:
         """Read once, so that the schedule travels to workers without its file."""
         if self.file is not None:
+            from fastwalk.tables import read_numbers
+
             names, rows = read_numbers(self.file)
             return names, np.array(rows, order="C")
         try:

@@ -7,10 +7,10 @@ import networkx as nx
 import pandas as pd
 import pytest
 
+from fastwalk import text
 from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.graphs.files import read_graph
 from fastwalk.logs.reading import read_log
-from fastwalk.tables import cells
 from tests.logs.support import spelled, value_of
 
 pytestmark = pytest.mark.filterwarnings("error::fastwalk.errors.FastwalkWarning")
@@ -179,8 +179,8 @@ def test_a_session_that_holds_much_of_the_log_is_pointed_out(write):
 
 
 def test_one_long_visit_is_not_judged_cell_by_cell(write, monkeypatch):
-    calls, normalize = [], cells.normalize
-    monkeypatch.setattr(cells, "normalize", lambda *given: calls.append(1) or normalize(*given))
+    calls, normalize = [], text.normalize
+    monkeypatch.setattr(text, "normalize", lambda *given: calls.append(1) or normalize(*given))
     assert len(read_log(write("a b c d " * 250_000)).page) == 1_000_000
     assert len(calls) < 100_000
 

@@ -19,10 +19,8 @@ from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.reading.views import Views, assemble
 from fastwalk.logs.report import LogReport
 from fastwalk.logs.visits import Visits
-from fastwalk.tables.cells import is_date, is_number, key
-from fastwalk.tables.opening import load
-from fastwalk.tables.table import Table
-from fastwalk.tables.textfile import Rows, TextFile
+from fastwalk.tables import Rows, Table, TextFile, load
+from fastwalk.text import is_date, is_number, key
 
 
 def read_log(

@@ -15,9 +15,8 @@ from fastwalk.logs.reading import columns
 from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.report import LogReport, several
 from fastwalk.logs.visits import ENOUGH
-from fastwalk.tables.labels import EXIT_NAMES
-from fastwalk.tables.table import Table
-from fastwalk.tables.times import Times
+from fastwalk.tables import EXIT_NAMES, Table
+from fastwalk.times import Times
 
 _IDLE = 1800  # seconds after which web analytics usually ends a visit
 _NO_PAGE = re.compile(
@@ -65,7 +64,7 @@ def check_times(
 ) -> None:
     """Say how the times were read, and what in the seconds between events looks wrong."""
     steps, idle = np.count_nonzero(dwell >= 0), np.count_nonzero(dwell > _IDLE)
-    if not times.guessed:
+    if not times.units:
         report.note(f"Times are {times.form}.")
         if idle and not options.gap:
             report.note(
@@ -73,8 +72,8 @@ def check_times(
                 "To begin a new visit at each, add --gap 30m."
             )
     elif options.gap or options.reward == "seconds":
-        if times.could_be_days or (steps >= ENOUGH and 2 * idle > steps):
-            other = "days" if times.could_be_days else "ms"
+        if "days" in times.units or (steps >= ENOUGH and 2 * idle > steps):
+            other = "days" if "days" in times.units else "ms"
             raise FastwalkError(
                 f"{report.name}: nothing shows the unit of {name!r}, and seconds look unlikely. "
                 f"Add --time-unit {other}, --time-unit s or another."

@@ -11,10 +11,8 @@ from fastwalk.logs.flows import Flows, sum_by, tally
 from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.reading.views import exit_codes
 from fastwalk.logs.report import LogReport, several
-from fastwalk.tables.cells import is_number, key
-from fastwalk.tables.labels import encode, number_nodes
-from fastwalk.tables.table import Table
-from fastwalk.tables.textfile import Rows, TextFile
+from fastwalk.tables import Rows, Table, TextFile, encode, number_nodes
+from fastwalk.text import is_number, key
 
 _COLUMNS = ("prev(title)?", "curr(title)?", "n|count")
 # Other titles that start so, such as other-worldliness in some wikis, are articles.

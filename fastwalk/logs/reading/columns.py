@@ -14,8 +14,8 @@ import polars as pl
 from fastwalk.errors import FastwalkError
 from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.report import LogReport
-from fastwalk.tables.cells import is_clock, is_date
-from fastwalk.tables.table import Table
+from fastwalk.tables import Table
+from fastwalk.text import is_clock, is_date
 
 _ID = "(id|key)?"
 # Columns about some other page or session than the row's own, such as its referrer.

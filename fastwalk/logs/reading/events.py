@@ -9,8 +9,8 @@ from fastwalk.logs.reading import checks, columns, paths, selecting, sessions
 from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.reading.views import Views
 from fastwalk.logs.report import LogReport, several
-from fastwalk.tables.table import Table
-from fastwalk.tables.times import Times
+from fastwalk.tables import Table
+from fastwalk.times import Times
 
 
 def read(table: Table, options: LogOptions, report: LogReport) -> Views:
@@ -23,7 +23,7 @@ def read(table: Table, options: LogOptions, report: LogReport) -> Views:
     page, labels, ignored = selecting.pages(table.text(what), options, report)
     if when is None:
         report.warn("No column is plainly the time, so events stay in file order. See --time.")
-        times = Times(np.arange(len(page), dtype=float), 1, "", guessed=True)
+        times = Times(np.arange(len(page), dtype=float), 1, "", units=("s",))
     else:
         times = selecting.times(table, when, options)
     if len(keys) == 1:

@@ -13,8 +13,8 @@ from fastwalk.logs.reading import columns, paths
 from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.reading.views import Views
 from fastwalk.logs.report import LogReport, several
-from fastwalk.tables.cells import is_clock, is_date, is_integer, is_number, key
-from fastwalk.tables.textfile import LINE, TextFile, unclosed_quote
+from fastwalk.tables import LINE, TextFile, unclosed_quote
+from fastwalk.text import is_clock, is_date, is_integer, is_number, key
 
 _GRAPH = "is a graph file, not a log. Try `fastwalk inspect`."
 _EVENTS = "For events, give it a header and name the columns with --session, --time and --page"

@@ -11,9 +11,9 @@ from fastwalk.logs.reading import columns, selecting
 from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.reading.views import Views
 from fastwalk.logs.report import LogReport, several
-from fastwalk.tables.cells import is_number
-from fastwalk.tables.table import Table, read_errors
-from fastwalk.tables.times import Times
+from fastwalk.tables import Table, read_errors
+from fastwalk.text import is_number
+from fastwalk.times import Times
 
 ARROWS = (" > ", "-->", "->", "=>", "→", " » ", " › ", ">")
 # Each of these turns up inside pages' names more often than those before it.

@@ -9,10 +9,8 @@ from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.report import LogReport, several
-from fastwalk.tables.labels import encode
-from fastwalk.tables.numbers import BadCell
-from fastwalk.tables.table import Table
-from fastwalk.tables.times import DAY, Times, day_column, read_times
+from fastwalk.tables import BadCell, Table, encode
+from fastwalk.times import DAY, Times, day_column, read_times
 
 BLANKS = ["-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", r"\N", "(not set)"]
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -115,4 +113,4 @@ def calendar(
         raise FastwalkError(
             f"{table.name}: --since and --until need dates. Name their column with --time COLUMN."
         )
-    return None if read is None or read.guessed or read.form == "times of day" else read
+    return None if read is None or read.units or read.form == "times of day" else read

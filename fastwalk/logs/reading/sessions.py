@@ -8,7 +8,7 @@ from fastwalk.errors import FastwalkError
 from fastwalk.logs.reading import columns
 from fastwalk.logs.reading.selecting import BLANKS
 from fastwalk.logs.report import LogReport, several
-from fastwalk.tables.table import Table
+from fastwalk.tables import Table
 
 # Taken as a session's id, these would join every unknown visitor into one visit.
 _WORDS = "undefined|unknown|none|null|nil|na|anonymous|guest|missing|not set|no session|no_session"

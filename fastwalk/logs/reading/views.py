@@ -13,7 +13,7 @@ from fastwalk.logs.reading import checks
 from fastwalk.logs.reading.options import LogOptions
 from fastwalk.logs.report import LogReport, several
 from fastwalk.logs.visits import ENOUGH, Visits
-from fastwalk.tables.labels import number_nodes, warn_of_lookalikes
+from fastwalk.tables import number_nodes, warn_of_lookalikes
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

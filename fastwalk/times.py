@@ -1,26 +1,34 @@
-"""Columns of times: dates in their common spellings, or numbers in a unit."""
+"""Columns of times: dates in a fixed list of spellings, or numbers in a unit."""
 
 import re
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from fastwalk.arrays import Floats, Ints
-from fastwalk.tables.cells import is_clock, is_date, is_number
-from fastwalk.tables.numbers import BadCell
-from fastwalk.tables.table import Table
+from fastwalk.tables import BadCell, Table
+from fastwalk.text import is_clock, is_date, is_number
 
 DAY = "date|day|eventdate"  # the names of a column of dates
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / 86_400}
 _CLOCK_UNITS = "s", "ms", "us", "ns"
 _EARLIEST, _LATEST = 6e8, 4e9  # 1989 and 2096, in seconds since 1970
 _DIGITS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_MOMENT = re.compile(
-    r"(?P<date>.*?)(?:(?P<join>T|,? |:)(?P<clock>\d\d?:\d\d(:\d\d)?|\d{6})(?P<fraction>\.\d+)?"
-    r"(?P<half> ?[AaPp][Mm])?(?P<zone> ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?))?)?"
+# Besides these, the day and the month may be numbers before the year. %B also reads Jan.
+_DATES = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y-%B-%d"),
+    *("%d %B %Y", "%d. %B %Y", "%d-%B-%Y", "%d/%B/%Y", "%d%B%Y", "%d-%B-%y", "%d %B %y"),
+    *("%B %d, %Y", "%B %d %Y", "%A, %d %B %Y", "%A, %B %d, %Y", "%A %B %d %Y", "%A %d %B %Y"),
 )
+_MOMENT = re.compile(
+    r"(?P<date>.*?)(?:(?P<join>T|,? | at |:)(?P<clock>\d\d?:\d\d(:\d\d)?|\d{6})(?P<fraction>\.\d+)?"
+    r"(?P<half>\s?[AaPp][Mm])?(?P<zone> ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?))?)?"
+)
+_ORDERS = {
+    "If the day comes first": {"dates": "day-first"},
+    "If the month comes first": {"dates": "month-first"},
+}
 
 
 class Times(NamedTuple):
@@ -30,8 +38,7 @@ class Times(NamedTuple):
     per_second: float
     form: str  # how they were read, for a report: "Times are ..."
     origin: float | None = None  # the earliest time in seconds since 1970, if they have dates
-    guessed: bool = False  # nothing showed the unit, so only their order is sure
-    could_be_days: bool = False  # as a spreadsheet counts them, from 1900
+    units: tuple[str, ...] = ()  # those that they could be in, if only their order is sure
 
     def seconds(self, rows: Ints) -> Floats:
         """The times of these rows in seconds, since 1970 if they have dates."""
@@ -41,7 +48,7 @@ class Times(NamedTuple):
 def read_times(
     table: Table, column: int, unit: str | None, dates: str | None, decimal: str | None, exact: bool
 ) -> Times:
-    """Unless the dates themselves must be `exact`, it is enough that durations are."""
+    """A column's times. Unless the dates must be `exact`, it is enough that durations are."""
     cells = table.values(column)
     if cells.dtype == pl.Time:
         cells = cells.dt.to_string("%H:%M:%S%.f")
@@ -49,7 +56,8 @@ def read_times(
         return _since(cells.cast(pl.Duration("us")).to_physical(), 1e6, "durations")
     if cells.dtype.is_temporal():
         return _dated(cells.cast(pl.Datetime("us")).to_physical())
-    first = str(cells.drop_nulls().first()) if cells.dtype == pl.String else "0"
+    first = (cells.first(ignore_nulls=True) if cells.dtype == pl.String else None) or "0"
+    assert isinstance(first, str)
     if is_clock(first) and (day := day_column(table, column)) is not None:
         cells = table.text(day).str.replace(r"[ T]00:00(:00(\.0+)?)?$", "") + " " + cells
     with table.locating_errors(cells, column):
@@ -80,7 +88,8 @@ def _dated(ticks: pl.Series, per_second: float = 1e6, form: str = "dates") -> Ti
 
 
 def _from_numbers(numbers: pl.Series, unit: str | None, name: str) -> Times:
-    if named := re.search(r"(?:^|[\W_])(ms|us|ns|s)\W*$|(seconds|millis|micros)", name.lower()):
+    """Numbers as times, in the unit that the user, the column's name or their size shows."""
+    if named := re.search(r"(?:^|[\W_])(ms|us|ns|s)\W*$|(millis|micros|seconds)", name.lower()):
         unit = unit or named[1] or {"seconds": "s", "millis": "ms", "micros": "us"}[named[2]]
     low, high = (float(str(end or 0)) for end in (numbers.min(), numbers.max()))
     spelling = _DIGITS.get(len(f"{low:.0f}")) if f"{low:.0f}".startswith(("199", "20")) else None
@@ -94,13 +103,15 @@ def _from_numbers(numbers: pl.Series, unit: str | None, name: str) -> Times:
     if not unit and low >= _EARLIEST:
         _refuse_mixed_units(numbers)
     times = _since(numbers, _PER_SECOND[unit or "s"], f"in {unit or 's'}")
-    days = 32_000 < low <= high < 73_000 and high - low < 4000
-    origin = (low - 25_569) * 86_400 if days and unit == "days" else None  # 1970 is day 25,569
-    return times._replace(origin=origin, guessed=not unit, could_be_days=days)
+    serial = 32_000 < low <= high < 73_000 and high - low < 4000  # a spreadsheet's days from 1900
+    if not unit:
+        return times._replace(units=("days", "s", "ms") if serial else ("s", "ms"))
+    days_from_1970 = low - 25_569
+    return times._replace(origin=days_from_1970 * 86_400) if serial and unit == "days" else times
 
 
 def _refuse_mixed_units(numbers: pl.Series) -> None:
-    """Times that are all dates, but not in one unit, would sort wrongly."""
+    """Refuse times that are all dates but not in one unit, which would sort wrongly."""
     fits = [(numbers / _PER_SECOND[unit]).is_between(_EARLIEST, _LATEST) for unit in _CLOCK_UNITS]
     if sum(fit.sum() for fit in fits) == numbers.count() and sum(fit.any() for fit in fits) > 1:
         first = next(fit for fit in fits if fit.drop_nulls().first())
@@ -108,19 +119,20 @@ def _refuse_mixed_units(numbers: pl.Series) -> None:
 
 
 def _refuse_years_first(cells: pl.Series) -> None:
-    """In 24/01/13 the year is taken to come last, which is doubtful if that part varies most."""
-    parts = cells.str.extract_groups(r"^(\d\d)[/.](\d\d)[/.](\d\d)\b").struct.unnest()
+    """Refuse dates like 24/01/13 if their last part varies too much to be the year."""
+    parts = cells.str.extract_groups(r"^(\d\d)[-/.](\d\d)[-/.](\d\d)\b").struct.unnest()
     first, month, last = (part.cast(pl.Int8).drop_nulls().to_numpy() for part in parts)
     if len(last) and month.max() <= 12 and last.max() <= 31 and np.ptp(last) > np.ptp(first):
-        advice = "Write years with four digits or, if they come last, set dates (--dates)."
-        raise BadCell(cells.is_not_null(), f"could start with the year. {advice}")
+        complaint = "could start with the year. If it does, write years with four digits."
+        raise BadCell(cells.is_not_null(), complaint, _ORDERS)
 
 
 def _dates(cells: pl.Series, order: str | None, exact: bool) -> pl.Series:
     """Microseconds since 1970. The day and month stand in the one order that fits every cell."""
-    if re.search(r":\d\d,\d", str(cells.drop_nulls().first())):  # as Python's logging writes it
+    first = str(cells.first(ignore_nulls=True))
+    if re.search(r":\d\d,\d", first):  # as Python's logging writes it
         cells = cells.str.replace(r"(:\d\d),(\d)", "$1.$2")
-    if not order and re.match(r"\d\d[/.]\d\d[/.]\d\d\b", str(cells.drop_nulls().first())):
+    if not order and re.match(r"\d\d[-/.]\d\d[-/.]\d\d\b", first):
         _refuse_years_first(cells)
     if order or not cells.str.contains(r"^\d\d?[/-]\d").any():
         return _parse_all(cells, "" if order == "month-first" else "./-")
@@ -135,8 +147,7 @@ def _dates(cells: pl.Series, order: str | None, exact: bool) -> pl.Series:
     # Within a single day, either order gives the same durations.
     shift = (readings[0] - readings[-1]).drop_nulls()
     if shift.n_unique() > 1 or (exact and (shift != 0).any()):
-        advice = "Set the option dates (--dates) to day-first or month-first."
-        raise BadCell(readings[0] != readings[-1], f"could start with the day or month. {advice}")
+        raise BadCell(readings[0] != readings[-1], "could be day-first or month-first.", _ORDERS)
     return readings[0]
 
 
@@ -161,23 +172,18 @@ def _parse_all(cells: pl.Series, day_first: str) -> pl.Series:
 
 
 def _format(parts: re.Match[str], day_first: str) -> str | None:
-    """pandas tells the date's format. It knows neither years of two digits nor AM and PM."""
-    from pandas.tseries.api import guess_datetime_format
-
-    date = re.sub(r"^(\d\d?([/.]\d\d?[/.]|-[A-Za-z]+-))(\d\d)$", r"\g<1>20\3", parts["date"])
-    with warnings.catch_warnings(action="ignore"):
-        spelling: str = (guess_datetime_format(date) or "").replace("%b", "%B")
-    if "%d" not in spelling or re.match("%Y.?%d", spelling):
-        return None
-    if numeric := re.match(r"\d\d?([-/.])\d", date):
-        fields = ("%d", "%m") if numeric[1] in day_first else ("%m", "%d")
-        spelling = numeric[1].join(fields) + spelling[5:]
-    spelling = spelling if date == parts["date"] else spelling.replace("%Y", "%y")
-    if clock := parts["clock"]:
+    """The format of one time, or None if its date has no known spelling."""
+    if numeric := re.fullmatch(r"\d\d?([-/.])\d\d?\1(\d\d|\d{4})", parts["date"]):
+        fields = ["%d", "%m"] if numeric[1] in day_first else ["%m", "%d"]
+        spelling = numeric[1].join([*fields, "%y" if len(numeric[2]) == 2 else "%Y"])
+    else:
+        date = pl.Series([parts["date"]])
+        spelling = next((each for each in _DATES if _parse(date, each)[0] is not None), "")
+    if spelling and (clock := parts["clock"]):
         spelling += parts["join"] + ("%H%M%S", "%H:%M", "%H:%M:%S")[clock.count(":")]
         spelling += "%.f" * bool(parts["fraction"]) + re.sub(r"\w+", "%p", parts["half"] or "")
         spelling += re.sub("[-+].*", "%#z", parts["zone"] or "")
-    return spelling.replace("%H", "%I") if parts["half"] else spelling
+    return (spelling.replace("%H", "%I") if parts["half"] else spelling) or None
 
 
 def _parse(cells: pl.Series, spelling: str) -> pl.Series:

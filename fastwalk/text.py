@@ -1,9 +1,11 @@
-"""A user's file as bytes, and as text."""
+"""A user's file as text, and what a cell of it looks like. Nothing here needs Polars."""
 
 import io
 import math
 import os
+import re
 from pathlib import Path
+from unicodedata import normalize
 
 from fastwalk import files, machine
 from fastwalk.errors import FastwalkError
@@ -11,6 +13,14 @@ from fastwalk.files import FilePath
 
 MAX_BYTES = 8 * 2**30
 _COPIES = 3  # of a file that are in memory for a moment: as read, decoded, and as UTF-8
+_LONGEST = 200  # characters of a name; a longer cell may be a whole visit
+_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?%?|\d+/\d+")
+# What a single cell looks like. These judge a file's form; whole columns go through Polars.
+is_integer = re.compile(r"[-+]?[0-9]+").fullmatch
+is_clock = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s?([aApP][mM])?").fullmatch
+is_date = re.compile(
+    r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d{2,4}(T|\b(?![./]))|[A-Za-z]{3,9} \d\d?, \d{4}"
+).match
 
 
 def read_text(path: FilePath) -> str:
@@ -19,6 +29,7 @@ def read_text(path: FilePath) -> str:
 
 
 def decode(data: bytes, name: object) -> str:
+    """The text in these bytes, which came from the file `name`."""
     import charset_normalizer
 
     # The last four arguments turn off the scoring of how much the text looks like prose, which
@@ -63,3 +74,12 @@ def read_bytes(path: FilePath) -> bytes:
             f"{path} is over the limit of {most / 2**30:.3g} GB{cause}. Keep fewer rows or columns."
         )
     return data.getvalue()
+
+
+def key(name: str) -> str:
+    """A column's name without its case, spaces and punctuation: `Session ID` is `session_id`."""
+    return re.sub(r"[\W_]+", "", normalize("NFKC", name[:_LONGEST]).casefold())
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(normalize("NFKC", cell)) is not None
