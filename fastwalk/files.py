@@ -2,6 +2,8 @@
 
 A reader of a user's file calls `note_input`. A writer calls `check_output` before its work, and
 writes inside `writing`. Within `one_command`, whichever of the two comes second finds the clash.
+
+Unless `overwrite` is set, an output replaces only its own earlier self, which `is_own` recognises.
 """
 
 import contextlib
@@ -10,7 +12,7 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeAlias
@@ -18,6 +20,7 @@ from typing import BinaryIO, NamedTuple, TypeAlias
 from fastwalk.errors import FastwalkError
 
 FilePath: TypeAlias = str | os.PathLike[str]
+IsOwn: TypeAlias = Callable[[Path], bool]
 
 # How a file system says that it has no such operation.
 UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
@@ -60,11 +63,14 @@ def note_input(path: FilePath) -> None:
         uses.inputs[identity] = Path(path)
 
 
-def check_output(path: FilePath, overwrite: bool = True) -> Path:
-    """Refuse a path that can't or mustn't be written. Returns the place that it really names."""
+def check_output(path: FilePath, overwrite: bool = True, is_own: IsOwn | None = None) -> Path:
+    """Refuse a path that can't or mustn't be written. Returns the place that it really names.
+
+    `is_own` is asked about a file that is already there, unless that is empty or is a pipe.
+    """
     path = as_path(path, "an output")
     try:
-        mode = path.stat().st_mode
+        found = path.stat()
     except (FileNotFoundError, NotADirectoryError):
         place = path.resolve()
         if not place.parent.is_dir():
@@ -73,21 +79,29 @@ def check_output(path: FilePath, overwrite: bool = True) -> Path:
         return place
     except OSError as error:
         raise _unwritable(path, error) from None
-    if stat.S_ISDIR(mode):
+    if stat.S_ISDIR(found.st_mode):
         raise FastwalkError(f"{path} is a folder. Name a file.")
     if (uses := _uses.get()) and (identity := _identity(path)):
         if _among(identity, uses.inputs) or _is_loaded_module(path):
             raise _is_input(path)
         uses.outputs[identity] = path
-    if not overwrite:
+    regular = stat.S_ISREG(found.st_mode)
+    if not overwrite and is_own is None:
         raise FastwalkError(f"{path} exists. Choose another name, or replace it with --overwrite.")
-    return path.resolve() if stat.S_ISREG(mode) else path
+    if not overwrite and is_own and regular and found.st_size and not _recognises(is_own, path):
+        raise FastwalkError(
+            f"{path} exists, and isn't an earlier version of this output. Choose another name, "
+            "move it away, or replace it with --overwrite."
+        )
+    return path.resolve() if regular else path
 
 
 @contextlib.contextmanager
-def writing(path: FilePath, overwrite: bool = True) -> Iterator[BinaryIO]:
+def writing(
+    path: FilePath, overwrite: bool = True, is_own: IsOwn | None = None
+) -> Iterator[BinaryIO]:
     """A file to fill, which takes the place of `path` only if all goes well."""
-    place = check_output(path, overwrite)
+    place = check_output(path, overwrite, is_own)
     draft = place.with_name(f".fastwalk-{os.urandom(8).hex()}.draft")
     try:
         if place.exists() and not place.is_file():  # a pipe or a device can only be written into
@@ -145,6 +159,13 @@ def sync(descriptor: int) -> None:
             if error.errno not in UNSUPPORTED:
                 raise
     os.fsync(descriptor)
+
+
+def _recognises(is_own: IsOwn, path: Path) -> bool:
+    try:
+        return is_own(path)
+    except OSError:
+        return False
 
 
 def _identity(path: FilePath) -> tuple[int, int] | None:

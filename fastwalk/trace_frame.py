@@ -32,9 +32,8 @@ class Trace(pd.DataFrame):  # type: ignore[misc]
 
     def draw(self) -> "Figure":
         """The picture of `fastwalk trace --plot`."""
-        from fastwalk.plots.traces import draw
-
-        return draw(self._seed)
+        seed: Rerun = self._seed
+        return seed.draw()
 
 
 def as_frame(seed: Rerun) -> Trace:

@@ -23,12 +23,15 @@ from fastwalk.engine.selection import Selection
 from fastwalk.errors import FastwalkError
 from fastwalk.jit import cache, jitable
 from fastwalk.jit.parts import Axes, Code, Packed, Part
+from fastwalk.plots import traces as picture
 from fastwalk.runner.choosing import GraphSpec, choose
 from fastwalk.runner.settings import Sampling
 from fastwalk.strategies.adversary import Adversary
 from fastwalk.strategies.compiling import Hooks
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from fastwalk.logs.visits import Visits
     from fastwalk.trace_frame import Trace
 
@@ -38,7 +41,7 @@ if TYPE_CHECKING:
 
 def _variant() -> str:
     """The compiled parts are kept on disk under this file's text, as the engine's are under its."""
-    return cache.sources_digest(("tracing/notes.py",))
+    return cache.sources_digest(("traces.py",))
 
 
 class WalkNotes(NamedTuple):
@@ -190,6 +193,25 @@ class Rerun(NamedTuple):
     @property
     def lengths(self) -> Floats:
         return np.add.reduceat(self.walks.length, self.walks.start[:-1])
+
+    def draw(self) -> "Figure":
+        """Draw regret, plays and scores over one axis of epochs."""
+        experiment = self.job.experiment
+        against = f" against {experiment.adversary_name}" if experiment.adversary else ""
+        played = f"{experiment.policy_name} on {experiment.graph_name}{against}"
+        seed = picture.Seed(
+            title=f"Seed {self.index} of {played}",
+            epochs=self.epochs,
+            regret=self.records["regret"],
+            played=self.played,
+            labels=self.job.labels[: self.job.nodes],
+            best=self.job.values.rival,
+            best_changes=bool(experiment.adversary or experiment.then),
+            scores=self.scores,
+            stride=self.stride,
+            scores_are_chances=self.job.policy.selection() == "weight",
+        )
+        return picture.draw(seed)
 
 
 def rerun(

@@ -100,8 +100,8 @@ def test_a_failed_write_leaves_the_older_file(tmp_path, swept, monkeypatch, comm
     old = tmp_path / "old.svg"
     old.write_text("as it was")
     monkeypatch.setattr(os, "fsync", failing(errno.ENOSPC))
-    words = ("ring", "-n", 9, "--overwrite") if command == "sample" else (swept.path, "-w", "T=100")
-    assert "No space left" in cli(command, *words, "-o", old).stderr
+    words = ("ring", "-n", 9) if command == "sample" else (swept.path, "-w", "T=100")
+    assert "No space left" in cli(command, *words, "-o", old, "--overwrite").stderr
     assert list(tmp_path.iterdir()) == [old] and old.read_text() == "as it was"
 
 

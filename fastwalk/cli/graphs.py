@@ -34,6 +34,7 @@ SHARES = 3  # the largest shares of starts that it names
 @click.argument("graph")
 @format_option
 @click.option("--plot", type=FILE, metavar="PICTURE", help="Draw it to a .png, .svg or .pdf file.")
+@click.option("--overwrite", is_flag=True, help="Replace a picture that fastwalk didn't draw.")
 @click.option("--top", type=Count(), help="List only this many nodes, the best first.")
 @click.option(
     "-T",
@@ -54,6 +55,7 @@ def inspect_command(
     graph: str,
     format_: str,
     plot: Path | None,
+    overwrite: bool,
     top: int | None,
     epochs: int,
     playable: tuple[str, ...],
@@ -68,7 +70,7 @@ def inspect_command(
     from fastwalk.inspection import inspect
 
     if plot:
-        style.check_path(plot)
+        style.check_path(plot, overwrite)
     found = inspect(graph, epochs=epochs, playable=playable_labels(playable, playable_file))
     if top is None and format_ == "table" and found.graph.nodes > WHOLE:
         top = TOP
@@ -94,7 +96,7 @@ def inspect_command(
     if format_ != "table" and not found.gaps.any():
         print_text(_best(found), err=True)
     if plot:
-        style.save(found.plot(), plot)
+        style.save(found.plot(), plot, overwrite)
 
 
 def _rows(found: "Inspection", listed: "Ints") -> Iterator[Row]:
@@ -194,7 +196,7 @@ LISTED = 100  # the most nodes in a table
 @format_option
 @click.option("--plot", type=FILE, metavar="PICTURE", help="Draw a histogram of the lengths.")
 @click.option("-o", "--out", type=FILE, help="Write the walks themselves to this CSV file.")
-@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+@click.option("--overwrite", is_flag=True, help="Replace those files if they exist.")
 def sample_command(
     graph: str,
     walks: int,
@@ -212,15 +214,15 @@ def sample_command(
     from fastwalk.graphs.families import load_graph
     from fastwalk.samples import sample
 
-    if plot:
-        style.check_path(plot)
     loaded = load_graph(graph)  # first, so that --overwrite is never advised for its own file
+    if plot:
+        style.check_path(plot, overwrite)
     if out:
         files.check_output(out, overwrite)
     taken = sample(loaded, walks, start=start or None, seed=seed, keep=out is not None)
     _report_sample(taken, format_)
     if plot:
-        style.save(taken.plot(), plot)
+        style.save(taken.plot(), plot, overwrite)
     if out and taken.visits:
         _write(taken.visits, out)
 

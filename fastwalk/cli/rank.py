@@ -48,6 +48,7 @@ TOP = 20
 )
 @format_option
 @click.option("--plot", type=FILE, metavar="PICTURE", help="Draw the ranking as PNG, SVG or PDF.")
+@click.option("--overwrite", is_flag=True, help="Replace a picture that fastwalk didn't draw.")
 def rank_command(
     log: Path,
     reading: dict[str, Any],
@@ -55,6 +56,7 @@ def rank_command(
     top: int | None,
     format_: str,
     plot: Path | None,
+    overwrite: bool,
     **options: Any,
 ) -> None:
     """Say which entry page of a click log to choose, and how sure that is.
@@ -65,7 +67,7 @@ def rank_command(
     from fastwalk.logs.ranking import rank
 
     if plot:
-        style.check_path(plot)
+        style.check_path(plot, overwrite)
     ranking = rank(log, playable=playable or None, **options, **reading)
     print_report(ranking.report)
     rows = ranking.pages[:top].to_dict("records")
@@ -79,7 +81,7 @@ def rank_command(
     else:
         _print_table(ranking, rows[: top or TOP])
     if plot:
-        style.save(ranking.plot(top=top or TOP), plot)
+        style.save(ranking.plot(top=top or TOP), plot, overwrite)
 
 
 def _print_table(ranking: "Ranking", rows: list[dict[str, Any]]) -> None:

@@ -231,9 +231,11 @@ def summary_command(
 )
 @click.option("--size", metavar="WIDTHxHEIGHT", help="The picture's size in inches: 5.5x1.6.")
 @click.option("--font-size", type=float, metavar="POINTS", help="The size of its type.")
+@click.option("--overwrite", is_flag=True, help="Replace a picture that fastwalk didn't draw.")
 def plot_command(
     file: Path,
     out: Path,
+    overwrite: bool,
     kind: str | None,
     where: tuple[str, ...],
     bounds: tuple[str, ...],
@@ -242,7 +244,7 @@ def plot_command(
     **options: Any,
 ) -> None:
     """Draw a results file, with a panel for each graph."""
-    style.check_path(out)
+    style.check_path(out, overwrite)
     given = {name: value for name, value in options.items() if value is not None}
     results = load_where(file, where)
     if bounds:
@@ -256,7 +258,7 @@ def plot_command(
         if kind == "curves":  # a bound may lie many decades above the regret
             given.setdefault("log", "xy")
     ax = results.plot(kind, labels=dict(labels), colours=dict(colours), **given)
-    style.save(ax, out, trim=False)
+    style.save(ax, out, overwrite, trim=False)
 
 
 @click.command("merge")

@@ -125,6 +125,7 @@ PRINTERS: dict[str, Callable[[Rerun], None]] = {
 @click.option("--first", type=Count(), default=1, metavar="EPOCH", help="The first epoch to show.")
 @click.option("--last", type=Count(), metavar="EPOCH", help="The last epoch to show.")
 @click.option("--plot", type=FILE, metavar="PICTURE", help="Draw regret, plays and indices.")
+@click.option("--overwrite", is_flag=True, help="Replace a picture that fastwalk didn't draw.")
 @run_options(
     [*EXPERIMENT, "threads", "device", "checked", "quiet"],
     # These change nothing. They are taken so that a run's command line works here as it stands.
@@ -144,6 +145,7 @@ def trace_command(
     playable: tuple[str, ...],
     playable_file: Path | None,
     plot: Path | None,
+    overwrite: bool,
     format_: str,
     **given: Any,
 ) -> None:
@@ -159,10 +161,8 @@ def trace_command(
     reading["min_visits"] = min_visits
     require_graph_or_log(graph, log, reading)
     if plot:
-        style.check_path(plot)
+        style.check_path(plot, overwrite)
     with interruptible():
-        from fastwalk.plots.traces import draw
-
         source: str | Visits
         if log is None:
             source, labels = str(graph), playable_labels(playable, playable_file)
@@ -173,7 +173,7 @@ def trace_command(
         with contextlib.redirect_stdout(sys.stdout if format_ == "table" else sys.stderr):
             seed = _rerun(source, labels, given, scored=plot is not None)
         if plot:  # This comes first, since a reader such as `head` may cut the rows short.
-            style.save(draw(seed), plot)
+            style.save(seed.draw(), plot, overwrite)
         PRINTERS[format_](seed)
         if seed.recommended is not None:
             print_text(f"It recommends {seed.recommended!r}.", err=format_ != "table")

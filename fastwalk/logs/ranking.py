@@ -13,14 +13,16 @@ from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.files import FilePath
 from fastwalk.graphs import analysis
-from fastwalk.logs.comparison import Comparison, cautions, compare, named_pages, verdict
+from fastwalk.logs.comparison import Comparison, cautions, compare, lift, named_pages, percent, verdict
 from fastwalk.logs.fitting import check_smooth, smoothed
 from fastwalk.logs.flows import Flows
 from fastwalk.logs.reading import read_any
 from fastwalk.logs.reading.options import names, seconds
-from fastwalk.logs.report import several
+from fastwalk.logs.report import figure, several
 from fastwalk.logs.trust import HeldOut, Z, assess, held_out, observed_se, predicted_se
 from fastwalk.logs.visits import ENOUGH, Visits
+from fastwalk.plots import rankings
+from fastwalk.plots.style import shortened
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,9 +69,40 @@ class Ranking:
 
     def plot(self, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
         """Draw the best candidates, with the choice and the site's average marked."""
-        from fastwalk.plots.rankings import draw
+        top, pages = specs.count(top, "top"), self.pages
+        if not len(pages):
+            raise FastwalkError("no page has enough views to be drawn. Lower --min-visits.")
+        # The chain's forecasts are drawn only where they are asked for, or are all that there is.
+        forecasts = self._sort == "predicted" or int(pages["shrunk"].count()) < 2
+        pages = pages if forecasts else pages[pages["shrunk"].notna()]
+        headline, detail = self._headings()
+        unit, name = shortened(self.unit, 40), shortened(self.name, 40)
+        choice = rankings.Choice(
+            headline=headline,
+            detail=detail,
+            axis=f"{unit} a visit, by entry page, in {name}",
+            best=self.best,
+            average=self.average,
+            cautions=self.cautions,
+            spell_value=figure,
+            spell_chance=percent,
+        )
+        return rankings.draw(pages, choice, top, forecasts, ax)
 
-        return draw(self, specs.count(top, "top"), ax)
+    def _headings(self) -> tuple[str, str]:
+        """The picture's headline, and the line under it."""
+        if self.best is None or self.average is None:
+            detail = "These are the chain's forecasts, and only a guess."
+            return "No page can be recommended", detail
+        expected = self.pages["shrunk"].max()
+        gain = f"{lift(expected, self.average)} the site's average"
+        lead = "Its lead is decisive" if self.decisive else "Its lead isn't decisive"
+        if self.pages["shrunk"].count() == 1:
+            lead = "It is the only candidate"
+        detail = f"Expect {figure(expected)} {shortened(self.unit, 20)} a visit. {lead}"
+        detail += ", but see the caution below." if self.cautions and self.decisive else "."
+        page = shortened(self.best, 36)
+        return (f"Choose {page}: {gain}" if self.decisive else f"Best bet: {page}, {gain}"), detail
 
 
 def rank(

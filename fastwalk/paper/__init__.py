@@ -5,3 +5,5 @@
 """
 
 from fastwalk.paper import bounds as bounds
+
+__all__ = ["bounds"]

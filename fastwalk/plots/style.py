@@ -1,8 +1,10 @@
 """What every picture shares: its style, literal text, and saving. Matplotlib loads on first use."""
 
 import contextlib
-import os
+import io
+import re
 import unicodedata
+import zlib
 from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path
@@ -15,6 +17,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMATS = ("png", "svg", "pdf")
+
+# A picture names its creator with a checksum of its content. The name alone wouldn't show that the
+# file is ours to replace: it survives editing, and LaTeX copies it into a paper that includes it.
+_SEAL = re.compile(rb"fastwalk, checksum [0-9a-f]{8}")
+_BLANK_SEAL = b"fastwalk, checksum 00000000"
+_MOST_BYTES = 1 << 29  # A larger file is no picture of ours, and isn't read.
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, then three more.
 COLOURS = (
@@ -33,6 +41,7 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "savefig.dpi": 200,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "text.latex.preamble": r"\usepackage{amsmath,amssymb}",  # for signs such as ⩽ and ℝ
     "svg.hashsalt": "fastwalk",  # the same picture gives the same file
 }
 
@@ -44,7 +53,7 @@ _STROKES: tuple[Any, ...] = (
     *(f"{axis}tick.major.{what}" for axis in "xy" for what in ("size", "width", "pad")),
 )
 
-_LATEX = {sign: "\\" + sign for sign in "#$%&_{}"} | {
+_LATEX_ASCII = {sign: "\\" + sign for sign in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -52,38 +61,45 @@ _LATEX = {sign: "\\" + sign for sign in "#$%&_{}"} | {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "`": r"\textasciigrave{}",
-    "±": r"$\pm$",
-    "−": "$-$",
-    "√": r"$\surd$",
 }
-_GREEK = dict.fromkeys("αβγδεζηθικλμνξπρστυφχψω", str.lower) | dict.fromkeys(
-    "ΓΔΘΛΞΠΣΦΨΩ", str.title
-)
 
 
 def literal(text: object, most: int | None = None) -> str:
     """A user's text as matplotlib must get it to draw it as typed, cut to `most` characters."""
     from matplotlib import rcParams
 
-    shown = _printable(text)
-    if most is not None and len(shown) > most:  # names that begin alike often differ at the end
-        shown = shown[: most // 2] + "…" + shown[len(shown) - (most - 1) // 2 :]
+    shown = _printable(text) if most is None else shortened(_printable(text), most)
     if rcParams["text.usetex"]:
         return latex_literal(shown)
     # A legend leaves out labels that start with an underscore.
     return ("\N{ZERO WIDTH SPACE}" if shown.startswith("_") else "") + shown.replace("$", r"\$")
 
 
+def shortened(text: str, most: int) -> str:
+    """Cut out the middle of a long text, since names that begin alike often differ at the end."""
+    if len(text) <= most:
+        return text
+    return text[: most // 2] + "…" + text[len(text) - (most - 1) // 2 :]
+
+
 def latex_literal(text: str) -> str:
     """A user's text as LaTeX must get it to set it as typed."""
+    from pylatexenc.latexencode import unicode_to_latex
 
-    def spelled(letter: str) -> str:
-        if letter not in _GREEK:
-            return _LATEX.get(letter, letter)
-        name = unicodedata.name(letter).rpartition(" ")[2].replace("LAMDA", "LAMBDA")
-        return f"$\\{_GREEK[letter](name)}$"
+    def spelled(character: str) -> str:
+        if character.isascii():
+            return _LATEX_ASCII.get(character, character)
+        kind = unicodedata.decomposition(character).partition(" ")[0]
+        if kind in ("<super>", "<sub>"):
+            plain = latex_literal(unicodedata.normalize("NFKC", character))
+            return f"\\text{kind.strip('<>')}script{{{plain}}}"
+        # LaTeX reads these letters itself, in whichever way suits the document's fonts.
+        if unicodedata.name(character, "").startswith(("LATIN", "CYRILLIC")):
+            return character
+        return str(unicode_to_latex(character, unknown_char_warning=False))
 
-    return "".join(map(spelled, _printable(text))).replace("--", "-{}-").replace("--", "-{}-")
+    composed = unicodedata.normalize("NFC", _printable(text))
+    return re.sub("-(?=-)", "-{}", "".join(map(spelled, composed)))  # or -- would be a dash
 
 
 def _printable(text: object) -> str:
@@ -120,7 +136,16 @@ def style(font_size: float | None = None) -> Iterator[None]:
     ours = {key: value for key, value in ours.items() if not is_set(key)}
     # `literal` counts on mathematics being parsed.
     with rc_context(ours | {"font.size": points, "text.parse_math": True}):
-        yield
+        try:
+            yield
+        except RuntimeError as error:  # This is how Matplotlib says that LaTeX failed.
+            if not rcParams["text.usetex"] or "latex" not in str(error):
+                raise
+            cause = re.search("^! (.*)", str(error), re.MULTILINE)
+            raise FastwalkError(
+                f"LaTeX can't set this picture's text: {cause[1] if cause else error} "
+                "Change text.latex.preamble or the label, or turn off text.usetex."
+            ) from None
 
 
 def figure(width: float = 6.4, height: float = 4.2) -> "Figure":
@@ -130,23 +155,59 @@ def figure(width: float = 6.4, height: float = 4.2) -> "Figure":
     return pyplot.figure(figsize=(width, height), layout="constrained")
 
 
-def check_path(path: str | os.PathLike[str]) -> Path:
-    """Refuse a path that no picture can be saved to. Call it before the work."""
+def check_path(path: files.FilePath, overwrite: bool = False) -> Path:
+    """Refuse a path that no picture can or may be saved to. Call it before the work."""
     path = Path(path)
     if path.suffix[1:].lower() not in FORMATS:
         raise FastwalkError(f"{path}: a picture's name must end in .png, .svg or .pdf.")
-    files.check_output(path)
+    files.check_output(path, overwrite, is_ours)
     return path
 
 
-def save(picture: Any, path: str | os.PathLike[str], *, trim: bool = True) -> None:
+def save(picture: Any, path: files.FilePath, overwrite: bool = False, *, trim: bool = True) -> None:
     """Write a Figure, or the figure of an Axes, in the format that the path names, and close it.
 
-    Without `trim` it keeps its size exactly, as a picture made for a page must.
+    Without `overwrite` it replaces only a picture that fastwalk drew. Without `trim` it keeps its
+    size exactly, as a picture made for a page must.
     """
     from matplotlib import pyplot
 
-    path, whole = check_path(path), picture.get_figure(root=True)
-    with style(), files.writing(path) as file:
-        whole.savefig(file, format=path.suffix[1:].lower(), bbox_inches="tight" if trim else None)
-    pyplot.close(whole)
+    whole, drawn = picture.get_figure(root=True), io.BytesIO()
+    try:
+        format_ = check_path(path, overwrite).suffix[1:].lower()
+        with style():
+            whole.savefig(
+                drawn,
+                format=format_,
+                bbox_inches="tight" if trim else None,
+                metadata={"Creator": _BLANK_SEAL.decode()},
+            )
+    finally:
+        pyplot.close(whole)
+    with files.writing(path, overwrite, is_ours) as file:
+        file.write(_sealed(drawn.getvalue(), format_))
+
+
+def is_ours(path: Path) -> bool:
+    """Whether a file is a picture that `save` wrote, and that nothing has changed since."""
+    if path.stat().st_size > _MOST_BYTES:
+        return False
+    content = path.read_bytes()
+    found = _SEAL.search(content)
+    return found is not None and found[0] == _seal(content, found)
+
+
+def _sealed(content: bytes, format_: str) -> bytes:
+    """The picture, with its checksum filled in."""
+    blank = _SEAL.search(content)
+    assert blank is not None
+    seal, after = _seal(content, blank), content[blank.end() :]
+    if format_ == "png":  # A PNG's text ends with a checksum of its own.
+        after = zlib.crc32(b"tEXtCreator\0" + seal).to_bytes(4) + after[4:]
+    return content[: blank.start()] + seal + after
+
+
+def _seal(content: bytes, place: re.Match[bytes]) -> bytes:
+    """The seal to put at `place`. It covers all but itself and the four bytes that follow it."""
+    rest = content[: place.start()] + content[place.end() + 4 :]
+    return b"fastwalk, checksum %08x" % zlib.crc32(rest)
