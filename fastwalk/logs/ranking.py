@@ -13,7 +13,15 @@ from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.files import FilePath
 from fastwalk.graphs import analysis
-from fastwalk.logs.comparison import Comparison, cautions, compare, lift, named_pages, percent, verdict
+from fastwalk.logs.comparison import (
+    Comparison,
+    cautions,
+    compare,
+    lift,
+    named_pages,
+    percent,
+    verdict,
+)
 from fastwalk.logs.fitting import check_smooth, smoothed
 from fastwalk.logs.flows import Flows
 from fastwalk.logs.reading import read_any
