@@ -24,9 +24,9 @@ from .results import Outcome as Outcome
 from .results import Results as Results
 from .results import load as load
 from .results.merging import merge as merge
-from .runner import run as run
 from .runner.estimating import Estimate as Estimate
 from .runner.identifying import identify as identify
+from .runner.runs import run as run
 from .runner.sweeps import estimate_sweep as estimate_sweep
 from .runner.sweeps import sweep as sweep
 from .samples import Sample as Sample

@@ -13,7 +13,7 @@ from fastwalk.arrays import Ints
 from fastwalk.engine import cpu, faults
 from fastwalk.errors import FastwalkError
 from fastwalk.jit.parts import Code, Packed, Part
-from fastwalk.runner.choosing import GraphSpec, choose
+from fastwalk.runner.experiments import GraphSpec, choose
 from fastwalk.strategies.adversary import Adversary
 from fastwalk.traces import MOST_EPOCHS, TracedJob
 

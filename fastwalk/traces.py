@@ -24,8 +24,8 @@ from fastwalk.errors import FastwalkError
 from fastwalk.jit import cache, jitable
 from fastwalk.jit.parts import Axes, Code, Packed, Part
 from fastwalk.plots import traces as picture
-from fastwalk.runner.choosing import GraphSpec, choose
-from fastwalk.runner.settings import Sampling
+from fastwalk.runner.experiments import GraphSpec, choose
+from fastwalk.runner.options import Sampling
 from fastwalk.strategies.adversary import Adversary
 from fastwalk.strategies.compiling import Hooks
 

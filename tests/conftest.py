@@ -1,7 +1,7 @@
 import pytest
 from matplotlib import pyplot
 
-from fastwalk.runner.sweeps import sweep
+from fastwalk import sweep
 from tests.common import GRAPH, PLUG_IN
 
 

@@ -41,7 +41,7 @@ class Spacing(click.ParamType):  # type: ignore[type-arg]
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if isinstance(value, str):  # The default is a number, and needs no import.
             with interruptible():  # This loads the engine, which takes a moment.
-                from fastwalk.runner.checkpoints import Checkpoints
+                from fastwalk.runner.options import Checkpoints
             try:
                 Checkpoints.read(value, longest=sys.maxsize)  # The run checks its own horizon.
             except FastwalkError as error:

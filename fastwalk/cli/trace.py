@@ -183,7 +183,7 @@ def _rerun(
     source: "str | Visits", playable: list[str] | None, given: dict[str, Any], scored: bool
 ) -> "Rerun":
     """`fastwalk.trace` without its DataFrame, since pandas takes longer to load than a trace."""
-    from fastwalk.runner.choosing import choose
+    from fastwalk.runner.experiments import choose
     from fastwalk.traces import MOST_SCORES, rerun
 
     keys = "policies", "adversary", "epochs", "then", "period", "delay", "batch"

@@ -12,7 +12,7 @@ from fastwalk.paper.reproductions import REPRODUCTIONS
 from fastwalk.paper.workspace import Workspace
 from fastwalk.plots import style
 from fastwalk.results.disk import sole_writer
-from fastwalk.runner.settings import Execution
+from fastwalk.runner.options import Execution
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -24,7 +24,7 @@ from fastwalk.graphs.families import FAMILIES
 from fastwalk.results.contents import Contents, Entry, Parameter
 from fastwalk.results.identity import CONDITIONS, NO_ADVERSARY, Identity, Ingredient, NamedPart
 from fastwalk.results.layout import StoredGraph
-from fastwalk.runner.settings import Sampling
+from fastwalk.runner.options import Sampling
 from fastwalk.strategies.base import Strategy
 from fastwalk.strategies.identity import code_digest
 

@@ -12,9 +12,9 @@ from fastwalk.graphs.graph import Graph
 from fastwalk.policies import RULES, Policy, default_rules, load_policy
 from fastwalk.policies.base import Rule
 from fastwalk.results import Results
-from fastwalk.runner.choosing import GraphSpec, Policies, choose, several
-from fastwalk.runner.running import execute
-from fastwalk.runner.settings import Execution, Sampling
+from fastwalk.runner.experiments import GraphSpec, Policies, choose, several
+from fastwalk.runner.options import Execution, Sampling
+from fastwalk.runner.runs import execute
 from fastwalk.strategies.adversary import Adversary
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 from fastwalk import machine
 from fastwalk.errors import FastwalkError
+from fastwalk.runner.options import Execution
 from fastwalk.runner.saving import SavedStates, resumed
-from fastwalk.runner.settings import Execution
 from fastwalk.runner.tasks import Task, TaskResult, TaskSize
 from fastwalk.runner.threads import own_threads
 

@@ -15,7 +15,7 @@ import numpy as np
 from fastwalk import specs
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.runner.identifying import targets
-from fastwalk.runner.settings import MAX_EXPERIMENTS, Sampling
+from fastwalk.runner.options import MAX_EXPERIMENTS, Sampling
 from fastwalk.tables import read_text
 
 _SAMPLING = ("seeds", "seed", "checkpoints", "record")

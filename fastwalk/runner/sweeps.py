@@ -20,11 +20,11 @@ from fastwalk.policies import Policy, default_rules, load_policy
 from fastwalk.policies.base import Rule
 from fastwalk.results import Results
 from fastwalk.results.identity import split_name
-from fastwalk.runner.choosing import adversary_for, is_none, named_phases
-from fastwalk.runner.estimating import Estimate, estimate
+from fastwalk.runner.costs import Estimate, estimate
+from fastwalk.runner.experiments import adversary_for, is_none, named_phases
 from fastwalk.runner.identifying import load_rule
-from fastwalk.runner.running import execute
-from fastwalk.runner.settings import Execution, Sampling
+from fastwalk.runner.options import Execution, Sampling
+from fastwalk.runner.runs import execute
 from fastwalk.runner.sweep_file import Choice, Grid, at, read_grid, read_table
 from fastwalk.strategies.adversaries import load_adversary
 

@@ -8,8 +8,8 @@ import sys
 import numpy as np
 import pytest
 
+from fastwalk import run
 from fastwalk.cli.results import print_summary
-from fastwalk.runner import run
 from tests.common import cli, cli_json, made_up
 
 

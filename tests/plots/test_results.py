@@ -7,11 +7,11 @@ import pytest
 from matplotlib import cycler, pyplot
 from matplotlib.colors import to_hex
 
+from fastwalk import run
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.families import load_graph
 from fastwalk.plots import style
 from fastwalk.results import load
-from fastwalk.runner import run
 from tests.common import cli, made_up
 from tests.results.invented import experiment, invent
 

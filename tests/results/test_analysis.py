@@ -9,9 +9,9 @@ import pytest
 import xarray as xr
 from scipy import stats
 
+from fastwalk import run
 from fastwalk.errors import FastwalkError
 from fastwalk.results import contents, labelled, load, outcome
-from fastwalk.runner import run
 from tests.common import made_up
 from tests.results.invented import experiment, invent
 

@@ -15,10 +15,11 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from fastwalk import run
 from fastwalk.engine import job as sizing
 from fastwalk.errors import FastwalkError
 from fastwalk.results import disk, load, store
-from fastwalk.runner import pools, run
+from fastwalk.runner import pools
 from fastwalk.runner.tasks import TaskSize
 from tests.common import (
     assert_same,
@@ -153,8 +154,8 @@ def test_the_room_claimed_beforehand_is_enough_and_the_rest_is_given_back(
 ):
     claimed, claim = [], disk._claim
     monkeypatch.setattr(disk, "_claim", lambda *given: (claimed.append(given[1]), claim(*given)))
-    monkeypatch.setattr("fastwalk.runner.running.dispatch", lambda *_: None)
-    monkeypatch.setattr("fastwalk.runner.running.compile_and_check", lambda *_: None)
+    monkeypatch.setattr("fastwalk.runner.runs.dispatch", lambda *_: None)
+    monkeypatch.setattr("fastwalk.runner.runs.compile_and_check", lambda *_: None)
     policies = [f"ucb:scale={scale}" for scale in range(1, count)]
     run(graph, policies, seeds=1, checkpoints=1, record=["plays", "covers"], out=out)
     assert claimed[0] / 3 < out.stat().st_size < claimed[0]

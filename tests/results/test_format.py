@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from fastwalk import run
 from fastwalk.results import disk, load
 from fastwalk.results.readers import FileReader
-from fastwalk.runner import run
 from fastwalk.runner.sweeps import read_sweep
 from tests.common import cli
 from tests.docs import blocks

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fastwalk import run
 from fastwalk.cli.results import print_summary
 from fastwalk.errors import FastwalkError
 from fastwalk.results import disk, load
 from fastwalk.results.identity import Identity, Ingredient, NamedPart
 from fastwalk.results.readers import FileReader
-from fastwalk.runner import run
 from fastwalk.runner.describing import describe
 from fastwalk.runner.sweeps import read_sweep
 from tests.common import PLUG_IN

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from fastwalk import sweep
 from fastwalk.errors import FastwalkError
 from fastwalk.results import contents, estimates, summaries
-from fastwalk.runner.sweeps import sweep
 from tests.results.invented import experiment, invent
 
 

@@ -7,13 +7,14 @@ import h5py
 import numpy as np
 import pytest
 
+from fastwalk import run
 from fastwalk.engine import experiment
 from fastwalk.engine.experiment import Experiment
 from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.graphs.families import load_graph
 from fastwalk.results import load
 from fastwalk.results.disk import sole_writer
-from fastwalk.runner import describing, run
+from fastwalk.runner import describing
 from tests.common import GRAPH, PLUG_IN, assert_same, before_each_task, cli
 
 SMALL = {"epochs": 60, "seeds": 10, "checkpoints": 6}

@@ -8,12 +8,13 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
+from fastwalk import run
 from fastwalk.engine import job
 from fastwalk.engine.experiment import Experiment
 from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.results import load
 from fastwalk.results.store import FileStore
-from fastwalk.runner import pools, remote, run, saving
+from fastwalk.runner import pools, remote, saving
 from fastwalk.runner.tasks import Task, TaskSize
 from tests.common import PLUG_IN, assert_same, cli, on_ring, wait_until
 

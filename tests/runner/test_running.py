@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from fastwalk import jit
+from fastwalk import jit, run, sweep
 from fastwalk.engine import job as sizing
 from fastwalk.engine.quantities import RECORDS
 from fastwalk.engine.simulation import simulate
@@ -18,8 +18,7 @@ from fastwalk.graphs import analysis
 from fastwalk.graphs.families import load_graph
 from fastwalk.logs.visits import Visits
 from fastwalk.results.store import MemoryStore
-from fastwalk.runner import dispatch, pools, progress, run, running
-from fastwalk.runner.sweeps import sweep
+from fastwalk.runner import dispatch, pools, progress, runs
 from fastwalk.runner.tasks import Task, TaskSize, cut
 from tests.common import assert_same, before_each_task, on_ring
 
@@ -182,6 +181,6 @@ def test_a_terminal_has_a_bar_and_hears_of_compiling_only_when_that_happens(caps
         jit._announce("[bold]Mine")
         threading.Event().wait(0.3)
 
-    monkeypatch.setattr(running, "compile_and_check", compile_and_check)
+    monkeypatch.setattr(runs, "compile_and_check", compile_and_check)
     run("ring", "ucb", **SMALL)
     assert "compiling [bold]Mine" in capsys.readouterr().err

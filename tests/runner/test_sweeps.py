@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from fastwalk import run
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.families import load_graph
 from fastwalk.policies import load_policy
 from fastwalk.results import load
-from fastwalk.runner import estimating, run
+from fastwalk.runner import costs
 from fastwalk.runner.sweeps import estimate_sweep, read_sweep, sweep
 from tests.common import GRAPH, assert_same, cli, cli_json
 
@@ -169,7 +170,7 @@ def test_a_sweep_grows_and_agrees_with_run(write, out):
 
 
 def test_a_dry_run_writes_nothing_and_counts_what_is_left(write, out, monkeypatch):
-    monkeypatch.setattr(estimating, "_TRIAL_SECONDS", 0)
+    monkeypatch.setattr(costs, "_TRIAL_SECONDS", 0)
     spec = write(SMALL + 'graphs = "ring"')
     printed = cli("sweep", spec, "--dry-run", "-o", out).stdout
     assert all(word in printed for word in ("greedy", "ucb", "Time:", "Memory:", "Disk:"))
@@ -193,8 +194,8 @@ def test_the_estimate_follows_the_clock(out, monkeypatch):
             self.building = 0
             return self.epochs
 
-    monkeypatch.setattr(estimating, "Simulation", Simulation)
-    monkeypatch.setattr(estimating.time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(costs, "Simulation", Simulation)
+    monkeypatch.setattr(costs.time, "perf_counter", lambda: now[0])
     found = estimate_sweep({"graphs": "ring", "epochs": 1e9, "seeds": 5000}, out=out, threads=1)
     assert found.seconds == pytest.approx(2 * 5000 * 1e9 * 1e-7)
     assert found.disk_bytes == pytest.approx(2 * 5000 * 800, rel=0.05)

@@ -11,8 +11,8 @@ from fastwalk.engine.simulation import Simulation, compile_and_check
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.results.identity import PARTS
 from fastwalk.runner import pools, tasks, threads
+from fastwalk.runner.options import Execution, Sampling
 from fastwalk.runner.plan import Plan, kind_of
-from fastwalk.runner.settings import Execution, Sampling
 
 if TYPE_CHECKING:
     import pandas as pd

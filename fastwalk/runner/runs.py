@@ -11,11 +11,11 @@ from fastwalk.engine.simulation import compile_and_check
 from fastwalk.results import Results
 from fastwalk.results.disk import sole_writer
 from fastwalk.runner import pools, threads
-from fastwalk.runner.choosing import GraphSpec, Policies, choose
 from fastwalk.runner.dispatch import dispatch
+from fastwalk.runner.experiments import GraphSpec, Policies, choose
+from fastwalk.runner.options import Execution, Sampling
 from fastwalk.runner.plan import Plan
 from fastwalk.runner.progress import Progress
-from fastwalk.runner.settings import Execution, Sampling
 from fastwalk.signals import stoppable
 from fastwalk.strategies.adversary import Adversary
 

@@ -1,12 +1,17 @@
 """The options of a run that hold for all of its experiments, checked once."""
 
+import functools
 import os
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from fastwalk import files, specs
+from fastwalk.arrays import Ints
 from fastwalk.engine.experiment import Experiment
 from fastwalk.engine.job import Job
 from fastwalk.engine.quantities import RECORDS, STOPPING
@@ -14,7 +19,79 @@ from fastwalk.engine.simulation import DEVICES
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.policies.base import Rule
 from fastwalk.results.shards import Shard
-from fastwalk.runner.checkpoints import Checkpoints
+
+# The epochs at which a run keeps its curves: log-spaced, evenly spaced, or chosen.
+
+MAX_CHECKPOINTS = 100_000
+
+_FORMS = "Write a count such as 100, or linear:100, or epochs such as 100,500,1000."
+
+
+class Checkpoints(NamedTuple):
+    """Every experiment of a run has `size` of them, and its last is its horizon."""
+
+    size: int
+    linear: bool = False
+    chosen: tuple[int, ...] = ()
+
+    @classmethod
+    def read(cls, given: object, longest: int) -> Self:
+        """From what a user wrote, for a run whose longest horizon is `longest`."""
+        if isinstance(given, str) and ":" in given:
+            spacing, _, size = given.partition(":")
+            if (spacing := spacing.strip().lower()) not in ("linear", "log"):
+                raise FastwalkError(f"checkpoints can't be {given!r}. {_FORMS}")
+            return cls(_size(size), spacing == "linear")
+        if isinstance(given, str) and "," in given:
+            given = _listed(given)
+        if isinstance(given, str) or not isinstance(given, Iterable) or _is_scalar(given):
+            return cls(_size(given))
+        chosen = sorted({specs.count(epoch, "each of the checkpoints") for epoch in given})
+        if not chosen:
+            raise FastwalkError(f"the list of checkpoints is empty. {_FORMS}")
+        if chosen[-1] > longest:
+            raise FastwalkError(f"the checkpoint {chosen[-1]:,} is past the horizon, {longest:,}.")
+        return cls(_size(len(chosen) + (chosen[-1] < longest)), chosen=tuple(chosen))
+
+    def of(self, horizon: int) -> Ints:
+        """Their epochs. A horizon too short for them all has zeros first."""
+        if self.chosen:
+            epochs = np.array([*(epoch for epoch in self.chosen if epoch < horizon), horizon])
+        elif self.linear:
+            steps = min(self.size, horizon)
+            epochs = np.arange(1, steps + 1) * horizon // steps
+        else:
+            epochs = _log_spaced(horizon, min(self.size, horizon))
+        return np.pad(epochs, (self.size - len(epochs), 0))
+
+
+@functools.lru_cache(maxsize=64)
+def _log_spaced(horizon: int, size: int) -> Ints:
+    """Where log-spaced epochs would collide they step by 1, and the rest spread out again."""
+    epochs, last = [], 0
+    for left in range(size, 1, -1):
+        last = max(last + 1, round(last * (horizon / max(last, 1)) ** (1 / left)))
+        epochs.append(last := min(last, horizon - left + 1))
+    return np.array([*epochs, horizon])
+
+
+def _size(given: object) -> int:
+    return specs.count(given, "checkpoints", most=MAX_CHECKPOINTS)
+
+
+def _listed(text: str) -> list[str]:
+    """The items of "100,500,1000". A comma may also have been meant to mark thousands."""
+    if re.search(r",0\d\d(,|$)|^\d,\d{3}$", text.strip()):
+        raise FastwalkError(
+            f"checkpoints {text} could be read two ways. Write a number without commas, as 1000, "
+            'and put a space after each comma of a list, as "1, 100".'
+        )
+    return text.strip().removesuffix(",").split(",")
+
+
+def _is_scalar(given: object) -> bool:
+    return isinstance(given, np.ndarray) and not given.ndim
+
 
 # A summary holds one number for each seed of an experiment, a few times over.
 MAX_SEEDS = 100_000_000
