@@ -19,6 +19,7 @@ class Purpose(enum.IntEnum):
     POLICY = 1
     ADVERSARY = 2
     RIVAL = 3  # walks from the fixed node that realised regret is measured against
+    ENSEMBLE = 4  # a split ensemble's choices, and the streams of its lanes
 
 
 def streams(root: int, purpose: Purpose, seeds: range) -> Words:

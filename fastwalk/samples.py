@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from fastwalk import machine, specs
 from fastwalk.arrays import Floats, Ints, i64, u32, u64, zeros
 from fastwalk.engine import job, tables
+from fastwalk.engine.environment import Listing, start_walks, walker
 from fastwalk.engine.lists import FirstVisits, Steps
 from fastwalk.engine.sources import Walked
-from fastwalk.engine.walk import Listing, start_walks, walker
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis
 from fastwalk.graphs.families import load_graph

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from fastwalk.arrays import u32, zeros
 from fastwalk.engine import learner, recorder
+from fastwalk.engine.environment import Opposing, Rival, Walking, start_walks
 from fastwalk.engine.job import Job
-from fastwalk.engine.lengths import Opposing
 from fastwalk.engine.lists import Queue, start_queue
 from fastwalk.engine.recorder import Recording
 from fastwalk.engine.selection import Learning
-from fastwalk.engine.walk import Rival, Walking, start_walks
 from fastwalk.jit.parts import leaves
 from fastwalk.rng import Purpose, streams
 
@@ -38,7 +37,8 @@ class Block(NamedTuple):
 def start_block(job: Job, seeds: range, rows: Any = None) -> Block:
     """Before the first epoch. It records into `rows`, or into new ones with a row for each seed."""
     lanes, late = len(seeds), job.experiment.is_late
-    walk_rng, policy_rng, adversary_rng, rival_rng = (streams(job.root, p, seeds) for p in Purpose)
+    purposes = Purpose.WALKS, Purpose.POLICY, Purpose.ADVERSARY, Purpose.RIVAL
+    walk_rng, policy_rng, adversary_rng, rival_rng = (streams(job.root, p, seeds) for p in purposes)
     own, opposing = job.states(lanes)
     selection = learner.start_selection(policy_rng, job.nodes)
     play, lengths = selection.play, zeros((job.channel_count + 1, lanes))

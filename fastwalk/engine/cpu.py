@@ -4,19 +4,122 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastwalk.engine import job as sizing
-from fastwalk.engine import lists, loop, recorder, selection, walk
+from fastwalk.arrays import Ints, u64
+from fastwalk.engine import environment, lists, recorder, selection
 from fastwalk.engine.block import Arrays, Block, carried, copy_lanes, start_block
-from fastwalk.engine.job import Job
+from fastwalk.engine.environment import adversary_code
+from fastwalk.engine.job import Job, next_budget, width
 from fastwalk.engine.learner import learner_code
-from fastwalk.engine.lengths import adversary_code
-from fastwalk.engine.loop import FEWEST, LAST, PLAYED, RUNNING, WALKED, Stages
-from fastwalk.jit.parts import Code, Packed, Part
+from fastwalk.engine.lists import Lateness, arrived
+from fastwalk.engine.recorder import phase_of
+from fastwalk.jit import jitable
+from fastwalk.jit.parts import Code, Packed, Part, call
 from fastwalk.policies.ordinary import Ordinary
+
+# The order of an epoch. This loop knows no policy, adversary or record, and is compiled once.
+
+# The places in a clock. The loop keeps the first five, and is told the other two.
+PLAYED, WALKED, PLAY_CHECKPOINT, WALK_CHECKPOINT, RUNNING, LAST, FEWEST = range(7)
+
+
+class Stages(NamedTuple):
+    """Each is a list of parts, which are called with the epoch or, for checkpoints, its number."""
+
+    lengths: Any  # The adversary sets them.
+    warm_up: Any
+    select: Any
+    played: Any  # The recorder, the adversary and the queue hear of the plays.
+    play_checkpoint: Any
+    release: Any  # The queue hands over the plays whose walks are due.
+    walk: Any  # This has a part for each phase, of which only one is called.
+    rival: Any  # So has this, or none.
+    steps: Any  # The learner sees the steps listed so far.
+    learn: Any
+    walked: Any  # The recorder hears of the walks.
+    walk_checkpoint: Any
+    stop: Any  # The last of these returns how many lanes still run.
+    listed: Any = ()  # A tracer reads the steps listed so far, even those that no policy is shown.
+
+
+class Loop(NamedTuple):
+    stages: Stages
+    clock: Ints
+    checkpoints: Ints
+    late: Lateness
+    warm_up: int
+    period: int
+    horizon: int
+    play_cost: int  # of selecting on all lanes, counted in moves
+
+
+@jitable
+def _each(parts: Any, t: int) -> int:
+    result = 0
+    for i in range(len(parts)):
+        result = call(parts[i], t)
+    return result
+
+
+@jitable
+def _walks_due(late: Lateness, played: int, horizon: int) -> tuple[int, int]:
+    """How many walks the learner is shown by then, and how many are taken.
+
+    They differ only at the horizon, where late walks are still taken for the record.
+    """
+    shown = arrived(late, played)
+    return shown, played if played == horizon else shown
+
+
+def run_epochs(loop: Loop, lo: int, hi: int, budget: int) -> int:
+    """Run until the LAST epoch is over, for about `budget` moves, or until only the FEWEST lanes
+    are running. Returns what is left of the budget.
+    """
+    stages, clock = loop.stages, loop.clock
+    played, walked, last = clock[PLAYED], clock[WALKED], clock[LAST]
+    shown, wanted = _walks_due(loop.late, played, loop.horizon)
+    while budget > 0 and (played < last or walked < wanted):
+        if walked == wanted:
+            clock[PLAYED] = played = played + 1
+            shown, wanted = _walks_due(loop.late, played, loop.horizon)
+            _each(stages.lengths, played)
+            if played > loop.warm_up:
+                _each(stages.select, played)
+                budget -= loop.play_cost
+            else:
+                _each(stages.warm_up, played)
+                budget -= 1
+            _each(stages.played, played)
+            if played == loop.checkpoints[u64(clock[PLAY_CHECKPOINT])]:
+                _each(stages.play_checkpoint, clock[PLAY_CHECKPOINT])
+                clock[PLAY_CHECKPOINT] += 1
+        if walked < wanted:
+            clock[WALKED] = walked = walked + 1
+            _each(stages.release, walked)
+            phase, moves = u64(phase_of(walked, loop.period, len(stages.walk))), -1
+            while moves < 0:
+                moves = call(stages.walk[phase], walked)
+                budget -= abs(moves)
+                _each(stages.listed, walked)
+                if walked <= shown:
+                    _each(stages.steps, walked)
+            if walked <= shown:
+                _each(stages.learn, walked)
+            if len(stages.rival):
+                call(stages.rival[phase], walked)
+            _each(stages.walked, walked)
+            if walked == loop.checkpoints[u64(clock[WALK_CHECKPOINT])]:
+                _each(stages.walk_checkpoint, clock[WALK_CHECKPOINT])
+                clock[WALK_CHECKPOINT] += 1
+        if len(stages.stop) and walked == wanted:
+            clock[RUNNING] = _each(stages.stop, played)
+            if clock[RUNNING] <= clock[FEWEST]:
+                break
+    return budget
+
 
 UNBOUNDED = 2**62
 # Narrowing a block takes about as long as this many moves, so it waits until they would be wasted.
@@ -57,7 +160,9 @@ def link(job: Job, block: Block, checked: bool, alone: bool = False) -> Stages:
         own, adversary = adversary_code(job.adversary_hooks), binder(block.opposing, 1)
         lengths, played = adversary(own.set_lengths), adversary(own.played)
     record, queues = binder(block.recording), [binder(queue) for queue in block.queues]
-    walkers = [walk.walker(walk.Listing.of(table, job.lists_visits)) for table in job.tables]
+    walkers = [
+        environment.walker(environment.Listing.of(table, job.lists_visits)) for table in job.tables
+    ]
     rivals = block.rivals if "realised" in job.record else ()
     return Stages(
         lengths=lengths,
@@ -76,7 +181,7 @@ def link(job: Job, block: Block, checked: bool, alone: bool = False) -> Stages:
             *learner(job.recalls_draws and code.recall_draw),
         ],
         walk=[binder(phase)(own)[0] for phase, own in zip(block.walking, walkers, strict=True)],
-        rival=[binder(rival)(walk.walk_rival)[0] for rival in rivals],
+        rival=[binder(rival)(environment.walk_rival)[0] for rival in rivals],
         steps=learner(_show_steps if job.is_ordinary else code.see_steps),
         learn=learner(code.learn),
         walked=record(
@@ -106,7 +211,7 @@ class Driver:
 
     @staticmethod
     def width(job: Job) -> int:
-        return sizing.width(job, 1)
+        return width(job, 1)
 
     @property
     def epochs_done(self) -> int:
@@ -127,11 +232,11 @@ class Driver:
         if compiled:
             stages = Stages(*map(_links, stages))
         scanned = job.channel_count + (0 if job.tree else job.nodes)
-        state = loop.Loop(
+        state = Loop(
             *(stages, self.clock, job.checkpoint_epochs, job.lateness, job.warm_up),
             *(job.experiment.phase_epochs, job.epochs, 1 + lanes * scanned // 8),
         )
-        self._loop = Part(Code(loop.run_epochs), Packed(state, lanes), compiled=compiled)
+        self._loop = Part(Code(run_epochs), Packed(state, lanes), compiled=compiled)
 
     def run(self, last: int, budget: int = UNBOUNDED, fewest: int = -1) -> int:
         """Run the loop once: see `loop.run_epochs`."""
@@ -155,7 +260,7 @@ class Driver:
             self.use(link(self.job, self.block, self.job.checked, self._is_long_and_alone()))
         began, fewest = time.perf_counter(), lanes // 2 if self._can_narrow else 0
         if self.run(self.job.epochs, self._budget, fewest) <= 0:
-            self._budget = sizing.next_budget(self._budget, time.perf_counter() - began)
+            self._budget = next_budget(self._budget, time.perf_counter() - began)
 
     def rows(self, name: str) -> np.ndarray:
         """Of one quantity, as far as they are written."""

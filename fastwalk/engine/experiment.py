@@ -17,6 +17,8 @@ from fastwalk.strategies.reach import digest
 
 NUMERICS = 1
 """Goes up with any change to the engine that changes a seed's numbers."""
+SPLIT_NUMERICS = 1
+"""Goes up with any change to splitting that changes an ensemble's numbers."""
 
 MOST_EPOCHS = 4_000_000_000  # Walks stamp nodes with the epoch, in 32 bits.
 MOST_PHASES = 1_000
@@ -42,6 +44,8 @@ class Experiment:
     delay: int = 0
     """A walk reaches the policy this many epochs after the end of its batch."""
     batch: int = 1
+    split: bool = False
+    """Whether each row is the weighted mean of an ensemble, in place of one seed: see `split`."""
 
     def __post_init__(self) -> None:
         for name, least in {"epochs": 1, "period": 1, "delay": 0, "batch": 1}.items():
@@ -108,4 +112,5 @@ class Experiment:
             self.epochs,
             *(("then", *later, self.phase_epochs) if later else ()),
             *(("late", self.delay, self.batch) if self.is_late else ()),
+            *(("split", SPLIT_NUMERICS) if self.split else ()),
         )

@@ -13,10 +13,10 @@ from fastwalk.arrays import Ints
 from fastwalk.engine import learner, sources, tables
 from fastwalk.engine.experiment import Experiment
 from fastwalk.engine.lists import Lateness
-from fastwalk.engine.moves import Moves
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.engine.recorder import Values
 from fastwalk.engine.sources import MOST_STEPS, Source
+from fastwalk.engine.tables import Moves
 from fastwalk.errors import FastwalkError, unknown, warn
 from fastwalk.graphs.graph import Graph
 from fastwalk.jit.parts import Axes, axes_of, leaves

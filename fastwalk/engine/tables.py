@@ -4,15 +4,165 @@ import hashlib
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastwalk.arrays import Floats, Ints
-from fastwalk.engine.moves import Moves, tabulate
+from fastwalk.arrays import Floats, Ints, i64, u32, u64, zeros
+from fastwalk.engine.lists import STEP
 from fastwalk.engine.recorder import Values, epochs_in
-from fastwalk.engine.sources import Source
+from fastwalk.engine.sources import Paths, Source
+from fastwalk.jit import either, jitable, kernel, record
 from fastwalk.strategies.adversary import Channels
+
+# Move tables: paths digested so that a walk takes one in a few loads and no branch.
+#
+# Nodes are renumbered here, the playable ones first, and lengths are in the policies' unit.
+
+# A move holds all that a walk needs of it in half a cache line, since on a large graph each further
+# line is a trip to memory.
+MOVE = record(
+    slot=u64,  # of the alias method: a threshold in the high bits, and an alias in the mask's bits
+    length=np.float64,  # without the last edge, if that has a channel
+    target=u32,
+    visit=u32,  # begins the list of first visits inside the move, without its two ends
+    first=u32,  # The mask + 1 moves from the target begin here. Spare ones have no chance.
+    mask=u32,
+)
+VISIT = record(before=np.float64, node=u32, next=u32)
+NO_VISIT = 0  # the link that ends a list
+
+NEAR_MOVES = 1 << 17  # More no longer fit the processor's nearer caches.
+
+
+class Moves(NamedTuple):
+    moves: NDArray[Any]  # [move] of MOVE. For each node v, move v is the empty one that ends there.
+    visits: NDArray[Any]  # linked lists of VISIT
+    channel: Ints  # [move], or empty without an adversary
+    first_step: Ints  # [move + 1], or empty like `steps`
+    steps: NDArray[Any]  # STEP, or empty if nothing reads them
+    playable: int
+    exit: int
+    most_inner: int  # visits in one move
+    unit: float
+    scale: float  # 1 / unit
+
+
+@jitable
+def among_next(table: Moves, last: int, bits: u64) -> u64:
+    """Of the moves that can follow `last`, the one that the lowest `bits` number."""
+    return u64(table.moves[last].first + (bits & table.moves[last].mask))
+
+
+@jitable
+def pick(table: Moves, last: int, bits: u64) -> u64:
+    """The move after `last` that 64 random bits select, by Walker's alias method."""
+    own = among_next(table, last, bits)
+    slot = table.moves[own].slot
+    return u64(either(bits < slot, own, among_next(table, last, slot)))
+
+
+def tabulate(
+    paths: Paths, order: Ints, playable: int, unit: float, channel: Ints, *, steps: bool
+) -> Moves:
+    """The tables for `paths`, with node `order[v]` numbered v.
+
+    `channel` is each edge's, or empty. A fixed edge has the highest channel, whose value stays 0.
+    """
+    nodes, inner = len(order), len(paths.edge) - len(paths.weight)
+    rank = np.append(np.argsort(order), nodes).astype(u32)
+    sizes = 1 << np.ceil(np.log2(np.maximum(np.diff(paths.row), 1))).astype(np.int64)
+    count = nodes + int(sizes.sum())
+    table = Moves(
+        moves=zeros(count, MOVE),
+        visits=np.zeros(inner + 1, VISIT),
+        channel=np.zeros(count if len(channel) else 0, u32),
+        first_step=np.zeros(count + 1 if steps else 0, u32),
+        steps=np.empty(len(paths.edge) if steps else 0, STEP),
+        playable=playable,
+        exit=nodes,
+        most_inner=min(int(np.diff(paths.start).max()) - 1, playable),
+        unit=unit,
+        scale=1 / unit,
+    )
+    empty = table.moves[:nodes]
+    empty["first"], empty["mask"] = (nodes + np.cumsum(sizes) - sizes)[order], sizes[order] - 1
+    empty["target"] = np.arange(nodes)
+    share, stack = np.empty(sizes.max()), np.empty(sizes.max(), np.int64)
+    _fill(table, paths, channel, rank, np.full(nodes + 1, -1), share, stack)
+    return table
+
+
+@kernel
+def _fill(
+    table: Moves, paths: Paths, channel: Ints, rank: Ints, seen: Ints, share: Floats, stack: Ints
+) -> None:
+    visits = NO_VISIT + 1
+    for v in range(table.exit):
+        first, size = i64(table.moves[rank[v]].first), table.moves[rank[v]].mask + 1
+        low, high = i64(paths.row[v]), i64(paths.row[v + 1])
+        _alias(paths.weight[low:high], table.moves[first : first + size], share, stack)
+        for path in range(low, high):
+            visits = _digest(table, paths, path, first + path - low, rank, v, seen, visits)
+            if len(channel):
+                table.channel[first + path - low] = channel[paths.edge[paths.start[path + 1] - 1]]
+        for i in range(size if len(table.steps) else 0):
+            table.first_step[first + i + 1] = paths.start[min(low + i + 1, high)]
+
+
+@jitable
+def _digest(
+    table: Moves, paths: Paths, path: int, index: int, rank: Ints, v: int, seen: Ints, visits: int
+) -> int:
+    """Write `path`, from node v, as the move `index`. Returns how many `visits` are in use then."""
+    move, node, length, first = table.moves[index], rank[v], 0.0, visits
+    seen[node] = path
+    for step in range(paths.start[path], paths.start[path + 1]):
+        if seen[node] != path and node < table.playable:
+            seen[node] = path
+            visit = table.visits[visits]
+            visits += 1
+            visit.before, visit.node, visit.next = length, node, visits
+        edge = paths.edge[step]
+        node, leg = rank[paths.target[edge]], paths.length[edge] / table.unit
+        length += leg
+        if len(table.steps):
+            table.steps[step].length, table.steps[step].target = leg, node
+    if node != table.exit:
+        move.first, move.mask = table.moves[node].first, table.moves[node].mask
+    move.length, move.target, move.visit = length, node, NO_VISIT
+    if visits > first:
+        move.visit, table.visits[visits - 1].next = first, NO_VISIT
+    return visits
+
+
+@jitable
+def _alias(weights: Floats, moves: NDArray[Any], share: Floats, stack: Ints) -> None:
+    """Vose's method. Slots short of their share stack from the left, the rest from the right."""
+    size, total = len(moves), 0.0
+    for i in range(len(weights)):
+        total += weights[i]
+    short, ample = 0, size
+    for i in range(size):
+        share[i] = weights[i] / total * size if i < len(weights) else 0.0
+        moves[i].slot = i
+        if share[i] < 1.0:
+            stack[short] = i
+            short += 1
+        else:
+            ample -= 1
+            stack[ample] = i
+    while short > 0 and ample < size:
+        needy, donor = stack[short - 1], stack[ample]
+        moves[needy].slot = u64(share[needy] * 2.0**64) & ~u64(size - 1) | u64(donor)
+        share[donor] = max(share[donor] + share[needy] - 1.0, 0.0)
+        if share[donor] < 1.0:
+            stack[short - 1] = donor
+            ample += 1
+        else:
+            short -= 1
+
 
 Made = TypeVar("Made")
 

@@ -56,6 +56,7 @@ class Identity(NamedTuple):
     period: int | None = None
     delay: int = 0
     batch: int = 1
+    split: bool = False
 
     def __str__(self) -> str:
         against = "" if self.adversary == NO_ADVERSARY else f" against {self.adversary}"

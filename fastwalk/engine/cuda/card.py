@@ -19,11 +19,10 @@ from numba.cuda.cudadrv.driver import CudaAPIError
 
 from fastwalk import machine
 from fastwalk.engine import cpu, faults
-from fastwalk.engine import job as sizing
 from fastwalk.engine.block import Arrays, Block, carried, start_block
 from fastwalk.engine.cuda.kernel import kernel_for
 from fastwalk.engine.cuda.lane import Rules
-from fastwalk.engine.job import Job
+from fastwalk.engine.job import SLICE_SECONDS, Job, next_budget
 from fastwalk.errors import FastwalkError
 from fastwalk.jit.internals import reason
 from fastwalk.jit.parts import leaves
@@ -61,7 +60,7 @@ def admission(job: Job, lanes: int) -> Iterator[bool]:
             return
         if time.monotonic() - _last_use > PATIENCE_SECONDS:
             raise _too_large(job, lanes, f"the {free / 1e9:.1f} GB that are free on the card")
-    time.sleep(sizing.SLICE_SECONDS)
+    time.sleep(SLICE_SECONDS)
     yield False
 
 
@@ -176,7 +175,7 @@ class CardDriver:
             return
         job, before, began = self.job, self.clock[0].copy(), time.perf_counter()
         self.launch(self._budget)
-        self._budget = sizing.next_budget(self._budget, time.perf_counter() - began)
+        self._budget = next_budget(self._budget, time.perf_counter() - began)
         faults.check(job, self.block.learning.selection.fault)
         for stalled in np.flatnonzero((before < job.epochs) & (self.clock[0] == before))[:1]:
             # A hook that raises only stops its thread. The same seed on the CPU can say why.

@@ -14,20 +14,20 @@ from fastwalk import rng
 from fastwalk.arrays import Ints, i64, u32, u64
 from fastwalk.engine import recorder, selection
 from fastwalk.engine.block import Block
-from fastwalk.engine.job import Job
-from fastwalk.engine.learner import learner_code
-from fastwalk.engine.lengths import adversary_code
-from fastwalk.engine.moves import NO_VISIT, Moves
-from fastwalk.engine.recorder import Recording, Values
-from fastwalk.engine.walk import (
+from fastwalk.engine.environment import (
     Listing,
     Walks,
+    adversary_code,
     list_arrival,
     list_visit,
     mover,
     stamp_start,
     walk_rival,
 )
+from fastwalk.engine.job import Job
+from fastwalk.engine.learner import learner_code
+from fastwalk.engine.recorder import Recording, Values
+from fastwalk.engine.tables import NO_VISIT, Moves
 from fastwalk.jit import jitable
 from fastwalk.jit.parts import Code
 from fastwalk.strategies.compiling import Hooks
