@@ -14,7 +14,7 @@ from fastwalk.engine.experiment import Experiment
 from fastwalk.engine.job import Job
 from fastwalk.graphs.families import load_graph
 from fastwalk.policies import load_policy
-from fastwalk.runner import pools
+from fastwalk.runner import tasks
 from tests.results.invented import experiment, invent
 
 GRAPH = "source,target,probability\na,b,0.5\nb,a,0.25\nb,c,0.5\nc,a,0.125\n"
@@ -50,8 +50,8 @@ def on_ring(epochs, **options):
 
 def before_each_task(monkeypatch, look):
     """Call `look` with the job and the seeds of each task that a thread takes up."""
-    real = pools.resumed
-    monkeypatch.setattr(pools, "resumed", lambda *given: (look(*given[:2]), real(*given))[1])
+    real = tasks.Simulation
+    monkeypatch.setattr(tasks, "Simulation", lambda *given: (look(*given[:2]), real(*given))[1])
 
 
 def cli(*words):

@@ -29,8 +29,8 @@ def interruptible(advice: str = "") -> Iterator[None]:
         except KeyboardInterrupt as stop:
             print_text(f"Interrupted. {advice}".strip(), err=True)
             status = 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)
-            threads = sys.modules.get("fastwalk.runner.threads")  # unless it came during imports
-            if threads and threads.still_busy(0.3):  # Python's own exit would wait for the compiler
+            pools = sys.modules.get("fastwalk.runner.executors")  # unless it came during imports
+            if pools and pools.still_busy(0.3):  # Python's own exit would wait for the compiler
                 os._exit(status)
             raise click.exceptions.Exit(status) from None
 

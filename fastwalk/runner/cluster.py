@@ -3,33 +3,51 @@
 import asyncio
 import logging
 import math
+import pickle
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
-import cloudpickle
 from distributed import Client, KilledWorker, Security, rpc
 from distributed.cfexecutor import ClientExecutor
 from distributed.utils import silence_logging_cmgr
 
 from fastwalk.errors import FastwalkError, warn
-from fastwalk.runner import remote
-from fastwalk.runner.pools import Pool
+from fastwalk.runner.executors import (
+    LargeFields,
+    Pool,
+    advance_packed,
+    dumps,
+    interruptibly,
+    large_fields,
+    pack,
+)
 from fastwalk.runner.tasks import Task, TaskResult, TaskSize
-from fastwalk.runner.threads import interruptibly
 
 CONNECT_SECONDS = 5
+TURN_SECONDS = 60.0
+_STATE_BYTES_A_SECOND = 1e6  # A larger state gets a longer turn, so that sending it costs little.
 _RECOUNT_SECONDS = 1.0
+_MOST_LOSSES = 3
+_SHORTENING = 16  # The last try is then a turn of a quarter of a second.
+
+
+class _Setback(NamedTuple):
+    losses: int  # how often Dask has given up on a task since it last made headway
+    seconds: float  # the length of its next turn
 
 
 class Cluster(Pool):
+    local = False
+
     def __init__(self, client: Any, executor: ClientExecutor, task_size: TaskSize) -> None:
         super().__init__(executor, -1, task_size)  # Its workers have yet to be counted.
         self._client, self._expected, self._counted_at = client, 1, -math.inf
-        self._sent: dict[remote.LargeFields, Any] = {}
+        self._sent: dict[LargeFields, Any] = {}
+        self._setbacks: dict[Task, _Setback] = {}
 
     def workers(self) -> int:
         """Counted again now and then, since workers come and go."""
@@ -52,25 +70,51 @@ class Cluster(Pool):
         return self._expected
 
     def submit(self, task: Task) -> Future[TaskResult]:
+        seconds = self._setbacks[task].seconds if task in self._setbacks else _turn_seconds(task)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            sent = self._send(remote.LargeFields.of(task)), remote.pack(task)
-            future: Future[TaskResult] = self._executor.submit(remote.run_task, *sent)
-        return future
+            large = self._send(large_fields(task))
+            return self._executor.submit(advance_packed, large, pack(task), seconds)
 
-    def abandon(self, pending: Mapping[Future[TaskResult], Task]) -> None:
-        self._sent.clear()
+    def result(self, task: Task, future: Future[TaskResult]) -> TaskResult | None:
+        """Dask gives up on a task when four workers have died with it, as pre-empted ones do.
 
-    def _send(self, large: remote.LargeFields) -> Any:
+        The task then goes on from its last state, in shorter turns that grow again as they succeed.
+        One that can't finish even the shortest turn is itself what kills its workers.
+        """
+        losses, seconds = self._setbacks.pop(task, (0, _turn_seconds(task)))
+        try:
+            result = future.result()
+        except KilledWorker as error:
+            if losses + 1 == _MOST_LOSSES:
+                raise FastwalkError(
+                    f"workers died again and again on {task.job.name}, before it could make any "
+                    "headway. See their logs: they may lack memory, or be stopped as they start."
+                ) from error
+            self._setbacks[task] = _Setback(losses + 1, seconds / _SHORTENING)
+            self._sent.pop(large_fields(task), None)  # Dask may have given up on that too.
+            return None
+        if not result.finished:
+            self._setbacks[task] = _Setback(0, min(2 * seconds, _turn_seconds(task)))
+        return result
+
+    def _send(self, large: LargeFields) -> Any:
         """A future for these fields, which each worker fetches once.
 
         It is the result of a task, and not scattered data, so that the scheduler can make it
         again when every worker that held it has died.
         """
         if large not in self._sent:
-            packed = cloudpickle.dumps(large)
-            self._sent[large] = self._client.submit(cloudpickle.loads, packed, pure=False)
+            self._sent[large] = self._client.submit(pickle.loads, dumps(large), pure=False)
         return self._sent[large]
+
+
+def _turn_seconds(task: Task) -> float:
+    """How long a worker keeps a task. Its state comes back even where there is no file for it."""
+    if task.interval < math.inf or task.job.is_ordinary:  # A Python object's state can't travel.
+        return task.interval
+    lanes = min(len(task.seeds), task.width or len(task.seeds))
+    return max(TURN_SECONDS, (lanes * task.job.lane_bytes + task.nbytes) / _STATE_BYTES_A_SECOND)
 
 
 @contextmanager
@@ -85,10 +129,6 @@ def open_cluster(address: str | None, given: Any, task_size: TaskSize) -> Iterat
         executor = client.get_executor(pure=False)
     try:
         yield Cluster(client, executor, task_size)
-    except KilledWorker as error:
-        raise FastwalkError(
-            "workers died again and again on the same task. See their logs: they may lack memory."
-        ) from error
     except Exception as error:
         if client.status == "running" and not isinstance(error, ConnectionError):
             raise

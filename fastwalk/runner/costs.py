@@ -10,7 +10,9 @@ from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import Simulation, compile_and_check
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.results.identity import PARTS
-from fastwalk.runner import pools, tasks, threads
+from fastwalk.runner import tasks
+from fastwalk.runner.dispatch import open_pool
+from fastwalk.runner.executors import interruptibly
 from fastwalk.runner.options import Execution, Sampling
 from fastwalk.runner.plan import Plan, kind_of
 
@@ -36,7 +38,7 @@ def estimate(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> E
     import pandas as pd
 
     plan = Plan(jobs, sampling, execution)
-    with pools.open_pool(execution, plan.saves) as pool:
+    with open_pool(execution) as pool:
         workers, memory = pool.expected(), plan.memory_bytes(pool)
         try:
             plan.check(pool)
@@ -68,12 +70,10 @@ def _time(seeds: Counter[Job], workers: int) -> dict[Job, float]:
     for job in sorted(seeds, key=lambda job: -seeds[job] * job.seed_seconds):
         seen = ratios[kind_of(job)]
         if not seen:
-            threads.interruptibly(compile_and_check, job)
+            interruptibly(compile_and_check, job)
         if not seen or spent < _ALL_TRIALS_SECONDS:
             began = time.perf_counter()
-            seen.append(
-                threads.interruptibly(_seed_seconds, job, seeds[job], workers) / job.seed_seconds
-            )
+            seen.append(interruptibly(_seed_seconds, job, seeds[job], workers) / job.seed_seconds)
             spent += time.perf_counter() - began
             ratio = seen[-1]
         else:

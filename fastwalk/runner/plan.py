@@ -10,8 +10,8 @@ from fastwalk.results import disk
 from fastwalk.results.contents import spell_bytes
 from fastwalk.results.store import FileStore, MemoryStore, Store
 from fastwalk.runner.describing import describe
+from fastwalk.runner.executors import Pool
 from fastwalk.runner.options import Execution, Sampling
-from fastwalk.runner.pools import Pool
 from fastwalk.runner.progress import spell_seconds
 from fastwalk.runner.saving import SavedStates
 from fastwalk.runner.tasks import Task, block_width

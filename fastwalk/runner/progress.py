@@ -1,11 +1,12 @@
 """Telling standard error how far a run has come: a bar on a terminal, rare lines elsewhere."""
 
+import contextlib
+import functools
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -21,77 +22,86 @@ _BAR_SECONDS = 0.2
 
 
 class Progress:
-    """The rate counts epochs. The time left goes by their rough cost, which varies by policy."""
+    """The progress of one run, shown inside a `with`. Its work may be added in rounds.
 
-    def __init__(self, work: Sequence[Task], shown: bool) -> None:
-        self._total = sum(whole.seconds for whole in work)
+    The rate counts epochs. The time left goes by their rough cost, which varies by policy.
+    """
+
+    def __init__(self, shown: bool) -> None:
+        self.note = ""
+        """Text to show after the rate."""
+        self.foreseen = 0.0
+        """The rough cost of the rounds that have yet to be added, as a sum of `Task.seconds`."""
+        self._shown, self._added = shown, 0.0
         self._finished = np.zeros(3)  # the sum of the finished tasks' `_measure`
-        self._began = self._said_at = time.monotonic()
-        self._shown, self._epochs = shown, 0.0
+        self._epochs = self._began = self._said_at = 0.0
         self._compiling = ""  # the latest kernel to be compiled since any epoch was done
-        # The bar waits until there is something to show, since a quick run needs none.
-        self._bar: Bar | None = None
-        self._may_have_bar = shown
+        self._closing = contextlib.ExitStack()
 
-    @contextmanager
-    def showing(self) -> Iterator[None]:
-        try:
-            with jit.announcing(lambda title: setattr(self, "_compiling", title)):
-                yield
-        finally:
-            if self._bar:
-                self._bar.stop()
+    def __enter__(self) -> Self:
+        listening = jit.announcing(lambda title: setattr(self, "_compiling", title))
+        self._closing.enter_context(listening)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
+
+    def say(self, words: str) -> None:
+        """Name a step that comes before the epochs."""
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], description=words, refresh=True)
 
     def say_if_compiling(self) -> None:
         if self._compiling:
             self.say(f"compiling {self._compiling}")
 
-    def say(self, words: str) -> None:
-        """Name a step that comes before the epochs."""
-        if bar := self._terminal():
-            bar.update(bar.task_ids[0], description=words, refresh=True)
-
-    def begin(self) -> None:
-        """Start the clock."""
-        self._began = self._said_at = time.monotonic()
+    def add(self, work: Iterable[Task]) -> None:
+        """Count a round of work into the total. The first starts the clock."""
+        if not self._added:
+            self._began = self._said_at = time.monotonic()
+        self._added += sum(task.seconds for task in work)
 
     def finished(self, task: Task) -> None:
         self._finished += _measure(task)
 
     def show(self, running: Iterable[Task]) -> None:
+        """Redraw the bar, or print a line, if one is due."""
         now = time.monotonic()
         if not self._shown or now - self._said_at < min(_BAR_SECONDS, LINE_SECONDS):
             return
-        if not (bar := self._terminal()) and now - self._said_at < LINE_SECONDS:
+        if not self._bar and now - self._said_at < LINE_SECONDS:
             return
         self._said_at = now
         epochs, cost, done = sum(map(_measure, running), self._finished).tolist()
-        words, elapsed = "starting", now - self._began
+        words, elapsed, total = "starting", now - self._began, self._added + self.foreseen
         if epochs > self._epochs:
             self._epochs, self._compiling = epochs, ""
         if self._compiling:
             words = f"compiling {self._compiling}"
         elif cost > 0:
-            left = elapsed * max(0, self._total - done) / cost
+            left = elapsed * max(0, total - done) / cost
             words = f"{_spell_count(epochs / elapsed)} epochs/s, {spell_seconds(left)} left"
-        if bar:
-            bar.update(bar.task_ids[0], completed=done, description=words, refresh=True)
+        if self.note:
+            words += f", {self.note}"
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+            self.say(words)
         else:
-            print(f"{done / self._total:4.0%}  {words}", file=sys.stderr, flush=True)
+            print(f"{done / total:4.0%}  {words}", file=sys.stderr, flush=True)
 
-    def _terminal(self) -> "Bar | None":
-        if self._may_have_bar:
-            self._may_have_bar, self._bar = False, _bar()
-            if self._bar:
-                self._bar.add_task("", total=self._total)
-                self._bar.start()
-        return self._bar
+    @functools.cached_property
+    def _bar(self) -> "Bar | None":
+        """Started only when there is something to show, since a quick run needs none."""
+        bar = _new_bar() if self._shown else None
+        if bar:
+            bar.add_task("", total=1)
+            self._closing.enter_context(bar)
+        return bar
 
 
-def _bar() -> "Bar | None":
-    """A bar, if standard error can show one. rich decides, but is slow to import, so the
-    plain cases are ruled out first.
-    """
+def _new_bar() -> "Bar | None":
+    """A bar, if standard error can show one."""
+    # rich decides, but is slow to import, so the plain cases are ruled out first.
     forced = os.environ.keys() & {"FORCE_COLOR", "TTY_COMPATIBLE"}
     if not (forced or "IPython" in sys.modules or (sys.stderr and sys.stderr.isatty())):
         return None

@@ -10,8 +10,8 @@ from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import compile_and_check
 from fastwalk.results import Results
 from fastwalk.results.disk import sole_writer
-from fastwalk.runner import pools, threads
-from fastwalk.runner.dispatch import dispatch
+from fastwalk.runner.dispatch import dispatch, open_pool
+from fastwalk.runner.executors import interruptibly
 from fastwalk.runner.experiments import GraphSpec, Policies, choose
 from fastwalk.runner.options import Execution, Sampling
 from fastwalk.runner.plan import Plan
@@ -126,13 +126,12 @@ def _warn_of_replays(jobs: Sequence[Job]) -> None:
 
 
 def _do_work(plan: Plan, execution: Execution) -> None:
-    progress = Progress(plan.work, execution.progress)
-    with pools.open_pool(execution, plan.saves) as pool, progress.showing():
+    with open_pool(execution) as pool, Progress(execution.progress) as progress:
         plan.check(pool)
         # A plug-in that won't compile, or a missing GPU, then shows before any file is touched.
         # Workers elsewhere make the same checks when they get their first task.
         for job in plan.one_of_each_kind() if pool.local else ():
-            threads.interruptibly(compile_and_check, job, meanwhile=progress.say_if_compiling)
+            interruptibly(compile_and_check, job, meanwhile=progress.say_if_compiling)
         if plan.store.disk_bytes > _SLOW_BYTES:
             progress.say("making room for the results")
         plan.store.create()

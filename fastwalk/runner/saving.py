@@ -16,8 +16,6 @@ import numpy as np
 
 from fastwalk import files
 from fastwalk.engine.block import Arrays
-from fastwalk.engine.job import Job
-from fastwalk.engine.simulation import Simulation
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.jit import cache
 from fastwalk.runner.tasks import Task
@@ -25,15 +23,6 @@ from fastwalk.runner.tasks import Task
 SAVE_SECONDS = 60.0
 _RUN_PER_SAVE = 100  # A task runs at least this many times as long as it takes to save.
 _BYTES_A_SECOND = 100e6  # A disk or network that hasn't been timed is taken to be this fast.
-
-
-def resumed(job: Job, seeds: range, width: int | None, state: Arrays | None) -> Simulation:
-    """A simulation that goes on from `state`, or starts afresh if there is none that fits."""
-    simulation = Simulation(job, seeds, width)
-    if state:
-        with contextlib.suppress(KeyError, ValueError):
-            simulation.restore(state)
-    return simulation
 
 
 class SavedStates:

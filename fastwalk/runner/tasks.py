@@ -1,36 +1,24 @@
-"""The work left to do, and how it is cut. A task is some seeds of one job."""
+"""Tasks: how the work is cut into them, and how a worker advances one.
 
+A task is some seeds of one job. `advance` is all that any executor runs, whether its workers are
+threads of this process or lie on other machines.
+"""
+
+import contextlib
 import dataclasses
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from fastwalk.engine import job as sizing
 from fastwalk.engine.block import Arrays
 from fastwalk.engine.job import Job
+from fastwalk.engine.simulation import Simulation
 
 _MOST_SEEDS = 1 << 20  # A task needs no more than this to fill any GPU.
 _VECTOR = 8  # Lanes come cheapest in multiples of this.
 _FEW_LANES = 32  # A block of fewer lanes than this costs much more for each.
-
-
-class TaskSize(NamedTuple):
-    """How large a task should be: long enough to hide its overhead, small enough to hold."""
-
-    seconds: float
-    bytes: int
-    # Whether workers may yet arrive, so that some of the work should be kept back for them.
-    elastic: bool = False
-
-
-class TaskResult(NamedTuple):
-    """What a worker hands back: a task's rows if it is finished, and otherwise its state."""
-
-    arrays: Arrays
-    finished: bool
-    # Epochs, summed over its seeds: those done when the worker took it up, and by now.
-    began: int
-    advanced: int
 
 
 @dataclasses.dataclass(eq=False)
@@ -42,19 +30,15 @@ class Task:
     seed_bytes: int  # the size of one seed's results
     width: int | None = None  # the lanes in a block, or None to leave that to the engine
     saved: bool = False  # Whether its state is on disk, so that it can't be cut.
-    state: Arrays | None = None  # a saved state to go on from
+    state: Arrays | None = None  # a state to go on from
     interval: float = math.inf  # the seconds that it runs between saves
+    stopping: bool = False  # Asks a thread of this process to hand it back now.
     # Epochs, summed over its seeds: those done so far, and those of them that an earlier run did.
     advanced: int = 0
     inherited: int = 0
 
     def __getitem__(self, part: slice) -> "Task":
         return dataclasses.replace(self, rows=self.rows[part], seeds=self.seeds[part])
-
-    def take_state(self) -> Arrays | None:
-        """Hand the state over, so that it isn't held for as long as the task runs."""
-        state, self.state = self.state, None
-        return state
 
     @property
     def nbytes(self) -> int:
@@ -68,6 +52,43 @@ class Task:
     def seconds(self) -> float:
         """A rough cost on one core."""
         return len(self.seeds) * self.job.seed_seconds
+
+
+class TaskResult(NamedTuple):
+    """What a worker hands back: a task's rows if it is finished, and otherwise its state."""
+
+    arrays: Arrays
+    finished: bool
+    advanced: int
+    inherited: int
+
+
+def advance(task: Task, seconds: float) -> TaskResult:
+    """Run a task until it is finished, `seconds` have passed, or it is asked to stop."""
+    simulation = Simulation(task.job, task.seeds, task.width)
+    if task.state:
+        with contextlib.suppress(KeyError, ValueError):  # One that doesn't fit costs a restart.
+            simulation.restore(task.state)
+        task.state = None  # The simulation has its own copy, and a state can be large.
+    task.inherited += simulation.epochs_done - task.advanced
+    task.advanced = simulation.epochs_done
+
+    due = time.monotonic() + seconds
+    while not simulation.finished and not task.stopping:
+        task.advanced += simulation.advance()
+        if time.monotonic() >= due:
+            break
+    arrays = simulation.rows if simulation.finished else simulation.state()
+    return TaskResult(arrays, simulation.finished, task.advanced, task.inherited)
+
+
+class TaskSize(NamedTuple):
+    """How large a task should be: long enough to hide its overhead, small enough to hold."""
+
+    seconds: float
+    bytes: int
+    # Whether workers may yet arrive, so that some of the work should be kept back for them.
+    elastic: bool = False
 
 
 def cut(work: Sequence[Task], task_size: TaskSize, workers: Callable[[], int]) -> Iterator[Task]:

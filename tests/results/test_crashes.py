@@ -19,7 +19,7 @@ from fastwalk import run
 from fastwalk.engine import job as sizing
 from fastwalk.errors import FastwalkError
 from fastwalk.results import disk, load, store
-from fastwalk.runner import pools
+from fastwalk.runner import executors
 from fastwalk.runner.tasks import TaskSize
 from tests.common import (
     assert_same,
@@ -42,7 +42,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals 
 def small_tasks(monkeypatch):
     """Four seeds to a task, each synced on its own."""
     monkeypatch.setattr(sizing, "width", lambda *_: 4)
-    monkeypatch.setattr(pools, "LOCAL", TaskSize(0, 1))
+    monkeypatch.setattr(executors, "LOCAL", TaskSize(0, 1))
     monkeypatch.setattr(disk, "SYNC_BYTES", 1)
 
 

@@ -170,9 +170,9 @@ def test_results_in_memory_or_in_a_file_are_saved_and_can_be_extended(out, swept
 def test_the_job_array_in_the_docs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "grid.toml").write_text('graphs = "ring"\nepochs = 20\nseeds = 40')
-    (script,) = (block for block in blocks("sweeps.md", "sh") if "#SBATCH" in block)
+    (script,) = (block for block in blocks("clusters.md", "sh") if "#SBATCH" in block)
     assert "--array=0-15" in script
-    command = script[script.index("srun fastwalk") :].replace("\\\n", "")
+    command = script[script.index("exec fastwalk") :].replace("\\\n", "")
     for index in range(16):
         line = command.replace("$SLURM_ARRAY_TASK_ID", str(index))
         assert cli(*shlex.split(line.replace("$SLURM_CPUS_PER_TASK", "1"))[2:]).exit_code == 0

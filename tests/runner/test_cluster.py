@@ -1,26 +1,34 @@
 """Real Dask workers, in processes of their own on loopback."""
 
 import multiprocessing
+import os
 import socket
 import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
 from fastwalk import run
 from fastwalk.engine import job
+from fastwalk.engine.cpu import Driver
 from fastwalk.engine.experiment import Experiment
 from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.results import load
 from fastwalk.results.store import FileStore
-from fastwalk.runner import pools, remote, saving
+from fastwalk.runner import executors, saving
 from fastwalk.runner.tasks import Task, TaskSize
 from tests.common import PLUG_IN, assert_same, cli, on_ring, wait_until
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 SMALL = {"epochs": 200, "seeds": 50, "checkpoints": 8, "record": ["plays", "realised"]}
+DYING = """
+import os
+from fastwalk.runner import executors
+executors.advance = lambda *_, exit=os._exit: exit(1)
+"""
 
 
 def start_scheduler(**options):
@@ -97,10 +105,63 @@ def test_a_killed_worker_changes_no_number(cluster, out, monkeypatch):
         write(*arguments)
 
     monkeypatch.setattr(job, "width", lambda *_: 16)
-    monkeypatch.setattr(pools, "REMOTE", TaskSize(0, 1))
+    monkeypatch.setattr(executors, "REMOTE", TaskSize(0, 1))
     monkeypatch.setattr(FileStore, "write", kill_and_write)  # at the first of 20 tasks to finish
     assert_same(run("ring", "ucb", executor=client, out=out, **options), truth)
     wait_until(lambda: len(client.nthreads()) == 1)
+
+
+class Preempting:
+    """A Dask executor's `submit`, which loses the turns that `dies` picks and runs the others."""
+
+    def __init__(self, monkeypatch, dies):
+        self.dies, self.turns, self.epochs = dies, [], 0
+        monkeypatch.setattr(distributed.cfexecutor.ClientExecutor, "submit", self)
+        monkeypatch.setattr(Driver, "advance", lambda driver: self.advance(driver))
+
+    def advance(self, driver):
+        self.epochs += 20
+        driver.run(driver.epoch + 20)
+
+    def __call__(self, function, large, packed, seconds):
+        self.turns.append(seconds)
+        future = Future()
+        if self.dies(self):
+            future.set_exception(distributed.KilledWorker("task", None, 3))
+        else:
+            future.set_result(function(large.result(), packed, 0))
+        return future
+
+
+def test_a_task_that_makes_headway_outlasts_any_number_of_deaths(cluster, monkeypatch):
+    options = SMALL | {"seeds": 1}
+    truth = run("ring", "ucb", **options)
+    there = Preempting(monkeypatch, dies=lambda there: there.turns[-1] > 2)
+    assert_same(run("ring", "ucb", executor=cluster[0], **options), truth)
+    assert there.epochs == 200 and sum(seconds > 2 for seconds in there.turns) > 3
+
+
+def test_a_task_that_kills_its_workers_ends_the_run(cluster, monkeypatch):
+    there = Preempting(monkeypatch, dies=lambda there: there.epochs == 60)
+    with pytest.raises(FastwalkError, match="died again and again on ucb, before it could make"):
+        run("ring", "ucb", executor=cluster[0], **SMALL | {"seeds": 1})
+    assert there.turns == [60] * 4 + [60 / 16, 60 / 256]
+
+
+@pytest.mark.filterwarnings("ignore:the cluster has no worker")
+def test_dask_giving_up_on_a_task_does_not_end_the_run():
+    """The scheduler is told to forgive no death, and a worker dies with its first task."""
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        start_scheduler(threads_per_worker=1) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        local.scale(1)
+        client.wait_for_workers(1, timeout=120)
+        first = client.run(os.getpid)
+        client.run(exec, DYING)  # Its nanny then starts another, without this.
+        assert_same(run("ring", "ucb", executor=client, **SMALL), run("ring", "ucb", **SMALL))
+        assert client.run(os.getpid) != first
 
 
 def test_workers_need_neither_the_graph_file_nor_the_plug_in(cluster, tmp_path, site, monkeypatch):
@@ -115,10 +176,10 @@ def test_workers_need_neither_the_graph_file_nor_the_plug_in(cluster, tmp_path, 
 
 def test_a_worker_with_other_numerics_is_refused(monkeypatch):
     task = Task(on_ring(100), 0, range(2), range(2), 9)
-    packed = remote.pack(task)
+    packed = executors.pack(task)
     monkeypatch.setattr(Experiment, "fingerprint", "another")
     with pytest.raises(FastwalkError, match="Install the same fastwalk"):
-        remote.run_task(remote.LargeFields.of(task), packed)
+        executors.advance_packed(executors.large_fields(task), packed, 1)
 
 
 def test_checks_run_wherever_the_work_does(cluster, sharing):
