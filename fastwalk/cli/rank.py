@@ -105,7 +105,7 @@ def _print_table(ranking: "Ranking", rows: list[dict[str, Any]]) -> None:
             "entries": row["entries"],
             "views": row["views"],
             "predicted": row["predicted"],
-            "if the chain held": interval(row["low"], row["high"]),
+            "its 95% interval": interval(row["low"], row["high"]),
         }
         for row in rows
     ]

@@ -1,6 +1,19 @@
-"""A comparison of entry pages in plain words: the choice, and the reasons to doubt it."""
+"""Which of the candidate entry pages is best, judged by the visits that began at each.
+
+A page's observed mean m has a sampling variance v. The true means are taken to be normal around a
+common centre with spread τ, and the centre and τ are both integrated out. Given them, a page's
+true mean is normal, with
+
+    mean  centre + k (m − centre),    variance  k v,    where  k = τ² / (τ² + v).
+
+So a mean is pulled toward the centre as far as it is unsure, which undoes the winner's curse, and
+draws from these laws give each page's chance of being best.
+
+The verdict puts that in plain words, with the reasons to doubt it.
+"""
 
 import dataclasses
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,25 +25,17 @@ from fastwalk.files import FilePath
 from fastwalk.graphs.edges import some_of
 from fastwalk.logs.flows import ratio, sum_by
 from fastwalk.logs.report import figure, several
-from fastwalk.logs.trust import squared_errors, squares_by_entry
 from fastwalk.logs.visits import ENOUGH, Visits
 from fastwalk.tables import read_labels
-
-# Which of the candidate entry pages is best, judged by the visits that began at each.
-#
-# A page's observed mean m has a sampling variance v. The true means are taken to be normal around a
-# common centre with spread τ, and the centre and τ are both integrated out. Given them, a page's
-# true mean is normal, with
-#
-#     mean  centre + k (m − centre),    variance  k v,    where  k = τ² / (τ² + v).
-#
-# So a mean is pulled toward the centre as far as it is unsure, which undoes the winner's curse, and
-# draws from these laws give each page's chance of being best.
 
 _GRID = 200  # values of τ at which its posterior is worked out
 _SPREADS = 40  # equally likely values of τ that then stand for that posterior
 _DRAWS = 250  # of the true means, at each of those
 _CONTENDERS = 1_000  # pages among which draws are made; any others have no chance worth a draw
+_NAMED = 5  # candidates whose chance the verdict spells out
+_OUTLIERS = 3  # the most visits that are left out to see whether a lead rests on them
+_LATEST = (0.25, 0.1)  # the shares of the visits that count as the latest part of a log
+_CHANGED = 2.8  # standard errors; several rivals and parts are tried, so 2 would warn too often
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -114,6 +119,41 @@ def moments(visits: Visits, pages: Ints, weight: Floats) -> tuple[Floats, Floats
     return entries[pages], mean[pages], ratio(np.maximum(own, raised), entries)[pages]
 
 
+def squared_errors(visits: Visits, means: Floats) -> Floats:
+    """Each visit's squared distance from its entry page's mean.
+
+    A path that converted 1 time in 40 is held as 40 visits that each earn p = 1/40. The real ones
+    earned 0 or 1, which adds p(1 − p).
+    """
+    total = visits.total
+    within = total * (1 - total) if visits._averaged and total.max() <= 1 else 0
+    return np.asarray((total - np.nan_to_num(means)[visits.entry]) ** 2 + within)
+
+
+def squares_by_entry(visits: Visits, weight: Floats, means: Floats) -> Floats:
+    """For each page, the sum of its entries' squared distances from their mean.
+
+    A few equal visits don't show that all are equal, so the sum is never less than what one visit
+    would add if it were as far off as a visit is long.
+    """
+    squares = sum_by(visits.entry, weight * squared_errors(visits, means), len(means))
+    earning = weight @ (visits.total > 0)
+    usual = weight @ visits.total / earning if earning else 1
+    return np.asarray(np.maximum(squares, np.fmax(means, usual) ** 2))
+
+
+def observed_se(visits: Visits) -> Floats:
+    """The standard error of each page's observed mean, or NaN under two entries."""
+    squares = squares_by_entry(visits, visits.weight, visits.entry_means)
+    return np.sqrt(ratio(squares, visits.entries * (visits.entries - 1) * (visits.entries >= 2)))
+
+
+def observed_interval(visits: Visits) -> tuple[Floats, Floats]:
+    """The ends of Student's 95% interval for each page's observed mean."""
+    margin = stdtrit(visits.entries - 1, 0.975) * observed_se(visits)
+    return np.maximum(visits.entry_means - margin, 0), visits.entry_means + margin
+
+
 def _posterior(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """Each page's expected true mean, and its chance of having the highest."""
     tau = _spreads(mean, variance)[:, None]
@@ -150,12 +190,6 @@ def _spreads(mean: Floats, variance: Floats) -> Floats:
     return tau[np.searchsorted(below / below[-1], (np.arange(_SPREADS) + 0.5) / _SPREADS)]
 
 
-_NAMED = 5  # candidates whose chance the verdict spells out
-_OUTLIERS = 3  # the most visits that are left out to see whether a lead rests on them
-_LATEST = (0.25, 0.1)  # the shares of the visits that count as the latest part of a log
-_CHANGED = 2.8  # standard errors; several rivals and parts are tried, so 2 would warn too often
-
-
 def verdict(found: Comparison, average: float, doubts: list[str]) -> list[str]:
     """The page to choose, whether its lead is decisive, the doubts, and each page's chance."""
     expected = found.shrunk[found.best]
@@ -167,8 +201,10 @@ def verdict(found: Comparison, average: float, doubts: list[str]) -> list[str]:
     if len(found.pages) == 1:
         alone = "It is the only candidate, so it has been compared with no other page."
         return [choice, alone, *warnings]
-    lead = "The lead is decisive: over the whole log, it beats every other candidate at 95%."
-    if not found.decisive:
+    if found.decisive:
+        lead = "The lead is decisive: over the whole log, it beats every other candidate at 95%. "
+        lead += what_would_overturn(found)
+    else:
         lead = f"The lead isn't decisive: it can't be told apart from {rivals(found, found.best)}."
     likeliest = np.lexsort((-found.shrunk, -found.chance))
     chances = [f"{found.label(at)!r} {percent(found.chance[at])}" for at in likeliest[:_NAMED]]
@@ -180,11 +216,43 @@ def verdict(found: Comparison, average: float, doubts: list[str]) -> list[str]:
     return [choice, lead, *warnings, f"Chance of being best: {', '.join(chances)}."]
 
 
+def what_would_overturn(found: Comparison) -> str:
+    """The least that a rival would have to gain to draw level with a decisive choice.
+
+    No test can see a kind of visit that isn't in the log. The reader knows whether one could be.
+    """
+    visits, goal = found.visits, found.mean[found.best]
+    shortfall = found.entries * (goal - found.mean)
+    shortfall[found.best] = np.inf
+    rival = int(shortfall.argmin())
+    needed = goal + shortfall[rival]
+    # Visits of whole lengths, such as views, need the next whole length. The 1e-9 is for rounding.
+    amount = (
+        f"{math.floor(needed + 1e-9) + 1:,}" if (visits.total % 1 == 0).all() else figure(needed)
+    )
+    sentence = (
+        f"It would be overturned by one visit of {amount} {visits._unit} from "
+        f"{found.label(rival)!r}, which has {several(round(found.entries[rival]), 'entry')}"
+    )
+    longest = visits.total.max()
+    if goal < longest < needed and not visits._averaged:
+        enough = math.floor(shortfall[rival] / (longest - goal) + 1e-9) + 1
+        sentence += f", or by {enough:,} like the log's longest, of {_plain(longest)}"
+    return sentence + "."
+
+
+def _plain(amount: float) -> str:
+    """A figure, without decimals if it is whole."""
+    return figure(amount).removesuffix(".00")
+
+
 def rivals(found: Comparison, leader: int) -> str:
+    """The first few of the pages that the leader doesn't beat, by name."""
     return some_of(found.visits.labels, found.pages[found.rivals(leader)].tolist(), 3)
 
 
 def lift(expected: float, average: float) -> str:
+    """How a figure stands to the average, as in "13% above"."""
     change = expected / average - 1 if average else 0
     if abs(change) < 0.0005:
         return "level with"
@@ -192,7 +260,7 @@ def lift(expected: float, average: float) -> str:
 
 
 def percent(chance: float) -> str:
-    """No chance is shown as a certainty."""
+    """A chance as a percentage, which is never shown as a certainty."""
     return "<1%" if chance < 0.005 else ">99%" if chance >= 0.995 else f"{chance:.0%}"
 
 
@@ -236,7 +304,7 @@ def _outliers(found: Comparison, at: int) -> str | None:
         left = np.clip(np.cumsum(weight) - few * min(1, weight[0]), 0, weight)
         if left.sum() > 0 and (without := np.average(length, weights=left)) < level:
             cause, them = (f"{few} visits, the longest", "them") if few > 1 else ("one visit", "it")
-            longest = f"{figure(length[0]).removesuffix('.00')} {visits._unit}"
+            longest = f"{_plain(length[0])} {visits._unit}"
             return (
                 f"{found.label(at)!r} averages {figure(mean)}, but that rests on {cause} of "
                 f"{longest}. Without {them}, the mean is {figure(without)}."

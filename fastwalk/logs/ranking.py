@@ -6,10 +6,9 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from fastwalk import specs
-from fastwalk.arrays import Floats, Ints
+from fastwalk.arrays import Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.files import FilePath
 from fastwalk.graphs import analysis
@@ -19,15 +18,17 @@ from fastwalk.logs.comparison import (
     compare,
     lift,
     named_pages,
+    observed_interval,
     percent,
     verdict,
+    what_would_overturn,
 )
 from fastwalk.logs.fitting import check_smooth, smoothed
 from fastwalk.logs.flows import Flows
 from fastwalk.logs.reading import read_any
 from fastwalk.logs.reading.options import names, seconds
 from fastwalk.logs.report import figure, several
-from fastwalk.logs.trust import HeldOut, Z, assess, held_out, observed_se, predicted_se
+from fastwalk.logs.trust import HeldOut, assess, held_out, predicted_interval
 from fastwalk.logs.visits import ENOUGH, Visits
 from fastwalk.plots import rankings
 from fastwalk.plots.style import shortened
@@ -45,11 +46,13 @@ class Ranking:
 
     best: the page to choose, or None if the log allows no choice.
     decisive: whether it beats every other candidate at 95%.
+    overturn: for a decisive lead, a sentence on the visits that would undo it.
     cautions: reasons to doubt its lead, a sentence or two each.
     average: what a visit to the whole site earns, or None if the log holds no visits.
-    pages: a row for each page, in the order asked for: `page`; `predicted`, with the chain's
-        sampling error from `low` to `high`; `observed`, with its 95% interval from `observed_low`
-        to `observed_high`; `views` and `entries`; and for candidates, `shrunk` and `chance_best`.
+    pages: a row for each page, in the order asked for: `page`; `predicted`, with a 95%
+        interval from `low` to `high` where the chain is trusted; `observed`, with one from
+        `observed_low` to `observed_high`; `views` and `entries`; and for candidates, `shrunk` and
+        `chance_best`.
     trust: whether the chain forecasts well ("predicted"), worse than each page's own average
         ("observed"), or can't be judged ("neither", "untested" or "too little data").
     verdict: all that in plain words, the choice first.
@@ -70,6 +73,7 @@ class Ranking:
     decisive: bool = False
     cautions: list[str] = dataclasses.field(default_factory=list)
     average: float | None = None
+    overturn: str | None = None
     _sort: str = "predicted"
 
     def __repr__(self) -> str:
@@ -161,6 +165,11 @@ def rank(
     table = _table(counted, chain, visits, found, least, sort)
     test = held_out(read, smooth) if isinstance(read, Visits) and len(table) else None
     trust, sentences = assess(table, test, counted, unit, has_visits=visits is not None)
+    interval = predicted_interval(chain, visits) if visits and trust == "predicted" else None
+    if interval:
+        table["low"], table["high"] = (end[table.index] for end in interval)
+    elif len(table):
+        sentences.append("Predicted length has no interval, since this log doesn't vouch for one.")
     if left_out := len(counted.labels) - len(table):
         sentences.append(
             f"Left out {several(left_out, 'page')} of {len(counted.labels):,} with fewer than "
@@ -181,7 +190,7 @@ def rank(
     return Ranking(
         name=counted.name,
         unit=unit,
-        pages=table,
+        pages=table.reset_index(drop=True),
         trust=trust,
         verdict=(*choice, *sentences),
         held_out=test,
@@ -191,6 +200,7 @@ def rank(
         decisive=decisive,
         cautions=doubts,
         average=average,
+        overturn=what_would_overturn(found) if found and decisive else None,
         _sort=sort,
     )
 
@@ -216,39 +226,40 @@ def _table(
     least: int,
     sort: str,
 ) -> "pd.DataFrame":
-    """`counted` has the log's own counts, where `chain` and `visits` may be smoothed or decayed."""
+    """The pages to list, in order and indexed by their numbers, with `low` and `high` left empty.
+
+    `counted` has the log's own counts, where `chain` and `visits` may be smoothed or decayed.
+    """
     import pandas as pd
 
     value = analysis.values(chain.graph)
-    observed, margin, observed_margin, shrunk, chance = np.full((5, len(value)), np.nan)
+    observed, observed_low, observed_high, shrunk, chance = np.full((5, len(value)), np.nan)
     if found:
         shrunk[found.pages], chance[found.pages] = found.shrunk, found.chance
-    listed: Ints = np.flatnonzero((counted.views >= least) | ~np.isnan(shrunk))
-    if len(listed):
-        margin = Z * predicted_se(chain)
     if visits:
         observed = visits.entry_means
-        observed_margin = stdtrit(visits.entries - 1, 0.975) * observed_se(visits)
+        observed_low, observed_high = observed_interval(visits)
+    count = np.int64 if (counted.count % 1 == 0).all() and counted.views.max() < 2**62 else float
+    table = pd.DataFrame(
+        {
+            "page": pd.Series(counted.labels, dtype=str),
+            "predicted": value,
+            "low": np.nan,
+            "high": np.nan,
+            "observed": observed,
+            "observed_low": observed_low,
+            "observed_high": observed_high,
+            "views": counted.views.astype(count),
+            "entries": counted.entries.astype(count),
+            "shrunk": shrunk,
+            "chance_best": chance,
+        }
+    )
     keys: dict[str, tuple[Any, ...]] = {
         "shrunk": (-shrunk,),
         "predicted": (),
         "observed": (-observed, counted.entries < least),
     }
-    listed = listed[np.lexsort([key[listed] for key in (-value, *keys[sort])])]
-    count = np.int64 if (counted.count % 1 == 0).all() and counted.views.max() < 2**62 else float
-    columns: dict[str, Floats] = {
-        "predicted": value,
-        "low": np.maximum(value - margin, 0),
-        "high": value + margin,
-        "observed": observed,
-        "observed_low": np.maximum(observed - observed_margin, 0),
-        "observed_high": observed + observed_margin,
-        "views": counted.views.astype(count),
-        "entries": counted.entries.astype(count),
-        "shrunk": shrunk,
-        "chance_best": chance,
-    }
-    labels = pd.Series([counted.labels[page] for page in listed.tolist()], dtype=str)
-    return pd.DataFrame(
-        {"page": labels} | {name: column[listed] for name, column in columns.items()}
-    )
+    order = np.lexsort((-value, *keys[sort]))
+    listed = (counted.views >= least) | ~np.isnan(shrunk)
+    return table.iloc[order[listed[order]]].copy()

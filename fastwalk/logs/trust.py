@@ -3,6 +3,9 @@
 The visits are dealt into five folds. Each fold's lengths are predicted from its entry pages alone,
 by three rules fitted to the other four: the overall mean, the chain's value, and the entry page's
 own average, shrunk toward the overall mean as far as its entries are few.
+
+A chain that passes this test may still be wrong, since a small log has little power to fail it.
+So its intervals allow for sampling error and for the misfit that the entry pages show.
 """
 
 import dataclasses
@@ -10,9 +13,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import chdtri
 
 from fastwalk.arrays import Floats
 from fastwalk.graphs import analysis
+from fastwalk.logs.comparison import observed_interval, observed_se
 from fastwalk.logs.fitting import smoothed
 from fastwalk.logs.flows import Flows, ratio, sum_by
 from fastwalk.logs.report import several
@@ -22,69 +27,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-# Standard errors of a page's length: as the chain predicts it, and as its entries show it.
-#
-# The chain's comes from the delta method. Page i has n_i views, and each has a surprise
-# l_ij + μ_j − μ_i. An error in page i's mean surprise reaches μ_v times the expected visits N_vi
-#
-#     var μ_v = Σ_i N_vi² s_i,    s_i = (σ² + the sum of page i's squared surprises) / n_i².
-#
-# σ² stands for one more view, as far off as a whole visit is long. Without it, a page seen once
-# would have no surprise and so no error.
-
-Z = 1.959964  # for 95% intervals
-_PROBES = 64  # past the dense limit; they give a standard error to within about 10%
-
-
-def predicted_se(flows: Flows) -> Floats:
-    graph, pages = flows.graph, len(flows.labels)
-    value = np.append(analysis.values(graph), 0)
-    surprise = flows.length + value[flows.target] - value[flows.source]
-    squares = sum_by(flows.source, flows.count * (surprise**2 + flows.variance), pages)
-    typical = np.average(value[:-1], weights=flows.views)
-    spread = np.sqrt(typical**2 + squares) / flows.views
-    if pages <= analysis.DENSE_LIMIT:
-        visits = analysis.expected_visits(graph)
-        return np.asarray(np.sqrt(np.einsum("vi,vi,i->v", visits, visits, spread**2)))
-    # With random signs on the pages' errors, a solution's mean square is the same sum.
-    rng, variance = np.random.default_rng(0), np.zeros(pages)
-    for _ in range(_PROBES):
-        variance += analysis.solve(graph, spread * rng.choice([-1, 1], pages)) ** 2
-    return np.sqrt(variance / _PROBES)
-
-
-def squared_errors(visits: Visits, means: Floats) -> Floats:
-    """Each visit's squared distance from its entry page's mean.
-
-    A path that converted 1 time in 40 is held as 40 visits that each earn p = 1/40. The real ones
-    earned 0 or 1, which adds p(1 − p).
-    """
-    total = visits.total
-    within = total * (1 - total) if visits._averaged and total.max() <= 1 else 0
-    return np.asarray((total - np.nan_to_num(means)[visits.entry]) ** 2 + within)
-
-
-def squares_by_entry(visits: Visits, weight: Floats, means: Floats) -> Floats:
-    """For each page, the sum of its entries' squared distances from their mean.
-
-    A few equal visits don't show that all are equal, so the sum is never less than what one visit
-    would add if it were as far off as a visit is long.
-    """
-    squares = sum_by(visits.entry, weight * squared_errors(visits, means), len(means))
-    earning = weight @ (visits.total > 0)
-    usual = weight @ visits.total / earning if earning else 1
-    return np.asarray(np.maximum(squares, np.fmax(means, usual) ** 2))
-
-
-def observed_se(visits: Visits) -> Floats:
-    """NaN where a page has fewer than two entries."""
-    squares = squares_by_entry(visits, visits.weight, visits.entry_means)
-    return np.sqrt(ratio(squares, visits.entries * (visits.entries - 1) * (visits.entries >= 2)))
-
-
 FOLDS = 5
 _CLEAR = 2  # standard errors
 _SLIGHT = 0.05  # a share of the chain's R² that isn't worth a warning, however sure
+_PROBES = 64  # past the dense limit; they give a standard error to within about 10%
+_MISFIT_QUANTILE = 0.1  # Few pages measure the misfit, so it is taken at a 90% upper bound.
+Z = 1.959964  # for 95% intervals
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,7 +48,7 @@ class HeldOut:
 
 
 def held_out(visits: Visits, smooth: float = 0) -> HeldOut | None:
-    """None where there are too few visits to test, or all have the same length."""
+    """Score the three rules. None if there are too few visits, or all have the same length."""
     if visits.weight.sum() < ENOUGH or np.ptp(visits.total) == 0:
         return None
     weights, errors = [], []
@@ -177,6 +125,65 @@ def _shrunk_average(visits: Visits, weight: Floats, overall: float) -> Floats:
     return overall + credibility * (means - overall)
 
 
+def predicted_interval(chain: Flows, visits: Visits) -> tuple[Floats, Floats] | None:
+    """The ends of each value's 95% interval, or None if under two pages can check the chain."""
+    value = analysis.values(chain.graph)
+    checked = (visits.entries >= ENOUGH) & (value > 0)
+    if checked.sum() < 2:
+        return None
+    miss = visits.entry_means[checked] / value[checked] - 1
+    misfit = _misfit(miss, observed_se(visits)[checked] / value[checked])
+    margin = Z * np.hypot(predicted_se(chain), misfit * value)
+    # A chain can fit most pages and be far out on one, so it never overrules a page's own visits.
+    own_low, own_high = np.where(checked, observed_interval(visits), visits.entry_means)
+    return np.fmin(np.maximum(value - margin, 0), own_low), np.fmax(value + margin, own_high)
+
+
+def _misfit(miss: Floats, se: Floats) -> float:
+    """An upper bound on the deviation of the chain's relative errors, beyond sampling error.
+
+    At the true deviation τ, Σ miss² / (se² + τ²) is chi-squared. It has one degree of freedom
+    fewer than there are pages, since a fitted chain always reproduces the overall mean.
+    """
+    from scipy.optimize import brentq
+
+    expected = chdtri(len(miss) - 1, 1 - _MISFIT_QUANTILE)
+
+    def excess(deviation: float) -> float:
+        return float((miss**2 / (se**2 + deviation**2)).sum() - expected)
+
+    if excess(0) <= 0:
+        return 0.0
+    return float(brentq(excess, 0, 2 * np.sqrt((miss**2).sum() / expected)))
+
+
+def predicted_se(flows: Flows) -> Floats:
+    """The standard error of each page's value if the chain holds, by the delta method.
+
+    Page i has n_i views, and each has a surprise l_ij + μ_j − μ_i. An error in page i's mean
+    surprise reaches μ_v times the expected visits N_vi, so
+
+        var μ_v = Σ_i N_vi² s_i,    s_i = (σ² + the sum of page i's squared surprises) / n_i².
+
+    σ² stands for one more view, as far off as a whole visit is long. Without it, a page seen once
+    would have no surprise and so no error.
+    """
+    graph, pages = flows.graph, len(flows.labels)
+    value = np.append(analysis.values(graph), 0)
+    surprise = flows.length + value[flows.target] - value[flows.source]
+    squares = sum_by(flows.source, flows.count * (surprise**2 + flows.variance), pages)
+    typical = np.average(value[:-1], weights=flows.views)
+    spread = np.sqrt(typical**2 + squares) / flows.views
+    if pages <= analysis.DENSE_LIMIT:
+        visits = analysis.expected_visits(graph)
+        return np.asarray(np.sqrt(np.einsum("vi,vi,i->v", visits, visits, spread**2)))
+    # With random signs on the pages' errors, a solution's mean square is the same sum.
+    rng, variance = np.random.default_rng(0), np.zeros(pages)
+    for _ in range(_PROBES):
+        variance += analysis.solve(graph, spread * rng.choice([-1, 1], pages)) ** 2
+    return np.sqrt(variance / _PROBES)
+
+
 def assess(
     pages: "pd.DataFrame", test: HeldOut | None, flows: Flows, unit: str, *, has_visits: bool
 ) -> tuple[str, list[str]]:
@@ -188,7 +195,7 @@ def assess(
             + (f", and a mean needs about {ENOUGH}." if most < ENOUGH else ".")
         ]
     value = analysis.values(flows.graph)
-    if np.ptp(value) <= 1e-9 * value.max() and (test is None or not _helps(test)[1]):
+    if np.ptp(value) <= 1e-9 * value.max() and (test is None or not _beats_the_mean(test)[1]):
         return "neither", [
             f"There is nothing to learn: every page has the same value, {value[0]:.4g} {unit}."
         ]
@@ -218,13 +225,14 @@ def assess(
     return trust, sentences
 
 
-def _helps(test: HeldOut) -> tuple[bool, bool]:
+def _beats_the_mean(test: HeldOut) -> tuple[bool, bool]:
     """Whether the chain, and whether the average, clearly beats the overall mean."""
     return test.chain_r2 > _CLEAR * test.chain_se, test.average_r2 > _CLEAR * test.average_se
 
 
 def _trust(test: HeldOut) -> tuple[str, str]:
-    chain, average = _helps(test)
+    """The word for how far the chain is trusted, and the advice that goes with it."""
+    chain, average = _beats_the_mean(test)
     behind = test.average_r2 - test.chain_r2
     if average and behind > max(_CLEAR * test.difference_se, _SLIGHT * test.chain_r2):
         return "observed", (
@@ -244,6 +252,7 @@ def _trust(test: HeldOut) -> tuple[str, str]:
 
 
 def _agreement(pages: "pd.DataFrame") -> list[str]:
+    """How well predicted and observed lengths agree, where a page has enough entries."""
     known = pages[(pages["entries"] >= ENOUGH) & (pages["observed"] > 0)]
     if not len(known):
         return [f"No listed page has {ENOUGH} entries, so none can be checked on its own."]

@@ -8,12 +8,13 @@ import pytest
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis
 from fastwalk.graphs.files import read_graph
-from fastwalk.logs import trust
+from fastwalk.logs import comparison, trust
 from fastwalk.logs.fitting import fit
 from fastwalk.logs.ranking import rank
 from fastwalk.logs.reading import read_log
 from fastwalk.logs.visits import Visits
-from tests.logs.support import SHOP, fastwalk, value_of
+from tests.docs import blocks
+from tests.logs.support import DATA, SHOP, fastwalk, needs_data, value_of
 
 CHAIN = np.array([[0.1, 0.6, 0.2, 0.1], [0.1, 0.3, 0.2, 0.4], [0.1, 0.0, 0.1, 0.8]])
 AWKWARD = ["=1+1", "$x$", "[red]", "a/b", "*", r"$\nosuch$", "\x1b[31m"]
@@ -71,15 +72,57 @@ def test_smoothing_pulls_values_to_the_mean_length(write):
     assert value_of(fit(log, smooth=1e9)) == pytest.approx({"a": 1.75, "b": 1.75})
 
 
-def test_intervals_cover_the_truth_95_times_in_100():
+def test_standard_errors_cover_the_truth_95_times_in_100():
     truth = np.linalg.solve(np.eye(3) - CHAIN[:, :3], np.ones(3))
     scores = []
     for seed in range(200):
         visits = simulate(CHAIN, 200, seed)
         predicted = (analysis.values(visits.graph) - truth) / trust.predicted_se(visits.flows)
-        scores.append([predicted, (visits.entry_means - truth) / trust.observed_se(visits)])
+        scores.append([predicted, (visits.entry_means - truth) / comparison.observed_se(visits)])
     covered = (np.abs(scores) < trust.Z).mean(axis=(0, 2))
     assert covered == pytest.approx([0.95, 0.95], abs=0.03)
+
+
+def test_a_true_chain_gets_an_interval_that_covers_and_is_not_vacuous():
+    truth = dict(zip("abc", np.linalg.solve(np.eye(3) - CHAIN[:, :3], np.ones(3)), strict=True))
+    rows = [row for s in range(10) for row in rank(simulate(CHAIN, 1500, s)).pages.itertuples()]
+    assert np.mean([row.low < truth[row.page] < row.high for row in rows]) >= 0.95
+    assert np.median([(row.high - row.low) / row.predicted for row in rows]) < 0.5
+
+
+def test_a_chain_that_is_not_trusted_gets_no_interval(write):
+    clickstream = write("other-empty\tA\texternal\t99\nA\tB\tlink\t50\n")
+    for ranking in rank(SHOP, gap="30m"), rank(clickstream):
+        assert ranking.pages[["low", "high"]].isna().all(axis=None)
+        assert "has no interval" in " ".join(ranking.verdict)
+
+
+def part_of(visits, weight):
+    sizes, kept = np.diff(visits.start), weight > 0
+    views = np.repeat(kept, sizes)
+    pages, page = np.unique(visits.page[views], return_inverse=True)
+    labels, start = np.array(visits.labels)[pages].tolist(), np.append(0, np.cumsum(sizes[kept]))
+    return Visits(labels, start, page, visits.length[views], weight[kept])
+
+
+@pytest.mark.parametrize(
+    ("log", "options", "share", "splits"),
+    [
+        (SHOP, {"gap": "30m"}, 0.15, 12),
+        pytest.param(DATA / "channelattribution_paths.csv", {}, 0.02, 12, marks=needs_data),
+        pytest.param(DATA / "fifa98_sessions.dat", {}, 0.06, 2, marks=needs_data),
+    ],
+    ids=["shop", "channels", "fifa"],
+)
+def test_a_wrong_chain_that_a_small_log_lets_pass_still_covers(log, options, share, splits):
+    visits, covered = read_log(log, **options), []
+    for seed in range(splits):
+        drawn = np.random.default_rng(seed).binomial(visits.weight.astype(int), share)
+        rest = part_of(visits, visits.weight - drawn)
+        truth = {page: rest.entry_means[rest.labels.index(page)] for page in rest.playable}
+        rows = rank(part_of(visits, drawn)).pages.dropna(subset="low").itertuples()
+        covered += [row.low <= truth[row.page] <= row.high for row in rows if row.page in truth]
+    assert len(covered) >= 20 and np.mean(covered) >= 0.9
 
 
 def test_large_graphs_get_nearly_the_same_errors(monkeypatch):
@@ -107,11 +150,13 @@ def test_each_verdict_can_be_reached(write):
     assert "nothing to learn" in level.verdict[0]
 
 
-def test_a_page_seen_once_is_left_out_or_given_a_wide_interval(write):
+def test_a_page_seen_once_is_left_out_or_given_a_large_error(write):
     log = write("a > b\n" * 40 + "a > rare > a > b\n")
     assert (list(rank(log).pages["page"]), rank(log).left_out) == (["a", "b"], 1)
     best = rank(log, min_visits=1, sort="predicted").pages.iloc[0]
-    assert (best["page"], best["low"]) == ("rare", pytest.approx(0.1, abs=0.5))
+    visits = read_log(log)
+    margin = trust.Z * trust.predicted_se(visits.flows)[visits.labels.index("rare")]
+    assert (best["page"], best["predicted"] - margin) == ("rare", pytest.approx(0.1, abs=0.5))
 
 
 def test_sorting_by_observed_length(write):
@@ -167,3 +212,9 @@ def test_replay_plays_the_pages_with_enough_entries(write):
     assert json.loads(fastwalk(*replay, "--min-visits", 2).stdout)[0]["mean"] == 2
     assert "the most is 3" in fastwalk(*replay, fails=True).stderr
     assert read_log(log, min_visits=3).playable == ("a",)
+
+
+def test_the_manuals_example_runs(monkeypatch, capsys):
+    monkeypatch.chdir(SHOP.parents[1])
+    exec("\n".join(blocks("rank.md", "python")), {})
+    assert capsys.readouterr().out.startswith("/tents")

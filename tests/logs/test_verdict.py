@@ -91,6 +91,20 @@ def test_a_lead_that_rests_on_one_visit_gets_a_caution():
     assert f"{lucky[:-1].mean():.2f}" in caution and not ranking.decisive
 
 
+def test_a_decisive_verdict_says_what_would_overturn_it():
+    ranking = rank(visits_of([2] * 100, [1] * 100, [1] * 200))
+    assert ranking.decisive and "one visit of 103 views from 'B'" in ranking.overturn
+    assert ranking.overturn in ranking.verdict[1]
+    for length, ahead in (102, False), (103, True):
+        means = visits_of([2] * 100, [1] * 100 + [length]).entry_means
+        assert (means[1] > means[0]) == ahead
+    assert not rank(visits_of([2] * 100, [1] * 100 + [103])).decisive
+    # With 60 more conversions B has 106 in 1,060, which is level with A.
+    sales = rank(visits_of([1] * 100 + [0] * 900, [1] * 46 + [0] * 954))
+    assert "or by 61 like the log's longest, of 1." in sales.overturn
+    assert rank(visits_of([1, 3] * 50, [3, 1] * 50)).overturn is None
+
+
 def test_a_rows_total_is_no_surer_than_the_visits_that_it_sums(write):
     def ranked(rows):
         return rank(write(f"path,count,sales\n{rows}"), value="sales")
