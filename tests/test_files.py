@@ -187,4 +187,4 @@ def test_an_ascii_terminal_gets_ascii(tmp_path, monkeypatch, format_):
     lines = sys.stdout.read().splitlines()
     assert r"S\xe3o.csv" in lines[format_ == "csv"]
     if format_ == "table":
-        assert " +- " in lines[1] and lines[2] == "-" * len(lines[1]) == "-" * len(lines[3])
+        assert lines[2] == "-" * len(lines[1]) == "-" * len(lines[3])

@@ -68,8 +68,8 @@ def identify_command(
 def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> None:
     from fastwalk.logs import planning
     from fastwalk.logs.comparison import compare
-    from fastwalk.results import summaries
-    from fastwalk.results.results import study_of
+    from fastwalk.results import statistics
+    from fastwalk.results.results import table_of
 
     labels = [visits.labels[page] for page in pages]
     if len(labels) < 2:
@@ -77,11 +77,11 @@ def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> None
             f"a test needs two candidates or more, and {labels[0]!r} is the only one. "
             "Name others with --playable, or lower --min-visits."
         )
-    study = study_of(run_and_report("identify", visits, playable=labels, **options))
+    table = table_of(run_and_report("identify", visits, playable=labels, **options))
     found = compare(visits, pages)
     paragraphs = [planning.candidates(found)]
-    for row, group, _ in summaries.summary(study):
-        paragraphs.append(planning.forecast(found, {**group.settings, **row}))
+    for row in statistics.summary(table):
+        paragraphs.append(planning.forecast(found, row.cells))
     # CSV and JSON keep a row for each rule, so there the words go to standard error.
     err = options["format_"] != "table"
     for paragraph in paragraphs:

@@ -131,10 +131,10 @@ def difference(
 
     One sample's noise can hide the other's tail, so the differences lean as far as either does.
     """
-    own_leans, base_leans = (Moments.of(_flat(side, pooled)).leans() for side in (own, base))
-    leans = np.maximum(own_leans, base_leans[::-1])
-    widest = bounds[1] - bounds[0]
     gaps = balanced(own - base) if pooled else own - base
+    paired = (np.where(np.isnan(gaps), np.nan, side) for side in (own, base))
+    own_leans, base_leans = (Moments.of(_flat(side, pooled)).leans() for side in paired)
+    leans, widest = np.maximum(own_leans, base_leans[::-1]), bounds[1] - bounds[0]
     return _estimate(gaps, confidence, (-widest, widest), pooled, leans)
 
 

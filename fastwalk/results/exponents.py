@@ -1,52 +1,133 @@
-"""How a mean grows: the slope of its logarithm against that of the horizon or a parameter."""
+"""How a mean grows: the slope of its logarithm against that of the horizon or a parameter.
+
+The slope is Σ w·log(mean), with least-squares weights w. To first order a seed moves it by
+Σ w·(value/mean − 1), which allows for one seed's values being correlated from point to point. The
+slope's interval is that of those moves, and each point's distance from the line has its error so.
+"""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastwalk.arrays import Floats
+from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError
-from fastwalk.results import estimates
-from fastwalk.results.identity import PARTS
-from fastwalk.results.outcome import Outcome, check_final, finals, moments
-from fastwalk.results.selection import Group, alike, along, full_name, is_numeric, pool, values_of
-from fastwalk.results.study import Study
-from fastwalk.results.summaries import Line, line, settings
+from fastwalk.results import estimates, outcome
+from fastwalk.results.contents import CURVES
+from fastwalk.results.statistics import is_capped
+from fastwalk.results.table import Table
+
+TOLERANCE = 0.05
+"""A power law fits unless a mean is off it by this share, and by more than chance explains."""
+_FALSE_MISFITS = 0.01  # the most chance that a true power law is said not to fit
 
 
-def exponents(study: Study, against: str, since: float | None) -> list[Line]:
-    """A line for each series of experiments that differ only in `against`."""
-    if study.over:
+class PowerLaw(NamedTuple):
+    """The fit of mean ≈ c·xᵃ. There is none without two points, or where a mean isn't positive."""
+
+    slope: estimates.Estimate
+    fits: bool
+    first_slope: float  # over the first quarter of the range of log x, or the first two points
+    last_slope: float
+    seed_slopes: Floats  # a value for each seed, whose mean is the slope
+
+
+def exponents(table: Table, against: str, since: float | None) -> Table:
+    """A row for each series of experiments that differ only in `against`."""
+    if table.over:
         raise FastwalkError("exponents are fitted to single experiments, so they take no --over.")
-    check_final(study.quantity)
-    against = full_name(study.groups, against)
-    if not is_numeric(values_of(study.groups, against)):
+    outcome.check_final(table.quantity)
+    against = table.full_name(against)
+    if not table.is_numeric(against):
         raise FastwalkError(f"an exponent needs a number to grow with, and {against} isn't one.")
-    names = [name for name in (*PARTS, "epochs", *study.columns) if name != against]
-    lines = []
-    for groups in alike(study.groups, but=[against]):
-        if not (series := along(groups, against)):
-            continue
+    having = table.with_rows(row for row in table if row.get(against) is not None)
+    rows, cells = [], dict[str, Any]()
+    for series in having.group_by(but=[against]):
         if against == "epochs" and len(series) == 1:
-            over = "checkpoints"
-            x, slopes = _along_curve(series[0].outcomes[0], since, study.quantity)
+            over, (x, law) = "checkpoints", _along_curve(series, since)
         else:
             over = "horizons" if against == "epochs" else against
-            x, slopes = _across_experiments(series, against, since, study.quantity)
-        fit = estimates.estimate(slopes[None, None], study.confidence)
-        group = pool(series, [against])
-        row = (
-            settings(group, names)
-            | {"over": over, "points": len(x)}
-            | {"since": min(x, default=math.nan), "until": max(x, default=math.nan)}
-            | {"seeds": fit["seeds"].item(), "exponent": fit["mean"].item()}
-            | {name: fit[name].item() for name in ("se", "low", "high")}
-        )
-        lines.append(line(row, group))
-    return lines
+            x, law = _across_experiments(series.along(against), against, since)
+        cells = {"over": over, "points": len(x)}
+        cells |= {"since": min(x, default=math.nan), "until": max(x, default=math.nan)}
+        cells["seeds"] = int(law.slope.seeds)
+        for name, field in {"exponent": "mean", "se": "se", "low": "low", "high": "high"}.items():
+            cells[name] = float(getattr(law.slope, field)) if law.fits else math.nan
+        cells |= {"fits": law.fits, "first_slope": law.first_slope, "last_slope": law.last_slope}
+        rows.append(series.as_one_row([against]).plus(cells))
+        rows[-1].slopes = law.seed_slopes
+    return table.with_rows(rows, [*(name for name in table.settings if name != against), *cells])
+
+
+def power_law(x: ArrayLike, values: Floats, confidence: float = 0.95) -> PowerLaw:
+    """Fit the means of `values[point, seed]`, in which NaN is an unfinished seed."""
+    values = values[:, ~np.isnan(values).all(axis=0)]
+    counts = np.count_nonzero(~np.isnan(values), axis=1)
+    means = np.nansum(values, axis=1) / np.maximum(counts, 1)
+    return _fit(np.asarray(x, float), means, counts, values.shape[1], [values], confidence)
+
+
+def _along_curve(series: Table, since: float | None) -> tuple[list[Any], PowerLaw]:
+    """The epochs and fit of one experiment's curve: by default, of its last nine tenths."""
+    (experiment,), quantity = series[0].outcomes, series.quantity
+    if quantity not in CURVES:
+        raise FastwalkError(f"{quantity} has no curve to fit. Sweep the horizon.")
+    chosen = experiment.epoch >= max(1, experiment.epochs / 10 if since is None else since)
+    x, means = experiment.epoch[chosen], outcome.moments(experiment, quantity)["mean"][chosen]
+    seeds = np.count_nonzero(experiment.done())
+    values = (piece[:, chosen].T for piece in outcome.rows_in_pieces(experiment, quantity))
+    return x.tolist(), _fit(x, means, np.full(len(x), seeds), seeds, values, series.confidence)
+
+
+def _across_experiments(
+    series: Table, against: str, since: float | None
+) -> tuple[list[Any], PowerLaw]:
+    """The same for several experiments' final values, leaving out those with no finished seed."""
+    x = np.array([row[against] for row in series])
+    values = outcome.finals([row.outcomes[0] for row in series], series.quantity)
+    chosen = (x > 0) & (x >= (since or 0)) & ~np.isnan(values).all(axis=1)
+    if series.quantity == "stopped":  # a mean over capped seeds is only a lower bound
+        chosen &= [not is_capped(row) for row in series]
+    return x[chosen].tolist(), power_law(x[chosen], values[chosen], series.confidence)
+
+
+def _fit(
+    x: Floats, means: Floats, counts: Ints, seeds: int, values: Iterable[Floats], confidence: float
+) -> PowerLaw:
+    """Fit `means` of `counts` seeds each, whose values[point, seed] come some seeds at a time."""
+    if len(np.unique(x)) < 2 or not (means > 0).all():
+        return PowerLaw(estimates.interval([], confidence), False, math.nan, math.nan, np.empty(0))
+    log_x, log_means = np.log(x), np.log(means)
+    slope, distances = _line(log_x, log_means)
+    moves, squares = [], np.zeros(len(x))
+    for piece in values:
+        # At a point with fewer seeds, each one moves the mean more.
+        relative = np.nan_to_num(piece / means[:, None] - 1) * (seeds / counts)[:, None]
+        slope_moves, distance_moves = _line(log_x, relative)
+        moves.append(slope_moves)
+        squares += np.square(distance_moves).sum(axis=1)
+    seed_slopes, fewest = slope + np.concatenate(moves), int(counts.min())
+    if fewest < 2:  # a point's error is unknown
+        seed_slopes, squares = np.array([slope]), np.full(len(x), math.inf)
+
+    t = estimates.student(max(fewest - 1, 1), 1 - _FALSE_MISFITS / len(x))
+    chance = t * np.sqrt(squares / (seeds * max(seeds - 1, 1)))
+    fits = not (abs(distances) > np.maximum(TOLERANCE, chance)).any()
+    distinct, quarter = np.unique(log_x), np.ptp(log_x) / 4
+    first = log_x <= max(distinct[0] + quarter, distinct[1])
+    last = log_x >= min(distinct[-1] - quarter, distinct[-2])
+    first_slope, last_slope = (float(_line(log_x[end], log_means[end])[0]) for end in (first, last))
+    found = estimates.interval(seed_slopes, confidence)._replace(seeds=fewest)
+    return PowerLaw(found, fits, first_slope, last_slope, seed_slopes)
+
+
+def _line(x: Floats, y: Floats) -> tuple[Any, Floats]:
+    """The least-squares slope of y[point, ...] against x, and each point's distance from it."""
+    centred = x - x.mean()
+    slope = np.einsum("p,p...", centred / (centred @ centred), y)
+    return slope, y - y.mean(axis=0) - np.multiply.outer(centred, slope)
 
 
 def seed_slopes(x: ArrayLike, means: Floats, weighted_sums: Callable[[Floats], Floats]) -> Floats:
@@ -64,30 +145,3 @@ def seed_slopes(x: ArrayLike, means: Floats, weighted_sums: Callable[[Floats], F
     influence = weighted_sums(weights / means)
     influence = influence[~np.isnan(influence)]
     return np.asarray(weights @ np.log(means) + influence - influence.mean())
-
-
-def _along_curve(outcome: Outcome, since: float | None, quantity: str) -> tuple[list[Any], Floats]:
-    """The epochs and slopes of one experiment's curve: by default, of its last nine tenths."""
-    chosen = outcome.epoch >= max(1, outcome.epochs / 10 if since is None else since)
-    x, means = outcome.epoch[chosen].tolist(), moments(outcome, quantity)["mean"]
-    if len(means) != len(chosen):
-        raise FastwalkError(f"{quantity} has no curve to fit. Sweep the horizon.")
-
-    def weighted_sums(weights: Floats) -> Floats:
-        at_every_checkpoint = np.zeros(len(chosen))
-        at_every_checkpoint[chosen] = weights
-        return outcome.weighted_sums(at_every_checkpoint, quantity)
-
-    return x, seed_slopes(x, means[chosen], weighted_sums)
-
-
-def _across_experiments(
-    series: Sequence[Group], against: str, since: float | None, quantity: str
-) -> tuple[list[Any], Floats]:
-    """The same for several experiments' final values, over the seeds that all have finished."""
-    x = np.array([group.settings[against] for group in series])
-    values = finals([group.outcomes[0] for group in series], quantity)
-    chosen = (x > 0) & (x >= (since or 0)) & ~np.isnan(values).all(axis=1)
-    x, values = x[chosen], values[np.ix_(chosen, ~np.isnan(values[chosen]).any(axis=0))]
-    means = values.mean(axis=1) if values.size else np.full(len(x), np.nan)
-    return x.tolist(), seed_slopes(x, means, lambda weights: np.einsum("e,es->s", weights, values))

@@ -10,23 +10,20 @@ from xarray.core import indexing
 
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.results.contents import pieces
-from fastwalk.results.identity import PARTS
 from fastwalk.results.readers import Reader
-from fastwalk.results.selection import Group, is_numeric, values_of
-from fastwalk.results.study import Study
+from fastwalk.results.table import Table
 
 _EAGER_BYTES = 128 << 20
 
 
-def to_dataset(reader: Reader, indices: Sequence[int], study: Study) -> xr.Dataset:
-    contents, columns = reader.contents, study.columns
-    outcomes = [group.outcomes[0] for group in study.groups]
+def to_dataset(reader: Reader, indices: Sequence[int], table: Table) -> xr.Dataset:
+    contents = reader.contents
+    outcomes = [row.outcomes[0] for row in table]
     with reader.arrays() as arrays:
         done = arrays["done"][:, : contents.seeds][list(indices)] == 1
     variables: dict[str, Any] = {"done": (("experiment", "seed"), done)}
     coordinates: dict[str, Any] = {
-        name: ("experiment", _column(study.groups, name))
-        for name in (*PARTS, "epochs", "device", *columns)
+        name: ("experiment", _column(table, name)) for name in (*table.settings, "device")
     }
     coordinates["seed"] = np.array(
         contents.shard.held_seeds if contents.shard else range(contents.seeds), np.int64
@@ -47,14 +44,14 @@ def to_dataset(reader: Reader, indices: Sequence[int], study: Study) -> xr.Datas
                 row[: len(outcome.playable_nodes)] = outcome.playable
             coordinates["label"] = ("experiment", "node"), labels
     dataset = xr.Dataset(variables, coordinates, {"root_seed": contents.root_seed})
-    for name in (*PARTS, "epochs", *columns):
+    for name in table.settings:
         dataset = dataset.set_xindex(name)  # so that `sel` takes it
     return dataset.load() if dataset.nbytes <= _EAGER_BYTES else dataset
 
 
-def _column(groups: Sequence[Group], name: str) -> np.ndarray:
-    values = [group.settings.get(name) for group in groups]
-    if is_numeric(values_of(groups, name)):
+def _column(table: Table, name: str) -> np.ndarray:
+    values = [row.get(name) for row in table]
+    if table.is_numeric(name):
         return np.array([np.nan if value is None else value for value in values])
     if all(isinstance(value, bool) for value in values):
         return np.array(values)

@@ -1,6 +1,7 @@
 """The results of one experiment. Every figure here counts finished seeds only."""
 
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -8,9 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fastwalk.arrays import Flags, Floats, Ints
-from fastwalk.engine.quantities import QUANTITIES, RECORDS
+from fastwalk.engine.quantities import QUANTITIES, RECORDS, STOPPING
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.results.contents import COUNTS, Entry, Location, Parameter, pieces
+from fastwalk.results import estimates
+from fastwalk.results.contents import COUNTS, CURVES, Entry, Location, Parameter, pieces
+from fastwalk.results.identity import NO_ADVERSARY
 from fastwalk.results.readers import Reader
 
 if TYPE_CHECKING:
@@ -86,7 +89,8 @@ class Outcome:
     ) -> "pd.DataFrame":
         """The mean, se and sd of each column, and each of `quantiles` under its own number.
 
-        The index is the epoch, or the node's label. A number for each seed stands at the horizon.
+        `low` to `high` is the mean's 95% interval. The index is the epoch, or the node's label.
+        A number for each seed stands at the horizon, as it is stored and with no interval.
         """
         import pandas as pd
 
@@ -128,18 +132,11 @@ class _Rows(NamedTuple):
             filled += len(piece)
         return gathered
 
-    def moments(self) -> dict[Any, Floats]:
-        """Pieces are pooled about their own means, so a small spread survives a large mean."""
-        width = self.location.width
-        count, mean, squares = 0, np.zeros(width), np.zeros(width)
+    def moments(self) -> estimates.Moments:
+        found = estimates.Moments.of(np.empty((self.location.width, 0)))
         for _, piece in self.pieces():
-            shift, share = piece.mean(axis=0) - mean, len(piece) / (count + len(piece))
-            squares += len(piece) * piece.var(axis=0) + count * share * shift**2
-            mean += share * shift
-            count += len(piece)
-        nothing = np.full(width, np.nan)
-        sd = np.sqrt(squares / (count - 1)) if count > 1 else nothing
-        return {"mean": mean if count else nothing, "se": sd / np.sqrt(max(count, 1)), "sd": sd}
+            found = found.joined(estimates.Moments.of(piece.T.astype(float, copy=False)))
+        return found
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
         found = np.full((len(levels), self.location.width), np.nan)
@@ -162,45 +159,90 @@ def is_replay(outcome: Outcome) -> bool:
     return outcome.graph_name.startswith("replay of ")
 
 
+def is_split(outcome: Outcome) -> bool:
+    """Whether each row is the mean of an ensemble, and no single seed."""
+    return bool(outcome._entry.settings.get("split"))
+
+
 def check_final(quantity: str) -> None:
     if quantity in COUNTS:
         raise FastwalkError(f"{quantity} has a value for each node, not one for each seed.")
 
 
-def moments(outcome: Outcome, quantity: str, levels: Sequence[float] = ()) -> dict[Any, Floats]:
+def bounds(entry: Entry, quantity: str, epoch: Any = None) -> estimates.Bounds:
+    """The least and the greatest that a seed's value can be at an epoch, by default the horizon."""
+    identity = entry.identity
+    epoch = identity.epochs if epoch is None else np.maximum(epoch, 1)
+    most = epoch * entry.widest_gap
+    if quantity == "regret":  # which can be negative where the best node changes
+        return (0 if identity.adversary == NO_ADVERSARY and not identity.then else -most), most
+    if quantity in ("best", "stopped", *COUNTS):
+        return 0, epoch
+    ceilings = {"dynamic": most, "shortfall": entry.widest_gap}
+    return (0, ceilings[quantity]) if quantity in ceilings else (-math.inf, math.inf)
+
+
+def moments(
+    outcome: Outcome, quantity: str, levels: Sequence[float] = (), confidence: float = 0.95
+) -> dict[Any, Floats]:
     """`Outcome.statistics`, as arrays."""
+    epoch = outcome.epoch if quantity in CURVES else None
     with _reading(outcome, quantity) as rows:
-        return rows.moments() | dict(zip(levels, rows.quantiles(levels), strict=True))
+        mean = estimates.from_moments(
+            rows.moments(), confidence, bounds(outcome._entry, quantity, epoch)
+        )
+        found: dict[Any, Floats] = {"mean": mean.mean, "se": mean.se, "sd": mean.sd}
+        if quantity not in STOPPING:
+            found |= {"low": mean.low, "high": mean.high}
+        if is_split(outcome):
+            return found | {name: np.full_like(mean.sd, np.nan) for name in ("sd", *levels)}
+        return found | dict(zip(levels, rows.quantiles(levels), strict=True))
+
+
+def rows_in_pieces(outcome: Outcome, quantity: str) -> Iterator[np.ndarray]:
+    """The finished seeds' rows, as many at a time as fit in a piece of memory."""
+    with _reading(outcome, quantity) as rows:
+        yield from (piece for _, piece in rows.pieces())
+
+
+def extents(outcomes: Sequence[Outcome]) -> dict[Outcome, int]:
+    """For each experiment, the number of seeds up to the last that is finished."""
+    outcomes = list(dict.fromkeys(outcomes))
+    reader, found = outcomes[0]._reader, {}
+    seeds = reader.contents.seeds
+    with reader.arrays() as arrays:
+        for places, experiments in _neighbours(outcomes, seeds):
+            for place, done in zip(places, arrays["done"][experiments, :seeds] == 1, strict=True):
+                found[outcomes[place]] = seeds - int(done[::-1].argmax()) if done.any() else 0
+    return found
 
 
 def started(outcomes: Sequence[Outcome]) -> set[Outcome]:
     """Those with a finished seed."""
-    reader, found = outcomes[0]._reader, set[Outcome]()
-    with reader.arrays() as arrays:
-        for places, experiments in _neighbours(outcomes, reader.contents.seeds):
-            done = arrays["done"][experiments, : reader.contents.seeds] == 1
-            found.update(outcomes[place] for place in places[done.any(axis=1)].tolist())
-    return found
+    return {outcome for outcome, extent in extents(outcomes).items() if extent}
 
 
-def finals(outcomes: Sequence[Outcome], quantity: str) -> Floats:
+def finals(outcomes: Sequence[Outcome], quantity: str, seeds: int | None = None) -> Floats:
     """[experiment, seed]: values at the horizon, and NaN where unfinished, so seeds line up."""
     check_final(quantity)
     if quantity == "recommended":
         raise FastwalkError("recommended names a node, so it has no mean. Summarise shortfall.")
-    values = columns_of(outcomes, quantity, slice(-1, None))[:, :, 0]
+    values = columns_of(outcomes, quantity, slice(-1, None), seeds)[:, :, 0]
     if quantity == "stopped":  # a seed that never stopped took the whole horizon
         return np.where(values == 0, [[outcome.epochs] for outcome in outcomes], values)
     return values
 
 
-def columns_of(outcomes: Sequence[Outcome], quantity: str, columns: slice) -> Floats:
+def columns_of(
+    outcomes: Sequence[Outcome], quantity: str, columns: slice, seeds: int | None = None
+) -> Floats:
     """[experiment, seed, column] of a quantity that isn't kept by node, NaN where unfinished.
 
+    It has the first so many `seeds`, by default up to the last that any experiment has finished.
     The experiments are distinct ones of one set of results. Neighbours in it are read together.
     """
     reader, location = outcomes[0]._reader, _locate(outcomes[0], quantity)
-    seeds = reader.contents.seeds
+    seeds = max(extents(outcomes).values()) if seeds is None else seeds
     found = np.full((len(outcomes), seeds, len(range(location.width)[columns])), np.nan)
     with reader.arrays() as arrays:
         flags, dataset = arrays["done"], arrays[location.dataset]

@@ -6,22 +6,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from fastwalk.errors import FastwalkError
-from fastwalk.results import selection, summaries
+from fastwalk.results import statistics
 from fastwalk.results.exponents import exponents
-from fastwalk.results.identity import Ingredient
-from fastwalk.results.outcome import Outcome, entry_of
+from fastwalk.results.outcome import Outcome
 from fastwalk.results.readers import FileReader, Reader
 from fastwalk.results.selection import Group
 from fastwalk.results.study import Study
+from fastwalk.results.table import Names, Row, Table
 from fastwalk.results.tabulating import for_a_paper
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
     from matplotlib.axes import Axes
-
-# The built-in policies that had no `scale` in release 1, which ran them at 1.
-_GAINED_SCALE = ("ucb-v", "thompson", "model-ucb", "model-thompson", "guarded-ucb")
 
 
 class Results:
@@ -35,21 +32,20 @@ class Results:
         contents = reader.contents
         chosen = range(len(contents.entries)) if indices is None else indices
         self._reader = reader
-        self._whole = [Group([Outcome(reader, index)]) for index in chosen]
-        self._chosen = self._whole
-        _settle_gained_scale(self._whole)
+        outcomes = [Outcome(reader, index) for index in chosen]
+        self._table = Table.of_outcomes(outcomes, of_rules="stopped" in contents.record)
         self.path = reader.path
         self.seeds = contents.seeds  # finished or not
         self.root_seed = contents.root_seed
         self.record = contents.record
         self.provenance = contents.provenance
-        self.swept = selection.swept(self._whole)  # a selection keeps these as they are
+        self.swept = self._table.swept  # a selection keeps these as they are
 
     def __len__(self) -> int:
-        return len(self._chosen)
+        return len(self._table)
 
     def __iter__(self) -> Iterator[Outcome]:
-        return (group.outcomes[0] for group in self._chosen)
+        return (row.outcomes[0] for row in self._table)
 
     @overload
     def __getitem__(self, position: int) -> Outcome: ...
@@ -59,8 +55,8 @@ class Results:
 
     def __getitem__(self, position: int | slice) -> Outcome | Self:
         if isinstance(position, slice):
-            return self._only(self._chosen[position])
-        return self._chosen[position].outcomes[0]
+            return self._only(self._table.rows[position])
+        return self._table[position].outcomes[0]
 
     def __repr__(self) -> str:
         place = f"in {self.path}" if self.path else "in memory"
@@ -74,10 +70,10 @@ class Results:
         narrower. A list stands for any of its values. Where two parts have a parameter of one
         name, say which: `select({"policy.scale": 0.1})`.
         """
-        chosen = self._chosen
+        chosen = self._table
         for key, wanted in {**(where or {}), **more}.items():
-            chosen = selection.matching(chosen, selection.full_name(self._chosen, key), wanted)
-        return self._only(chosen)
+            chosen = chosen.where(self._table.full_name(key), wanted)
+        return self._only(chosen.rows)
 
     def summary(
         self,
@@ -85,18 +81,21 @@ class Results:
         *,
         confidence: float = 0.95,
         over: str | Iterable[str] | None = None,
+        above: float | None = None,
     ) -> "pd.DataFrame":
         """A row for each experiment, on its final regret or another recorded `quantity`.
 
         `seeds` counts those finished, and `low` to `high` is the interval for the mean.
         Experiments that differ only in `over`, such as "graph.seed", are pooled in one row, whose
         interval allows for graphs and seeds both. `pooled` counts them.
+        `above` adds the share of seeds that ended over that value, with its exact interval.
 
         For the results of `identify`, the quantity is "stopped" by default, here and in every other
         table and plot. `error` and `capped` are then the shares of seeds that named a wrong node,
-        and that hadn't stopped by the horizon. Those count as stopping there.
+        and that hadn't stopped by the horizon. Those count as stopping there, so with any of them
+        the mean is only a lower bound, and `high` is infinite.
         """
-        return _frame(summaries.summary(study_of(self, quantity, confidence, over)))
+        return _frame(statistics.summary(self._table.of(quantity, confidence).pooled(over), above))
 
     def differences(
         self,
@@ -112,7 +111,8 @@ class Results:
         paired only at the same δ and ε.
         `share_lower` is the share of seeds in which the policy ended below the baseline.
         """
-        return _frame(summaries.differences(study_of(self, quantity, confidence, over), baseline))
+        table = self._table.of(quantity, confidence).pooled(over)
+        return _frame(statistics.differences(table, baseline))
 
     def exponents(
         self,
@@ -126,9 +126,10 @@ class Results:
 
         Experiments that differ only in `against` are fitted together, by their final regret.
         One with no other horizon is fitted along its own curve, from a tenth of its horizon.
-        `since` is the least value to fit. The exponent is NaN where a mean isn't positive.
+        `since` is the least value to fit. The exponent is NaN where a mean isn't positive, or no
+        power law `fits`. `first_slope` and `last_slope` are the slopes at the two ends.
         """
-        return _frame(exponents(study_of(self, quantity, confidence), against, since))
+        return _frame(exponents(self._table.of(quantity, confidence), against, since))
 
     def table(
         self,
@@ -140,20 +141,22 @@ class Results:
         over: str | Iterable[str] | None = None,
         labels: Mapping[str, str] | None = None,
     ) -> str:
-        """Policies by graphs, in "latex" or "markdown": mean ± interval, with the best in bold.
+        """Policies by graphs, in "latex" or "markdown": each mean with its interval.
 
-        With a `baseline`, the differences from it. `labels` renames policies, graphs and so on.
+        Bold marks the best of a column, and all that can't be told from it. With a `baseline`, the
+        cells are the differences from it. `labels` renames policies, graphs and so on.
         """
-        study = study_of(self, quantity, confidence, over, labels)
+        table = self._table.of(quantity, confidence).pooled(over)
+        names = Names(table, labels)
         if baseline is None:
-            return for_a_paper(study, summaries.summary(study), format)
-        return for_a_paper(study, summaries.differences(study, baseline), format)
+            return for_a_paper(statistics.summary(table), names, format)
+        return for_a_paper(statistics.differences(table, baseline), names, format)
 
     def to_xarray(self) -> "xr.Dataset":
         """Every seed's results, with swept parameters as coordinates. Unfinished seeds are NaN."""
         from fastwalk.results.labelled import to_dataset
 
-        return to_dataset(self._reader, self._indices(), study_of(self))
+        return to_dataset(self._reader, self._indices(), self._table)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Axes":
         """Draw the results, a panel for each graph, and return the first panel.
@@ -192,12 +195,17 @@ class Results:
     def _indices(self) -> list[int]:
         return [outcome._index for outcome in self]
 
-    def _only(self, groups: list[Group]) -> Self:
-        if not groups:
+    def _only(self, rows: Sequence[Row]) -> Self:
+        if not rows:
             raise FastwalkError("that selects nothing.")
         narrowed = copy.copy(self)
-        narrowed._chosen = groups
+        narrowed._table = self._table.with_rows(rows)
         return narrowed
+
+
+def table_of(results: Results) -> Table:
+    """The table of experiments behind results. It is no method, since those are all public."""
+    return results._table
 
 
 def study_of(
@@ -207,7 +215,8 @@ def study_of(
     over: str | Iterable[str] | None = None,
     labels: Mapping[str, str] | None = None,
 ) -> Study:
-    chosen, whole, of_rules = results._chosen, results._whole, "stopped" in results.record
+    table, of_rules = results._table, "stopped" in results.record
+    chosen, whole = ([Group(row.outcomes) for row in rows] for rows in (table, table.whole))
     return Study(chosen, whole, results.swept, of_rules, quantity, confidence, over, labels)
 
 
@@ -216,25 +225,7 @@ def load(path: str | os.PathLike[str]) -> Results:
     return Results(FileReader(path))
 
 
-def _settle_gained_scale(groups: Sequence[Group]) -> None:
-    """Such a policy has the setting in all its experiments if one gives it, and otherwise in none.
-
-    Release 1's results can thus join a sweep of it. And beside `ucb:scale=0.1`, a plain `ucb-v`
-    adds no column to a table and no experiment to `select(scale=1)`, just as in release 1.
-    """
-    policies = [group.identity.policy for group in groups]
-    tuned = {policy.name for policy in policies if "scale" in dict(policy.given)}
-    for group, policy in zip(groups, policies, strict=True):
-        if policy.name in _GAINED_SCALE:
-            if Ingredient("policy code", policy.name) in entry_of(group.outcomes[0]).digests:
-                continue  # a plug-in of the same name
-            if policy.name in tuned:
-                group.settings.setdefault("policy.scale", 1.0)
-            else:
-                group.settings.pop("policy.scale", None)
-
-
-def _frame(lines: Sequence[summaries.Line]) -> "pd.DataFrame":
+def _frame(table: Table) -> "pd.DataFrame":
     import pandas as pd
 
-    return pd.DataFrame([line.row for line in lines])
+    return pd.DataFrame(table.records())

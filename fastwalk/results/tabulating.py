@@ -1,26 +1,33 @@
-"""Estimates as text: rounded to what their errors allow, and as LaTeX or Markdown for a paper."""
+"""Statistics as text: rounded to what their errors allow, for a terminal or for a paper."""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.plots.style import latex_literal
+from fastwalk.results import statistics
 from fastwalk.results.contents import CURVES
-from fastwalk.results.study import Study
-from fastwalk.results.summaries import Line, Row
+from fastwalk.results.identity import PARTS, phrase
+from fastwalk.results.table import Names, Row, Table
 
 MAX_CELLS = 1_000_000
-_HIGHER_IS_BETTER = ("reward", "best")
 _WORDS = {
     "realised": "realised regret",
     "dynamic": "dynamic regret",
     "best": "plays of a best node",
     "stopped": "stopping epoch",
 }
-_SPREAD = ("sd", "q05", "median", "q95")
+# How a title says what all rows share, where it isn't a condition's usual phrase.
+_PHRASES = {
+    "baseline": " minus that of {}",
+    "graph": " on {}",
+    "then": " then {}",
+    "adversary": " against {}",
+    "pooled": ", {:,} pooled",
+    "seeds": ", {:,} {seeds}",
+}
 
 
 def in_words(quantity: str) -> str:
@@ -32,39 +39,152 @@ def final_words(quantity: str) -> str:
     return ("final " if quantity in CURVES else "") + in_words(quantity)
 
 
-def figures(row: Row) -> dict[str, str]:
-    """The estimate to the second digit of its error, and its spread to three digits or more."""
-    name = "mean" if "mean" in row else "exponent"
-    value, margin = row[name], (row["high"] - row["low"]) / 2
-    # A smaller margin than this is only the rounding of equal numbers.
-    places = _places(margin, 2) if margin > 1e-12 * abs(value) else _places(value, 5)
-    found = {name: _rounded(value, places), "±": _rounded(margin, places)}
-    for name in _SPREAD:
-        if name in row:
-            own = min(max(_places(row[name], 3), places), places + 2)
-            found[name] = _rounded(row[name], own)
-    if "share_lower" in row:
-        found["share_lower"] = _rounded(row["share_lower"], 3)
-    for name in ("error", "capped") if "error" in row else ():
-        found[name] = _rounded(row[name], max(_places(row[name], 2), 3))
-    return found
+def figures(value: float, low: float, high: float) -> tuple[str, str, str]:
+    """An estimate and the ends of its interval, to the second digit of its error."""
+    places = _error_places(value, low, high)
+    return _rounded(value, places), _rounded(low, places), _rounded(high, places)
 
 
-def subject(row: Row, quantity: str) -> str:
-    """What the estimates in rows like this one are of."""
-    if "mean" in row:
-        return final_words(quantity).capitalize()
-    return f"Exponent of mean {in_words(quantity)}"
+def for_a_terminal(table: Table, names: Names) -> tuple[str, list[dict[str, Any]], list[str]]:
+    """The title, rows and notes of a narrow table. The title says once what all rows share."""
+    figure = _figure(table)
+    place = table.columns.index(figure)
+    # The names already say which parameters were swept.
+    described = [name for name in table.columns[:place] if "." not in name]
+    described += ["pooled"] * bool(table.over)
+    columns = {name: [_described(row, name, names) for row in table] for name in described}
+    title = _subject(table)
+    if len(set(columns.get("baseline", ()))) > 1:
+        title += " minus the baseline's"
+    for name in dict.fromkeys(
+        ["baseline", "graph", "then", "adversary", *table.settings, *_PHRASES]
+    ):
+        if name != "policy" and len(set(columns.get(name, ()))) == 1:
+            title += _title_phrase(table, name, columns.pop(name)[0])
+
+    values, ranges = zip(*map(_estimate, table), strict=True)
+    numbers = {figure: list(values), f"{100 * table.confidence:g}% interval": list(ranges)}
+    hidden = {"se", "low", "high", "pooled", "fits"}
+    hidden |= set() if _has_misfits(table) else {"first_slope", "last_slope"}
+    for name in table.columns[place + 1 :]:
+        if name not in hidden:
+            numbers[name] = [_statistic(row, name) for row in table]
+    for name, texts in numbers.items():
+        header, *cells = _aligned(name, texts, " to " if name.endswith("interval") else ".")
+        columns[header] = cells
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    notes = [statistics.NOTES[name] for name in table.columns if name in statistics.NOTES]
+    notes = [note.format(**table[0].cells) for note in notes]
+    return title, rows, [*[_interval_note(table)] * bool(table.over), *notes, *_caveats(table)]
 
 
-def interval_note(study: Study) -> str:
-    sources = f", over {', '.join(study.over)} and seeds both" if study.over else ""
-    return f"± gives the {100 * study.confidence:g}% confidence interval{sources}."
+def for_a_paper(table: Table, names: Names, format_: str) -> str:
+    """A row for each policy, and a column for each graph and whatever else differs."""
+    writers = {"latex": _latex, "markdown": _markdown}
+    if format_ not in writers:
+        raise unknown("format", str(format_), writers)
+    if not table:
+        raise FastwalkError("there is nothing to tabulate.")
+    return writers[format_](_grid(table, names))
+
+
+def _figure(table: Table) -> str:
+    return "mean" if "mean" in table.columns else "exponent"
+
+
+def _subject(table: Table) -> str:
+    if _figure(table) == "mean":
+        return final_words(table.quantity).capitalize()
+    return f"Exponent of mean {in_words(table.quantity)}"
+
+
+def _described(row: Row, name: str, names: Names) -> Any:
+    """A cell that says what a row is about."""
+    if name in PARTS:
+        return names.label(names.part(row, name))
+    if name == "baseline" and row.baseline:
+        # Without a label, a baseline keeps the name by which --baseline finds just that policy.
+        part = names.part(row.baseline, "policy")
+        return row["baseline"] if names.label(part) == str(part) else names.label(part)
+    return row.get(name)
+
+
+def _title_phrase(table: Table, name: str, value: Any) -> str:
+    if value is None or (value == "none" and name in ("adversary", "then")):
+        return ""
+    if name in _PHRASES:
+        return _PHRASES[name].format(value, seeds=_seeds_word(table, value))
+    return f", {phrase(name, value)}"
+
+
+def _seeds_word(table: Table, count: Any) -> str:
+    return ("ensemble" if all(map(statistics.is_split, table)) else "seed") + "s" * (count != 1)
+
+
+def _estimate(row: Row) -> tuple[str, str]:
+    """A row's mean or exponent, and its interval. With capped seeds the mean is only a bound."""
+    value, low, high = figures(
+        row["mean" if "mean" in row else "exponent"], row["low"], row["high"]
+    )
+    if row["low"] == -math.inf:
+        return ("-", "unknown") if row["high"] == math.inf else (f"≤ {value}", f"{high} or less")
+    if row["high"] == math.inf:
+        return f"≥ {value}", "-" if low == "-" else f"{low} or more"
+    return value, "-" if low == "-" else f"{low} to {high}"
+
+
+def _statistic(row: Row, name: str) -> str:
+    """A share to three places or more, a slope to two, and anything else to about three digits."""
+    value = row[name]
+    if name in statistics.SHARES:
+        return _rounded(value, max(_places(value, 2), 3))
+    if "mean" not in row:
+        return _rounded(value, 2)
+    places = _error_places(row["mean"], row["low"], row["high"])
+    text = _rounded(value, min(max(_places(value, 3), places), places + 2))
+    at_cap = row.get("capped") and name in statistics.QUANTILES and value == row["epochs"]
+    return f"≥ {text}" if at_cap else text
+
+
+def _is_misfit(row: Row) -> bool:
+    return row.get("fits") is False and math.isfinite(row["first_slope"])
+
+
+def _has_misfits(table: Table) -> bool:
+    return any(map(_is_misfit, table))
+
+
+def _interval_note(table: Table) -> str:
+    sources = f", over {', '.join(table.over)} and seeds both" if table.over else ""
+    return f"The ranges are {100 * table.confidence:g}% confidence intervals{sources}."
+
+
+def _caveats(table: Table) -> list[str]:
+    """What a reader must know of some of the rows."""
+    caveats = {
+        "A seed that hadn't stopped by T counts as T, so a mean with any is only a bound.": any(
+            math.isinf(row["low"]) or math.isinf(row["high"]) for row in table
+        ),
+        "Where no power law fits, only the slopes at the two ends are given.": _has_misfits(table),
+        "A split experiment's seeds are the means of ensembles, so their spread isn't given.": any(
+            map(statistics.is_split, table)
+        ),
+    }
+    return [caveat for caveat, applies in caveats.items() if applies]
+
+
+def _aligned(header: str, cells: list[str], mark: str) -> list[str]:
+    """The header and its cells at one width, with their marks, such as decimal points, in line."""
+    tails = [len(cell) - len(cell.partition(mark)[0]) for cell in cells]
+    longest = max(tails)
+    padded = [cell + " " * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]
+    width = max(len(header), *map(len, padded))
+    return [text.rjust(width) for text in (header, *padded)]
 
 
 class _Cell(NamedTuple):
     value: str
-    margin: str
+    detail: str  # in brackets after it
     bold: bool
 
 
@@ -74,81 +194,63 @@ class _Grid(NamedTuple):
     caption: str
 
 
-def for_a_paper(study: Study, lines: Sequence[Line], format_: str) -> str:
-    """A row for each policy, and a column for each graph and whatever else differs."""
-    writers = {"latex": _latex, "markdown": _markdown}
-    if format_ not in writers:
-        raise unknown("format", str(format_), writers)
-    if not lines:
-        raise FastwalkError("there is nothing to tabulate.")
-    return writers[format_](_grid(study, lines))
-
-
-def _grid(study: Study, lines: Sequence[Line]) -> _Grid:
-    quantity, words = study.quantity, [study.words(line.group) for line in lines]
+def _grid(table: Table, names: Names) -> _Grid:
+    words = [names.words(row) for row in table]
     shared = {
         kind: word
         for kind, word in words[0].items()
         if kind not in ("graph", "policy") and all(own.get(kind) == word for own in words)
     }
-    bases = [study.part(line.baseline, "policy") if line.baseline else None for line in lines]
+    bases = [names.part(row.baseline, "policy") if row.baseline else None for row in table]
     one_base = len(set(bases)) == 1
 
     # Cells are found by what they are, so that two with one label never replace each other.
-    names: dict[object, str] = {}
+    stubs: dict[object, str] = {}
     headings: dict[object, str] = {}
     columns: dict[object, dict[object, Row]] = defaultdict(dict)
-    for line, own, base in zip(lines, words, bases, strict=True):
-        identity = line.group.identity
-        row = identity.policy, base
-        column = identity.without(["policy"])
-        names[row] = study.label(own["policy"]) if "policy" in own else "all"
-        names[row] += f" − {study.label(base)}" if base and not one_base else ""
+    for row, own, base in zip(table, words, bases, strict=True):
+        line, column = (row.identity.policy, base), row.identity.without(["policy"])
+        stubs[line] = names.label(own["policy"]) if "policy" in own else "all"
+        stubs[line] += f" − {names.label(base)}" if base and not one_base else ""
         varying = (word for kind, word in own.items() if kind != "policy" and kind not in shared)
-        headings[column] = ", ".join(map(study.label, varying)) or "all graphs"
-        columns[column][row] = line.row
-    if len(names) * len(columns) > MAX_CELLS:
+        headings[column] = ", ".join(map(names.label, varying)) or "all graphs"
+        columns[column][line] = row
+    if len(stubs) * len(columns) > MAX_CELLS:
         raise FastwalkError(
-            f"{len(names):,} policies by {len(columns):,} columns are over the limit of "
+            f"{len(stubs):,} policies by {len(columns):,} columns are over the limit of "
             f"{MAX_CELLS:,} cells. Choose some experiments with --where, or select()."
         )
 
-    cells = [_cells(column, quantity) for column in columns.values()]
-    caption = subject(lines[0].row, quantity)
+    subject = _subject(table)
     if bases[0]:
-        caption += f" minus that of {study.label(bases[0])}" if one_base else " of each pair"
-    fewest, most = (end(line.row["seeds"] for line in lines) for end in (min, max))
-    seeds = f"{most:,} seed{'s' * (most != 1)}"
-    about = [caption, *map(study.label, shared.values())]
-    about.append(seeds if fewest == most else f"{fewest:,} to {seeds}")
-    if bases[0]:
-        bold = "Bold marks an interval that leaves out 0."
+        subject += f" minus that of {names.label(bases[0])}" if one_base else " of each pair"
+        bold = {row for row in table if row["low"] > 0 or row["high"] < 0}
+        marking = "Bold marks an interval that leaves out 0."
     else:
-        end = "highest" if quantity in _HIGHER_IS_BETTER else "lowest"
-        bold = f"Bold marks the {end} of each column."
-    if any(line.row.get("capped", 0) > 0 for line in lines):
-        bold += " A seed that hadn't stopped by T counts as T."
+        rivals = (table.with_rows(column.values()) for column in columns.values())
+        bold = {row for column in rivals for row in statistics.leaders(column)}
+        end = "highest" if table.quantity in statistics.HIGHER_IS_BETTER else "lowest"
+        marking = f"Bold marks the {end} of each column, and all that can't be told from it."
+    fewest, most = min(table.values("seeds")), max(table.values("seeds"))
+    seeds = f"{fewest:,} to " * (fewest < most) + f"{most:,} {_seeds_word(table, most)}"
+    about = ", ".join([subject, *map(names.label, shared.values()), seeds])
+    cells = {row: _cell(row, row in bold) for row in table}
     return _Grid(
         ["policy", *headings.values()],
-        [(name, [column.get(row) for column in cells]) for row, name in names.items()],
-        f"{', '.join(about)}. {interval_note(study)} {bold}",
+        [
+            (stub, [cells[column[line]] if line in column else None for column in columns.values()])
+            for line, stub in stubs.items()
+        ],
+        " ".join([f"{about}.", _interval_note(table), marking, *_caveats(table)]),
     )
 
 
-def _cells(column: dict[object, Row], quantity: str) -> dict[object, _Cell]:
-    """Those of a column's estimates that have a value."""
-    means = {key: row["mean" if "mean" in row else "exponent"] for key, row in column.items()}
-    means = {key: mean for key, mean in means.items() if math.isfinite(mean)}
-    best = (max if quantity in _HIGHER_IS_BETTER else min)(means.values(), default=None)
-    rounded = {key: tuple(figures(column[key]).values())[:2] for key in means}
-    winners = {rounded[key][0] for key, mean in means.items() if mean == best}
-    cells = {}
-    for key, (value, margin) in rounded.items():
-        row = column[key]
-        # A mean that prints as the best one does is bold too.
-        bold = row["low"] > 0 or row["high"] < 0 if "baseline" in row else value in winners
-        cells[key] = _Cell(value, "" if margin == "-" else margin, bold)
-    return cells
+def _cell(row: Row, bold: bool) -> _Cell | None:
+    if _is_misfit(row):
+        slopes = " then ".join(_statistic(row, name) for name in ("first_slope", "last_slope"))
+        return _Cell("no power law", slopes, bold)
+    value, ends = _estimate(row)
+    return None if value == "-" else _Cell(value, "" if ends == "-" else ends, bold)
 
 
 def _latex(grid: _Grid) -> str:
@@ -156,12 +258,15 @@ def _latex(grid: _Grid) -> str:
         # After the \\ that ends a row, LaTeX would take a [ or a * as part of that command.
         return re.sub(r"^\s*([\[*])", r"{\1}", latex_literal(words))
 
+    def with_mathematics(words: str, style: str = "%s") -> str:
+        words = re.sub(r"-?\d[\d,.]*", lambda n: f"${style % n[0].replace(',', '{,}')}$", words)
+        return words.replace("≥ $", r"$\geq ").replace("≤ $", r"$\leq ")
+
     def number(cell: _Cell | None) -> str:
         if cell is None:
             return "--"
-        value, margin = (digits.replace(",", "{,}") for digits in cell[:2])
-        value = rf"\mathbf{{{value}}}" if cell.bold else value
-        return rf"${value} \pm {margin}$" if margin else f"${value}$"
+        value = with_mathematics(cell.value, r"\mathbf{%s}" if cell.bold else "%s")
+        return f"{value} ({with_mathematics(cell.detail)})" if cell.detail else value
 
     header, *rows = (
         " & ".join(cells) + r" \\"
@@ -192,7 +297,7 @@ def _markdown(grid: _Grid) -> str:
         if cell is None:
             return "–"
         value = f"**{cell.value}**" if cell.bold else cell.value
-        return f"{value} ± {cell.margin}" if cell.margin else value
+        return f"{value} ({cell.detail})" if cell.detail else value
 
     header, *rows = _padded(
         [list(map(text, grid.header))]
@@ -206,6 +311,14 @@ def _markdown(grid: _Grid) -> str:
 def _padded(rows: list[list[str]]) -> list[list[str]]:
     first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
     return [[name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows]
+
+
+def _error_places(value: float, low: float, high: float) -> int:
+    """The decimal places that show two digits of the mean distance to an interval's ends."""
+    distances = [abs(end - value) for end in (low, high) if math.isfinite(end)]
+    error = sum(distances) / max(len(distances), 1)
+    # A smaller error than this is only the rounding of equal numbers.
+    return _places(error, 2) if error > 1e-12 * abs(value) else _places(value, 5)
 
 
 def _places(value: float, digits: int) -> int:

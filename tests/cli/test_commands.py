@@ -23,12 +23,12 @@ def table_of(capsys, *finals):
 @pytest.mark.parametrize(
     ("final", "cells"),
     [
-        # With two seeds, ± is 12.706 times half of their difference.
-        ([190_421.7, 191_121.7], "190,800 4,400 495 190,500 190,800 191,100"),
-        ([0.5121, 0.5141], "0.513 0.013 0.00141 0.512 0.513 0.514"),
-        ([-3.004, 3], "0 38 4.25 -2.70 0 2.70"),
-        ([100 / 3, 100 / 3 + 1e-14], "33.333 0 0 33.333 33.333 33.333"),
-        ([0, 0], "0 0 0 0 0 0"),
+        # With two seeds, each end is 12.706 times half of their difference from the mean.
+        ([190_421.7, 191_121.7], "190,800 186,300 to 195,200 495 190,500 190,800 191,100"),
+        ([0.5121, 0.5141], "0.513 0.500 to 0.526 0.00141 0.512 0.513 0.514"),
+        ([-3.004, 3], "0 -38 to 38 4.25 -2.70 0 2.70"),
+        ([100 / 3, 100 / 3 + 1e-14], "33.333 33.333 to 33.333 0 33.333 33.333 33.333"),
+        ([0, 0], "0 0 to 0 0 0 0 0"),
         ([12.3456789, np.nan], "12.346 - - 12.346 12.346 12.346"),
         ([np.nan, np.nan], "- - - - - -"),
     ],
@@ -38,10 +38,10 @@ def test_a_table_shows_the_digits_that_its_error_allows(capsys, final, cells):
 
 
 def test_a_table_says_once_what_all_rows_share_and_lines_up_its_points(capsys):
-    title, header, _, first, second, note = table_of(capsys, [1, 1.002], [1000, 1000.2])
+    title, header, _, first, second = table_of(capsys, [1, 1.002], [1000, 1000.2])
     assert title == "Final regret on g, T = 1,000, 2 seeds"
-    assert header.split() == ["policy", "mean", "±", "sd", "q05", "median", "q95"]
-    assert first.index(".") == second.index(".") and "95%" in note
+    assert header.split() == ["policy", "mean", "95%", "interval", "sd", "q05", "median", "q95"]
+    assert first.index(".") == second.index(".") and first.index(" to ") == second.index(" to ")
     title, header, *_ = table_of(capsys, [1, 2], [1, np.nan])
     assert "seeds" in header and "seeds" not in title
 
@@ -86,6 +86,8 @@ def test_summarys_other_tables(swept):
     table = cli("summary", swept.path, *where, "--baseline", "ucb", "--confidence", 0.9).stdout
     assert table.startswith("Final regret minus that of ucb on ring:nodes=5") and "90%" in table
     assert "exponent" in cli("summary", swept.path, "--against", "nodes").stdout
+    assert "over 12.5" in cli("summary", swept.path, "--above", 12.5).stdout
+    assert "plain summary" in cli("summary", swept.path, "--above", 1, "--exponents").stderr
     assert "KEY=VALUE" in cli("summary", swept.path, "-w", "ucb").stderr
 
 

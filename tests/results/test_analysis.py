@@ -11,7 +11,7 @@ from scipy import stats
 
 from fastwalk import run
 from fastwalk.errors import FastwalkError
-from fastwalk.results import contents, labelled, load, outcome
+from fastwalk.results import contents, estimates, labelled, load, outcome
 from tests.common import made_up
 from tests.results.invented import experiment, invent
 
@@ -33,7 +33,7 @@ def test_a_summary_counts_finished_seeds_only(small_pieces):
     regret[[0, 50, 51, 199]] = regret[100:160] = np.nan
     final = regret[~np.isnan(regret[:, 0]), -1]
     row = made_up(("p", EPOCH, regret, {})).summary(confidence=0.9).iloc[0]
-    low, high = stats.ttest_1samp(final, 0).confidence_interval(0.9)
+    *_, low, high, _ = estimates.interval(final, 0.9, (0, np.inf))
     expected = {"seeds": 136, "mean": final.mean(), "se": stats.sem(final), "low": low}
     expected |= {"high": high, "sd": stats.tstd(final), "median": np.median(final)}
     expected |= {"q05": np.percentile(final, 5), "q95": np.percentile(final, 95)}
@@ -60,6 +60,8 @@ def test_statistics_in_pieces_match_numpy_even_far_from_zero(small_pieces):
     assert list(found.index) == EPOCH
     np.testing.assert_allclose(found["mean"], np.nanmean(regret, 0), rtol=1e-14)
     np.testing.assert_allclose(found["sd"], np.nanstd(regret, 0, ddof=1), rtol=1e-6)
+    whole = estimates.interval(regret.T)
+    np.testing.assert_allclose(found["high"] - 1e9, whole.high - 1e9, rtol=1e-5)
     np.testing.assert_array_equal(found[[0.1, 1]].T, np.nanquantile(regret, [0.1, 1], 0))
 
 
@@ -69,9 +71,11 @@ def test_differences_pair_seeds():
     base[:10] = better[190:] = np.nan
     results = made_up(("a", EPOCH, base, {}), ("b", EPOCH, better, {}), ("c", [1, 2, 3], base, {}))
     (row,) = results.differences().to_dict("records")
-    paired = stats.ttest_rel(better[10:190, -1], base[10:190, -1])
+    paired = estimates.difference(better[10:190, -1], base[10:190, -1])
     assert (row["policy"], row["baseline"], row["seeds"]) == ("b", "a", 180)
-    assert (row["low"], row["high"]) == pytest.approx(tuple(paired.confidence_interval()))
+    assert (row["low"], row["high"]) == pytest.approx((paired.low, paired.high))
+    assert row["se"] == pytest.approx(stats.sem((better - base)[10:190, -1]))
+    assert row["high"] < 0  # which only pairing can show
     assert row["share_lower"] == np.mean(better[10:190, -1] < base[10:190, -1])
     assert results.differences("b")["mean"].item() == -row["mean"]
     with pytest.raises(FastwalkError, match="nothing to compare"):
@@ -99,7 +103,32 @@ def test_exponent_intervals_cover_the_truth_though_seeds_are_correlated(over):
         covered.append(row["low"] < 0.5 < row["high"])
         errors.append((row["exponent"] - 0.5) / row["se"])
     assert np.mean(covered) > 0.9
-    assert np.std(errors) == pytest.approx(1, abs=0.15)
+    assert np.nanstd(errors) == pytest.approx(1, abs=0.15)
+    assert np.isnan(errors).mean() < 0.03  # a true power law is seldom said not to fit
+
+
+@pytest.mark.parametrize("over", ["checkpoints", "horizons"])
+def test_no_exponent_is_given_where_no_power_law_fits(over):
+    means, epoch = np.array([164, 293, 368, 247, 196]), 100 * 2 ** np.arange(5)
+    luck = np.random.default_rng(0).exponential(size=(300, 5))
+    regret = means * luck / luck.mean(axis=0)
+    if over == "checkpoints":
+        results = made_up(("p", epoch, regret, {}))
+    else:
+        results = made_up(*(("p", [T], regret[:, [i]], {}) for i, T in enumerate(epoch)))
+    (row,) = results.exponents(since=1).to_dict("records")
+    assert not row["fits"] and np.isnan([row["exponent"], row["low"], row["high"]]).all()
+    assert (row["first_slope"], row["last_slope"]) == pytest.approx(np.log2([293 / 164, 196 / 247]))
+
+
+def test_an_exponent_uses_every_seed_of_experiments_with_unlike_numbers_of_them():
+    few, many = 10 * noise(2000, seed=1)[:, :1], 100 * noise(2000, seed=2)[:, :1]
+    few[200:] = np.nan
+    (row,) = made_up(("p", [1], few, {}), ("p", [100], many, {})).exponents().to_dict("records")
+    few = few[:200]
+    assert row["exponent"] == pytest.approx(np.log(many.mean() / few.mean()) / np.log(100))
+    errors = [stats.sem(side).item() / side.mean() for side in (few, many)]
+    assert row["se"] == pytest.approx(np.hypot(*errors) / np.log(100), rel=0.05)
 
 
 def test_exponents_since_and_against_a_parameter():
@@ -214,3 +243,34 @@ def test_rules_are_paired_only_at_one_delta():
     assert results.differences("a:delta=0.01")["mean"].tolist() == [5]
     with pytest.raises(FastwalkError, match="no two policies share a graph, horizon, δ and ε"):
         results[:2].differences()
+
+
+def test_a_mean_over_capped_seeds_is_only_a_lower_bound():
+    stopped = np.array([[40, 50, 60, 70], [90, 0, 0, 0], [10, 0, 20, 30]])
+    results = invent(
+        *(experiment(np.ones(4), name) for name in "abc"), stopped=stopped, shortfall=0.0 * stopped
+    )
+    summary = results.summary()
+    assert summary["capped"].tolist() == [0, 0.75, 0.25]
+    assert np.isinf(summary["high"]).tolist() == [False, True, True]
+    ends = np.isinf(results.differences()[["low", "high"]].values).tolist()
+    assert ends == [[False, True], [False, True], [True, True]]
+    assert np.isinf(results.differences("b")["low"]).all()
+    table = results.table()
+    assert "≥ 98" in table and "or more" in table and "only a bound" in table
+    assert "**55**" in table  # a lower bound of 40 doesn't take the lead from it
+    with pytest.raises(FastwalkError, match="capped at T = 100"):
+        results.summary(above=100)
+
+
+def test_the_share_above_a_threshold_has_the_exact_binomial_interval():
+    regret = noise()
+    regret[:20] = np.nan
+    results = made_up(("p", EPOCH, regret, {}))
+    for threshold in 0, regret[20, -1], 5, 1e9:
+        row = results.summary(above=threshold, confidence=0.9).iloc[0]
+        truth = stats.binomtest(np.count_nonzero(regret[20:, -1] > threshold), 180)
+        expected = truth.statistic, *truth.proportion_ci(0.9)
+        assert tuple(row[["above", "above_low", "above_high"]]) == pytest.approx(expected)
+    with pytest.raises(FastwalkError, match="--above takes a number"):
+        results.summary(above=np.nan)

@@ -95,7 +95,7 @@ def test_a_condition_acts_like_any_parameter(name, changed, wanted, label, capsy
         *(experiment([1, 2], "a"), experiment([2, 4], "b")),
         *(experiment([5, 7], "a", **changed), experiment([9, 9], "b", **changed)),
     )
-    assert results.swept == (name,) and name in list(results.summary())[13:]
+    assert results.swept == (name,) and name in list(results.summary())[4:6]
     assert list(results.select({name: wanted}).summary()["mean"]) == [6, 9]
     assert list(results.differences()["mean"]) == [1.5, 3]
     assert list(results.summary(over=list(changed))["mean"]) == [3.75, 6]
@@ -119,22 +119,6 @@ def test_results_without_conditions_say_nothing_of_them():
     ]
     assert results.select(period=2)[0].adversary_name == "switch:period=2"
     assert len(results.select(delay=0, batch=1, then=None)) == 2
-
-
-def test_an_old_experiment_has_the_default_of_a_parameter_that_came_later():
-    results = invent(experiment([1, 2], "ucb-v"), experiment([3, 4], "ucb-v:scale=2"))
-    assert list(results.summary()["policy.scale"]) == [1, 2]
-    assert "ucb-v:scale=1" in results.table()
-
-
-def test_a_parameter_that_came_later_changes_no_analysis_until_it_is_given():
-    default = {"defaults": {"policy.scale": 1.0}}
-    tuned, plain = experiment([1, 2], "ucb:scale=0.1"), experiment([3, 4], "ucb-v", **default)
-    results = invent(tuned, plain)
-    assert results.swept == () and "policy.scale" not in results.summary()
-    results = invent(tuned, plain, experiment([5, 6], "ucb", **default))
-    assert list(results.select(scale=1).summary()["policy"]) == ["ucb"]
-    assert list(results.exponents("scale")["policy"]) == ["ucb"]
 
 
 def test_plug_ins_of_one_name_go_by_their_files(tmp_path):

@@ -41,25 +41,35 @@ def results():
 def test_policies_by_graphs_with_the_best_in_bold(results):
     assert cells(results.table(labels={"ucb": "UCB", "grid": "Grid"})) == [
         ["policy", "ring", "Grid"],
-        ["UCB (scale=1)", "1,200 ± 13", "–"],
-        ["UCB (scale=0.1)", "**30** ± 13", "70 ± 13"],
-        ["greedy", "40 ± 13", "**-5** ± 13"],
+        ["UCB (scale=1)", "1,200 (1,187 to 1,213)", "–"],
+        ["UCB (scale=0.1)", "**30** (17 to 43)", "70 (57 to 83)"],
+        ["greedy", "40 (27 to 53)", "**-5** (-18 to 8)"],
     ]
-    assert "Final regret, T = 100, 2 seeds. ± gives the 95%" in results.table()
+    assert "Final regret, T = 100, 2 seeds. The ranges are 95%" in results.table()
     assert ["**" in row[1] for row in cells(results.table(quantity="reward"))[1:]] == [0, 0, 1]
     lines = [" ".join(line.split()) for line in results.table("latex").splitlines()]
     assert lines[2:] == [
         *(r"\begin{tabular}{lrr}", r"\toprule", r"policy & ring & grid \\", r"\midrule"),
-        r"ucb:scale=1 & $1{,}200 \pm 13$ & -- \\",
-        r"ucb:scale=0.1 & $\mathbf{30} \pm 13$ & $70 \pm 13$ \\",
-        r"greedy & $40 \pm 13$ & $\mathbf{-5} \pm 13$ \\",
+        r"ucb:scale=1 & $1{,}200$ ($1{,}187$ to $1{,}213$) & -- \\",
+        r"ucb:scale=0.1 & $\mathbf{30}$ ($17$ to $43$) & $70$ ($57$ to $83$) \\",
+        r"greedy & $40$ ($27$ to $53$) & $\mathbf{-5}$ ($-18$ to $8$) \\",
         *(r"\bottomrule", r"\end{tabular}"),
     ]
 
 
 def test_differences_are_bold_where_their_interval_leaves_out_0():
     results = invent(*map(experiment, ([0, 0], around(12), around(-14)), "abc"))
-    assert cells(results.table(baseline="a"))[1:] == [["b", "12 ± 13"], ["c", "**-14** ± 13"]]
+    assert cells(results.table(baseline="a"))[1:] == [
+        ["b", "12 (-1 to 25)"],
+        ["c", "**-14** (-27 to -1)"],
+    ]
+
+
+def test_bold_marks_all_that_pairing_cannot_tell_from_the_best():
+    shared, *own = np.random.default_rng(0).normal(size=(4, 200))
+    regret = 1000 + 100 * shared + own + np.array([[0], [0.1], [3]])
+    rows = cells(invent(*map(experiment, regret, "abc")).table())[1:]
+    assert ["**" in cell for _, cell in rows] == [True, True, False]
 
 
 def test_names_stay_text(results):
@@ -85,6 +95,8 @@ def test_the_command_prints_each_kind_of_table(swept):
     assert printed()[0][1:3] == ["ring:nodes=5, T = 100", "ring:nodes=5, T = 1,000"]
     assert printed("--over", "nodes", "-w", "T=100", "--label", "ring", "Rings")[0][1:] == ["Rings"]
     assert printed("--exponents")[0] == ["policy", "ring:nodes=5", "ring:nodes=9"]
+    assert "T =" not in cli("summary", swept.path, "--format", "markdown", "--exponents").stdout
+    assert printed("--against", "nodes")[0][1] == "ring, T = 100"
     assert printed("--differences")[-1][0] == "ucb:scale=1 − ucb:scale=0.1"
     assert "Did you mean 'ring'" in cli("summary", swept.path, "--label", "rinq", "x").stderr
 
@@ -93,8 +105,8 @@ def test_a_table_and_a_refused_plot_load_no_large_library(swept):
     code = f"""
 import sys
 from fastwalk import FastwalkError, load
-from fastwalk.cli.summary_table import print_summary
-from fastwalk.results.plots import arrangement
+from fastwalk.cli.results import print_summary
+from fastwalk.plots import arrangement
 
 results, arrangement.MAX_SERIES = load({str(swept.path)!r}), 1
 print_summary(results, "table")

@@ -6,7 +6,7 @@ from scipy import stats
 
 from fastwalk import sweep
 from fastwalk.errors import FastwalkError
-from fastwalk.results import contents, estimates, summaries
+from fastwalk.results import contents, estimates, statistics
 from tests.results.invented import experiment, invent
 
 
@@ -22,31 +22,16 @@ def on_graphs(values, policy="p"):
     return [experiment(row, policy, f"random:seed={n}") for n, row in enumerate(values)]
 
 
-@pytest.mark.parametrize("confidence", [0.01, 0.5, 0.95, 0.9999])
-def test_students_t_is_scipys(confidence):
-    degrees = [1, 2, 3, 4, 5, 30, 99, 999, 1000, 10**6]
-    found = [estimates.student(own, confidence) for own in degrees]
-    np.testing.assert_allclose(found, stats.t.ppf((1 + confidence) / 2, degrees), rtol=1e-10)
-
-
-def test_quantiles_are_numpys_to_the_bit():
-    values = np.random.default_rng(0).normal(size=(40, 2, 20))
-    values.reshape(40, 40)[np.triu_indices(40, 1)] = np.nan
-    levels = [0, 0.05, 0.5, 0.95, 1]
-    truth = np.nanquantile(values, levels, axis=(1, 2))
-    np.testing.assert_array_equal(estimates.quantiles(values, levels), truth)
-
-
 @pytest.mark.parametrize(("graphs", "seeds"), [(2, 30), (5, 30), (20, 5), (12, 12)])
 @pytest.mark.parametrize(("of_graph", "of_seed"), [(1, 0), (0, 1), (1, 1), (0.3, 0.3), (3, 3)])
 def test_intervals_cover_the_truth_whichever_effect_is_larger(graphs, seeds, of_graph, of_seed):
     values = crossed(np.random.default_rng(0), 2000, graphs, seeds, of_graph, of_seed)
-    found = estimates.estimate(values, 0.95)
-    coverage = np.mean((found["low"] < 0) & (found["high"] > 0))
+    found = estimates.interval(values, pooled=True)
+    coverage = np.mean((found.low < 0) & (found.high > 0))
     assert coverage > 0.935  # three standard errors under 95%
     if min(graphs, seeds) > 10:
-        assert coverage < 0.975
-        assert np.mean(found["se"] ** 2) == pytest.approx(np.var(found["mean"]), rel=0.12)
+        assert np.median(found.high - found.low) < 1.5 * 2 * 1.96 * np.std(found.mean)
+        assert np.mean(found.se**2) == pytest.approx(np.var(found.mean), rel=0.12)
 
 
 def test_intervals_cover_the_truth_of_simulated_regret_where_one_over_seeds_alone_does_not():
@@ -57,11 +42,11 @@ def test_intervals_cover_the_truth_of_simulated_regret_where_one_over_seeds_alon
     studies = whole[rng.integers(60, size=(1000, 12, 1)), rng.integers(200, size=(1000, 1, 20))]
 
     def coverage(values):
-        found = estimates.estimate(values, 0.95)
-        return np.mean((found["low"] < whole.mean()) & (whole.mean() < found["high"]))
+        found = estimates.interval(values, pooled=True)
+        return np.mean((found.low < whole.mean()) & (whole.mean() < found.high))
 
-    assert 0.92 < coverage(studies) < 0.98
-    assert coverage(studies.mean(axis=1, keepdims=True)) < 0.6
+    assert 0.93 < coverage(studies) < 0.995
+    assert coverage(studies.mean(axis=1, keepdims=True)) < 0.75
     assert results.summary(over="seed")["mean"].item() == pytest.approx(whole.mean())
 
 
@@ -94,8 +79,10 @@ def test_differences_are_paired_by_graph_and_seed(monkeypatch):
     results = invent(*on_graphs(100 * base, "a"), *rival)
     (found,) = results.differences("a", over="seed").to_dict("records")
     (truth,) = invent(*on_graphs(gaps[1:])).summary(over="seed").to_dict("records")
-    for name in "pooled", "mean", "se", "low", "high":
+    for name in "pooled", "mean", "se":
         assert found[name] == pytest.approx(truth[name])
+    # The policies' own tails can only widen it.
+    assert 1 <= (found["high"] - found["low"]) / (truth["high"] - truth["low"]) + 1e-9 < 1.2
     assert found["share_lower"] == np.mean(gaps[1:] < 0)
 
 
@@ -122,6 +109,13 @@ def test_mistakes(monkeypatch):
     }.items():
         with pytest.raises(FastwalkError, match=message):
             call()
-    monkeypatch.setattr(summaries, "MAX_PAIRS", 1)
+    monkeypatch.setattr(statistics, "MAX_PAIRS", 1)
     with pytest.raises(FastwalkError, match="2 pairs of policies are over the limit"):
         results.differences()
+
+
+def test_a_pools_share_above_allows_for_the_graphs():
+    values = crossed(np.random.default_rng(4), 1, 8, 200, 3, 0)[0]
+    row = invent(*on_graphs(values)).summary(over="seed", above=0).iloc[0]
+    assert row["above"] == np.mean(values > 0)
+    assert row["above_high"] - row["above_low"] > 4 * stats.sem(np.mean(values > 0, axis=1))

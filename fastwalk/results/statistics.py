@@ -1,0 +1,325 @@
+"""The statistics of a table of experiments: summaries, paired differences, ties and curves.
+
+A statistic is a function from a `Batch` of rows to some columns. To add one, write it here and list
+it in `summary` or `differences`. DataFrames, CSV, JSON and the printed table all show it then.
+"""
+
+import functools
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastwalk.arrays import Flags, Floats
+from fastwalk.errors import FastwalkError
+from fastwalk.results import estimates, outcome
+from fastwalk.results.contents import pieces
+from fastwalk.results.outcome import Outcome, entry_of
+from fastwalk.results.table import Row, Table
+
+Columns = dict[str, Any]
+
+MAX_PAIRS = 500_000
+HIGHER_IS_BETTER = ("reward", "best")
+QUANTILES = {"q05": 0.05, "median": 0.5, "q95": 0.95}
+SHARES = ("share_lower", "error", "capped", "above", "above_low", "above_high")
+"""The columns that are shares of the seeds. The others are in the quantity's own units."""
+NOTES = {
+    "error": "error is the share of seeds that named a wrong node, capped or not.",
+    "capped": "capped is the share that hadn't stopped by T.",
+    "above": "above is the share of seeds that ended over {threshold:,g}, with its interval.",
+}
+"""What a printed table says of its columns. Braces name a cell."""
+
+_ROUNDING = 1e-9  # A gap that is within this share of epsilon counts as equal to it.
+_RULE_TARGETS = ("policy.delta", "policy.epsilon")
+
+
+class Batch(NamedTuple):
+    """Rows that are worked on together, and their seeds' final values."""
+
+    table: Table
+    values: Floats  # [row, pooled experiment, seed], and NaN where a seed doesn't count
+    baselines: Floats | None  # the same of the rows' baselines, if they have them
+
+
+def summary(table: Table, above: float | None = None) -> Table:
+    """Add the mean of the final values, with its interval, and their spread."""
+    statistics: list[Callable[[Batch], Columns]] = [_mean, _quantiles]
+    if table.quantity == "stopped":
+        statistics.append(_errors)
+    if above is not None:
+        _check_threshold(table, above)
+        table = table.with_rows(row.plus({"threshold": above}) for row in table)
+        statistics.append(functools.partial(_share_above, above))
+    return _with_statistics(table, table.settings, statistics)
+
+
+def differences(table: Table, baseline: str | None) -> Table:
+    """Policy minus baseline, seed by seed, wherever all else was the same for both."""
+    graph, policy, *others = table.settings
+    settings = graph, policy, "baseline", *others
+    return _with_statistics(comparisons(table, baseline), settings, [_mean, _share_lower])
+
+
+def _mean(batch: Batch) -> Columns:
+    """The mean and its interval, which has no end on a side where seeds were capped."""
+    table, values, baselines = batch
+    bounds = np.array([_bounds(row, table.quantity) for row in table]).T
+    if baselines is None:
+        found = estimates.interval(values, table.confidence, tuple(bounds), pooled=True)
+    else:
+        found = estimates.difference(
+            values, baselines, table.confidence, tuple(bounds), pooled=True
+        )
+    if table.quantity == "stopped":
+        found.high[[is_capped(row) for row in table]] = math.inf
+        found.low[
+            [row.baseline is not None and is_capped(row.baseline) for row in table]
+        ] = -math.inf
+    return found._asdict() | {"sd": _of_single_seeds(table, found.sd)}
+
+
+def _quantiles(batch: Batch) -> Columns:
+    found = estimates.quantiles(batch.values, list(QUANTILES.values()))
+    return dict(zip(QUANTILES, _of_single_seeds(batch.table, found), strict=True))
+
+
+def _share_lower(batch: Batch) -> Columns:
+    """The share of seeds in which the policy ended below its baseline."""
+    gaps = batch.values - batch.baselines
+    return {"share_lower": _of_single_seeds(batch.table, _share(gaps < 0, gaps))}
+
+
+def _errors(batch: Batch) -> Columns:
+    """The shares of a rule's seeds that named a wrong node, and that never stopped.
+
+    A node is wrong if it is over epsilon below the best. A seed that never stopped names one too.
+    """
+    pools, shape = [row.outcomes for row in batch.table], batch.values.shape
+    epsilon = [[[o.parameters.get("policy.epsilon", 0)] for o in pool] for pool in pools]
+    stopped, shortfall = (
+        outcome.columns_of([*itertools.chain(*pools)], name, slice(None), shape[2]).reshape(shape)
+        for name in ("stopped", "shortfall")
+    )
+    wrong = shortfall > np.array(epsilon, float) * (1 + _ROUNDING)
+    return {"error": _share(wrong, batch.values), "capped": _share(stopped == 0, batch.values)}
+
+
+def _share_above(threshold: float, batch: Batch) -> Columns:
+    """The share of seeds over a threshold, with an exact interval. A pool's allows for graphs."""
+    confidence = batch.table.confidence
+    flags = np.where(np.isnan(batch.values), np.nan, batch.values > threshold)
+    found = estimates.interval(flags, confidence, (0, 1), pooled=True)
+    trials = np.count_nonzero(~np.isnan(flags), axis=(1, 2))
+    low, high = estimates.share_interval(np.nansum(flags, axis=(1, 2)), trials, confidence)
+    pooled = trials > found.seeds
+    low = np.where(pooled, np.minimum(low, found.low), low)
+    high = np.where(pooled, np.maximum(high, found.high), high)
+    return {"above": found.mean, "above_low": low, "above_high": high}
+
+
+def _pool_size(batch: Batch) -> Columns:
+    values = batch.values if batch.baselines is None else batch.values - batch.baselines
+    return {"pooled": (~np.isnan(values)).any(axis=2).sum(axis=1)}
+
+
+def comparisons(table: Table, baseline: str | None) -> Table:
+    """A row for each policy and baseline, whose experiments pair off. Nothing is read yet."""
+    if any(name.partition(".")[0] == "policy" for name in table.over):
+        raise FastwalkError("differences are between policies, so policies can't be pooled.")
+    rows = []
+    for row, base in _rivals(table, baseline):
+        ours = row.outcomes
+        if table.over:
+            own, theirs = _by_setting(row), _by_setting(base)
+            ours = [own[setting] for setting in own if setting in theirs]
+            paired = [theirs[setting] for setting in own if setting in theirs]
+            base = Row(base.identity, paired, base.cells, base.over)
+        if ours:
+            cells = {**row.cells, "baseline": base["policy"]}
+            rows.append(Row(row.identity, ours, cells, row.over, base))
+    if not rows:
+        shared = "horizon, δ and ε" if table.of_rules else "adversary and horizon"
+        raise FastwalkError(
+            f"there is nothing to compare: no two policies share a graph, {shared}."
+        )
+    return table.with_rows(rows)
+
+
+def leaders(table: Table) -> list[Row]:
+    """Of summaries or exponents, the best row and all that can't be told from it.
+
+    A mean over capped seeds is only a lower bound, so it may tie with the best but never leads.
+    """
+    sign = -1 if table.quantity in HIGHER_IS_BETTER else 1
+    figure = "mean" if "mean" in table.columns else "exponent"
+    rows = [row for row in table if math.isfinite(row[figure])]
+    exact = [row for row in rows if row["high"] != math.inf]
+    if not exact:
+        return []
+    best = min(sign * row[figure] for row in exact)
+    ahead = [row for row in rows if sign * row[figure] < best]
+    rows = [row for row in rows if sign * row[figure] >= best]
+    if figure == "exponent":
+        samples = {row: sign * row.slopes for row in rows if row.slopes is not None}
+        bounds = estimates.UNBOUNDED
+    else:
+        samples = {}
+        for batch in _batches(table.with_rows(rows)):
+            samples.update(zip(batch.table, sign * batch.values, strict=True))
+        ends = sign * np.array([_bounds(row, table.quantity) for row in rows])
+        bounds = ends.min(), ends.max()
+    flags = estimates.tied(list(samples.values()), table.confidence, bounds)
+    return [*ahead, *itertools.compress(samples, flags)]
+
+
+def curve(row: Row, quantity: str, confidence: float = 0.95, spread: bool = False) -> Columns:
+    """The mean, its interval and the sd at each checkpoint, and with `spread` the quantiles."""
+    first, *others = row.outcomes
+    levels = QUANTILES if spread else {}
+    if not others:  # its seeds can be read piece by piece
+        found = outcome.moments(first, quantity, list(levels.values()), confidence)
+        return found | {name: found[level] for name, level in levels.items()}
+    if any((other.epoch != first.epoch).any() for other in others):
+        raise FastwalkError("curves with different checkpoints can't be pooled.")
+    parts, seeds = [], max(outcome.extents(row.outcomes).values())
+    for piece in pieces(range(len(first.epoch)), len(row.outcomes) * seeds):
+        values = outcome.columns_of(row.outcomes, quantity, piece, seeds)
+        values = estimates.balanced(values.transpose(2, 0, 1))
+        bounds = _bounds(row, quantity, first.epoch[piece])
+        parts.append(estimates.interval(values, confidence, bounds, pooled=True)._asdict())
+        if spread:
+            quantiles = estimates.quantiles(values, list(levels.values()))
+            parts[-1].update(zip(levels, quantiles, strict=True))
+    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    withheld = ("sd", *levels) if is_split(row) else ()
+    return found | {name: np.full(len(first.epoch), np.nan) for name in withheld}
+
+
+def final_values(row: Row, quantity: str) -> Floats:
+    """The final value of every seed that counts in a row."""
+    if is_split(row):
+        raise _needs_single_seeds("the spread of seeds", row)
+    values = estimates.balanced(outcome.finals(row.outcomes, quantity))
+    return values[~np.isnan(values)]
+
+
+def is_split(row: Row) -> bool:
+    """Whether each of its seeds stands for an ensemble's mean."""
+    return outcome.is_split(row.outcomes[0])
+
+
+def is_capped(row: Row) -> bool:
+    """Whether any seed of a rule hadn't stopped by the horizon."""
+    return bool((outcome.columns_of(row.outcomes, "stopped", slice(None)) == 0).any())
+
+
+def _with_statistics(
+    table: Table, settings: Sequence[str], statistics: Sequence[Callable[[Batch], Columns]]
+) -> Table:
+    """The table with these statistics' columns, to be reported after `settings`."""
+    statistics = [*statistics, _pool_size] if table.over else statistics
+    columns: Columns = {}
+    found = {}
+    for batch in _batches(table):
+        for statistic in statistics:
+            columns |= statistic(batch)
+        by_row = zip(*(column.tolist() for column in columns.values()), strict=True)
+        for row, cells in zip(batch.table, by_row, strict=True):
+            found[row] = row.plus(dict(zip(columns, cells, strict=True)))
+    return table.with_rows([found[row] for row in table], [*settings, *columns])
+
+
+def _batches(table: Table) -> Iterator[Batch]:
+    """Read the rows: those of one shape together, as many as fit in a piece of memory."""
+    sides = {row: [row, row.baseline] if row.baseline else [row] for row in table}
+    extents = outcome.extents([o for row in table for side in sides[row] for o in side.outcomes])
+    by_shape = defaultdict(list)
+    for row in table:
+        seeds = min(max(extents[o] for o in side.outcomes) for side in sides[row])
+        by_shape[len(row.outcomes), seeds].append(row)
+    for (size, seeds), rows in by_shape.items():
+        for piece in pieces(range(len(rows)), 8 * size * seeds):
+            own = _finals([row.outcomes for row in rows[piece]], table.quantity, seeds)
+            bases = [row.baseline.outcomes for row in rows[piece] if row.baseline]
+            baselines = _finals(bases, table.quantity, seeds) if bases else None
+            yield Batch(table.with_rows(rows[piece]), own, baselines)
+
+
+def _finals(pools: Sequence[Sequence[Outcome]], quantity: str, seeds: int) -> Floats:
+    """[pool, experiment, seed], reading an experiment once however many pools it is in."""
+    places = {o: place for place, o in enumerate(dict.fromkeys(itertools.chain(*pools)))}
+    values = outcome.finals(list(places), quantity, seeds)
+    return estimates.balanced(values[[[places[o] for o in pool] for pool in pools]])
+
+
+def _bounds(row: Row, quantity: str, epoch: Any = None) -> estimates.Bounds:
+    """Bounds that hold for all of a row's experiments. They hold for a baseline's too."""
+    floors, ceilings = zip(
+        *(outcome.bounds(entry_of(o), quantity, epoch) for o in row.outcomes), strict=True
+    )
+    return functools.reduce(np.minimum, floors), functools.reduce(np.maximum, ceilings)
+
+
+def _share(flags: Flags, values: Floats) -> Floats:
+    """For each row, the share of its seeds that are flagged."""
+    counted = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.asarray((flags & counted).sum(axis=(1, 2)) / counted.sum(axis=(1, 2)))
+
+
+def _of_single_seeds(table: Table, figures: Floats) -> Floats:
+    """Withhold a figure of each row where ensembles hide the single seeds."""
+    return np.where([is_split(row) for row in table], np.nan, figures)
+
+
+def _needs_single_seeds(what: str, row: Row) -> FastwalkError:
+    return FastwalkError(
+        f"{what} needs single seeds, and {row.outcomes[0]} has the means of ensembles. "
+        "Run it without --split."
+    )
+
+
+def _check_threshold(table: Table, threshold: float) -> None:
+    if not isinstance(threshold, int | float | np.number) or not math.isfinite(threshold):
+        raise FastwalkError(f"--above takes a number, not {threshold!r}.")
+    for row in table:
+        if is_split(row):
+            raise _needs_single_seeds("--above", row)
+        if table.quantity == "stopped" and threshold >= row["epochs"] and is_capped(row):
+            raise FastwalkError(
+                f"some seeds were capped at T = {row['epochs']:,}, so --above must be under that."
+            )
+
+
+def _by_setting(row: Row) -> dict[Any, Outcome]:
+    """A pool's experiments, by all but their policy."""
+    return {entry_of(o).identity.without(["policy"]): o for o in row.outcomes}
+
+
+def _rivals(table: Table, baseline: str | None) -> Iterator[tuple[Row, Row]]:
+    """Each row with the baseline to set it against. Without a baseline, every pair."""
+    # A rule's δ and ε say what is asked of it, so only rules that share them are rivals.
+    targets = _RULE_TARGETS if table.of_rules else ()
+    bases = set(table)
+    if baseline is not None:
+        exact = {row for row in table if str(row.identity.without(targets).policy) == baseline}
+        bases = exact or set(table.where("policy", baseline))
+    rivalries = defaultdict(list)
+    for row in table:
+        rivalries[row.identity.without(["policy"]), *map(row.get, targets)].append(row)
+    counts = [(len(rivals), len(bases.intersection(rivals))) for rivals in rivalries.values()]
+    if (pairs := sum(own * (size - 1) - math.comb(own, 2) for size, own in counts)) > MAX_PAIRS:
+        raise FastwalkError(
+            f"{pairs:,} pairs of policies are over the limit of {MAX_PAIRS:,}. Name one policy "
+            "with --baseline, or choose some experiments with --where, or select()."
+        )
+    for rivals in rivalries.values():
+        for place, base in enumerate(rivals):
+            if base in bases:
+                before = itertools.filterfalse(bases.__contains__, rivals[:place])
+                yield from ((row, base) for row in (*before, *rivals[place + 1 :]))
