@@ -52,7 +52,15 @@ class WalkEnv(gymnasium.Env[Ints, Any]):
     ) -> None:
         epochs = specs.count(epochs, "epochs", most=MOST_EPOCHS)
         # The engine wants a policy. This one is never asked to select.
-        [experiment] = choose(graph, "uniform", adversary, epochs, playable, then, period)
+        experiment = choose(
+            graph,
+            "uniform",
+            adversary=adversary,
+            epochs=epochs,
+            playable=playable,
+            then=then,
+            period=period,
+        )
         self._job = TracedJob(experiment, specs.count(seed, "seed", 0), np.arange(1, epochs + 1))
         self._job.warn()
         self.labels = tuple(self._job.labels)

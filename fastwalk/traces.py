@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import functools
 import io
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,8 +25,7 @@ from fastwalk.jit import cache, jitable
 from fastwalk.jit.parts import Axes, Code, Packed, Part
 from fastwalk.plots import traces as picture
 from fastwalk.runner.experiments import GraphSpec, choose
-from fastwalk.runner.options import Sampling
-from fastwalk.strategies.adversary import Adversary
+from fastwalk.runner.options import Conditions, Sampling, takes
 from fastwalk.strategies.compiling import Hooks
 
 if TYPE_CHECKING:
@@ -228,7 +227,7 @@ def rerun(
     horizon, index = experiment.epochs, specs.count(index, "index", 0, 2**62)
     first = specs.count(first, "the first epoch", 1, horizon)
     last = horizon if last is None else specs.count(last, "the last epoch", first, horizon)
-    sampling, epochs = Sampling.read([horizon], seed=root, record=record), last - first + 1
+    sampling, epochs = Sampling.read({"seed": root, "record": record}), last - first + 1
     if epochs > MOST_EPOCHS:
         raise _too_long(f"{epochs:,} epochs", MOST_EPOCHS)
     kept = [name for name in sampling.record if QUANTITIES[name].axis == "checkpoint"]
@@ -314,6 +313,7 @@ def _too_long(what: str, most: int, unit: str = "") -> FastwalkError:
 
 
 @files.one_command()
+@takes([*Conditions.declared(), "seed", "record", "checked"])
 def trace(
     graph: "GraphSpec | Visits",
     policy: Any,
@@ -321,16 +321,7 @@ def trace(
     index: int = 0,
     first: int = 1,
     last: int | None = None,
-    adversary: "str | Adversary[Any] | None" = None,
-    epochs: int = 100_000,
-    seed: int = 0,
-    record: Collection[str] = (),
-    playable: Iterable[str] | None = None,
-    then: GraphSpec | Iterable[GraphSpec] | None = (),
-    period: int | None = None,
-    delay: int = 0,
-    batch: int = 1,
-    checked: bool = False,
+    **options: Any,
 ) -> "Trace":
     """Rerun the seed numbered `index`, from 0, of the `run` that has these arguments.
 
@@ -341,6 +332,6 @@ def trace(
 
     if policy is None or isinstance(policy, list | tuple):
         raise FastwalkError('a trace follows one policy, such as "ucb".')
-    epochs = specs.count(epochs, "epochs")
-    [experiment] = choose(graph, [policy], adversary, epochs, playable, then, period, delay, batch)
-    return as_frame(rerun(experiment, seed, index, first, last, record, checked))
+    experiment, sampling = choose(graph, policy, **options), Sampling.read(options)
+    checked = options.get("checked", False)
+    return as_frame(rerun(experiment, sampling.seed, index, first, last, sampling.record, checked))

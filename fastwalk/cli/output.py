@@ -33,6 +33,13 @@ def tolerate_any_terminal() -> None:
             stream.reconfigure(errors="fastwalk")
 
 
+def prepare_output(format_: str) -> str:
+    """Make output for programs UTF-8, whatever the locale. A table follows the terminal."""
+    if format_ != "table" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+    return format_
+
+
 def print_rows(
     rows: Iterable[Row],
     format_: str = "table",
@@ -68,6 +75,12 @@ def print_json(document: Any, *, compact: bool = False) -> None:
 def print_text(text: str, *, err: bool = False) -> None:
     """Print a line that may hold a user's text."""
     click.echo(printable(text), sys.stderr if err else sys.stdout)
+
+
+def print_notes(lines: Iterable[str], format_: str) -> None:
+    """Print words that go with a result: beside a table, and apart from output for programs."""
+    for line in lines:
+        print_text(line, err=format_ != "table")
 
 
 def print_wrapped(paragraphs: Iterable[str], *, err: bool = False) -> None:

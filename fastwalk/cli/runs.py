@@ -1,4 +1,4 @@
-"""`fastwalk reproduce`."""
+"""The commands that simulate regret: `run`, `replay`, `sweep` and `reproduce`."""
 
 from pathlib import Path
 from typing import Any
@@ -7,10 +7,8 @@ import click
 
 from fastwalk.cli.logs import log_options, min_entries_option, print_report, read_for_replay
 from fastwalk.cli.options import EXECUTION, FILE, format_option, playable_labels, run_options
-from fastwalk.cli.output import print_rows, print_text
+from fastwalk.cli.output import print_notes, print_rows
 from fastwalk.cli.running import interruptible, run_and_report
-
-# `fastwalk run`.
 
 
 @click.command("run")
@@ -26,9 +24,6 @@ def run_command(
     again does only what is missing, and more seeds or policies extend the file.
     """
     run_and_report("run", graph, playable=playable_labels(playable, playable_file), **options)
-
-
-# `fastwalk replay`.
 
 
 @click.command("replay")
@@ -66,11 +61,7 @@ def replay_command(
                 ["greedy and ucb trust mid-visit views. Compare them with -p guarded-ucb."]
             )
     run_and_report("run", visits, playable=[visits.labels[page] for page in pages], **options)
-    # CSV and JSON keep a row for each policy, so there the baseline goes to standard error.
-    print_text(baseline(visits, pages, options["epochs"]), err=options["format_"] != "table")
-
-
-# `fastwalk sweep`.
+    print_notes([baseline(visits, pages, options["epochs"])], options["format_"])
 
 
 @click.command("sweep")
@@ -111,8 +102,7 @@ def _dry_run(spec: Path, *, quiet: bool, format_: str, **options: Any) -> None:
             f"Memory: about {spell_bytes(found.memory_bytes)}, beside Python and the graphs",
             f"Disk: {spell_bytes(found.disk_bytes)}",
         ]
-    for line in ("", *lines):
-        print_text(line, err=format_ != "table")
+    print_notes(["", *lines], format_)
 
 
 @click.command("reproduce")
@@ -145,4 +135,4 @@ def reproduce_command(
         findings = reproduce(names, out=out, progress=not quiet, **options)
     columns = ["claim", "verdict"] if format_ == "table" else None
     print_rows(findings.to_dict("records"), format_, columns=columns)
-    print_text(f"The report is {out / report.NAME}", err=format_ != "table")
+    print_notes([f"The report is {out / report.NAME}"], format_)

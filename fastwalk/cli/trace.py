@@ -129,7 +129,7 @@ PRINTERS: dict[str, Callable[[Rerun], None]] = {
 @run_options(
     [*EXPERIMENT, "threads", "device", "checked", "quiet"],
     # These change nothing. They are taken so that a run's command line works here as it stands.
-    hidden=("seeds", "checkpoints", "threads", "device"),
+    hidden=("seeds", "precision", "split", "checkpoints", "threads", "device"),
     policies="NAME, NAME:key=value or file.py:Class.",
     quiet="Don't report how the log was read.",
 )
@@ -186,7 +186,6 @@ def _rerun(
     from fastwalk.runner.experiments import choose
     from fastwalk.traces import MOST_SCORES, rerun
 
-    keys = "policies", "adversary", "epochs", "then", "period", "delay", "batch"
-    [experiment] = choose(source, playable=playable, **{key: given[key] for key in keys})
+    experiment = choose(source, given["policies"][0], playable=playable, **given)
     wanted = {key: given[key] for key in ("index", "first", "last", "record", "checked")}
     return rerun(experiment, given["seed"], most_scores=MOST_SCORES if scored else 0, **wanted)

@@ -1,98 +1,66 @@
-"""`run`, and the steps that it shares with a sweep."""
+"""`run` and `identify`, and the steps that they share with a sweep."""
 
-import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from fastwalk import files, specs
+from fastwalk import files
 from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import compile_and_check
 from fastwalk.results import Results
 from fastwalk.results.disk import sole_writer
 from fastwalk.runner.dispatch import dispatch, open_pool
 from fastwalk.runner.executors import interruptibly
-from fastwalk.runner.experiments import GraphSpec, Policies, choose
-from fastwalk.runner.options import Execution, Sampling
+from fastwalk.runner.experiments import GraphSpec, Policies, grid_of, jobs_of, targets
+from fastwalk.runner.options import OPTIONS, Execution, Sampling, several, takes
 from fastwalk.runner.plan import Plan
 from fastwalk.runner.progress import Progress
 from fastwalk.signals import stoppable
-from fastwalk.strategies.adversary import Adversary
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from distributed import Client
-
     from fastwalk.logs.visits import Visits
 
 _SLOW_BYTES = 256 << 20  # A file of this size takes long enough to make that a run says so.
 
 
 @files.one_command()
-def run(
+@takes(OPTIONS)
+def run(graph: "GraphSpec | Visits", policies: Policies = None, **options: Any) -> Results:
+    """Run each policy on a graph, or replay recorded visits, and return the results.
+
+    `graph` is a family such as "ring:nodes=33", a graph file, a `Graph` or `Visits`. Results stay
+    in memory unless `out` names a file. The numbers are the same on any threads or cluster.
+    """
+    sampling, execution = Sampling.read(options), Execution.read(options)
+    grid = grid_of(graph, policies, options)._replace(rules_allowed=False)
+    return execute(*jobs_of(grid, sampling, execution), execution)
+
+
+@files.one_command()
+@takes(OPTIONS)
+def identify(
     graph: "GraphSpec | Visits",
     policies: Policies = None,
     *,
-    adversary: "str | Adversary[Any] | None" = None,
-    epochs: int = 100_000,
-    seeds: int = 1_000,
-    seed: int = 0,
-    checkpoints: int | str | Iterable[int] = 100,
-    record: Collection[str] = (),
-    playable: Iterable[str] | None = None,
-    then: GraphSpec | Iterable[GraphSpec] | None = (),
-    period: int | None = None,
-    delay: int = 0,
-    batch: int = 1,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    replace: bool = False,
-    shard: str | tuple[int, int] | None = None,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    executor: "Executor | Client | None" = None,
-    device: str = "cpu",
-    checked: bool = False,
-    progress: bool = True,
+    delta: float | Iterable[float] | None = None,
+    epsilon: float | Iterable[float] | None = None,
+    **options: Any,
 ) -> Results:
-    """Run each policy on a graph, or replay recorded visits, and return the results.
+    """Run each rule until it names the best node, or for `epochs` at most, and return the results.
 
-    `graph` is a family such as "ring:nodes=33", a graph file, a `Graph` or `Visits`. Without an
-    `adversary` the graph's own applies, if it has one; "none" turns that off. `playable` lists
-    the labels of the nodes that a policy may choose.
+    `policies` are rules: by default "track-model", "track-reward" and "even-split", and only the
+    last two on recorded visits. A rule should name a node more than `epsilon` (by default 0) below
+    the best in at most a share `delta` (by default 0.05) of the seeds. Either may be a list, and a
+    rule that states its own, as in "track-model:delta=0.01", keeps that.
 
-    The graphs in `then` take turns with the first, for `period` epochs each. A walk reaches the
-    policy `delay` epochs after the end of its `batch`.
-
-    Each policy gets `seeds` seeds from the root `seed`. Regret is kept at the `checkpoints`: so
-    many log-spaced epochs, "linear:N", or a list of epochs. So is any `record`: "plays", "covers",
-    "reward", "realised", "dynamic" or "best". Results stay in memory unless `out` names a file.
-    A file that exists is resumed or extended, unless `overwrite` is set.
-    `replace` starts afresh only those of its experiments that have changed. `shard`, as "I/N" or
-    (I, N), does one share of the run, for `merge` to join to the others.
-
-    The work goes to `threads` threads (all cores by default), to the Dask `scheduler` at an
-    address, or to an `executor`: a `concurrent.futures.Executor` or a Dask `Client`. The numbers
-    are the same on each. `checked` runs plug-ins as plain Python, for debugging.
+    Each seed records `stopped` (its epoch, or 0 if it never did), `recommended` (a position among
+    the playable nodes) and `shortfall` (that node's gap). The best node must stay the same, so an
+    adversary or `then` is refused.
     """
-    epochs = specs.count(epochs, "epochs")
-    sampling = Sampling.read([epochs], seeds, seed, checkpoints, record)
-    execution = Execution(
-        out=out,
-        overwrite=overwrite,
-        replace=replace,
-        shard=shard,
-        threads=threads,
-        scheduler=scheduler,
-        executor=executor,
-        device=device,
-        checked=checked,
-        progress=progress,
-    )
-    experiments = choose(graph, policies, adversary, epochs, playable, then, period, delay, batch)
-    sampling.check_count(len(experiments))
-    return execute([sampling.job(each, execution) for each in experiments], sampling, execution)
+    sampling, execution = Sampling.read(options), Execution.read(options)
+    aims = targets(several(delta), several(epsilon))
+    grid = grid_of(graph, policies, options)._replace(targets=aims)
+    return execute(*jobs_of(grid, sampling, execution), execution)
 
 
 def execute(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Results:

@@ -10,7 +10,7 @@ from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import simulate
 from fastwalk.graphs.families import load_graph
 from fastwalk.policies import load_policy
-from fastwalk.runner.options import Checkpoints
+from fastwalk.runner.checkpoints import Checkpoints
 from fastwalk.runner.sweeps import read_sweep
 from tests.common import assert_same, cli
 
@@ -34,7 +34,7 @@ SMALL = {"epochs": 200, "seeds": 5, "checkpoints": "linear:4"}
     ],
 )
 def test_checkpoints(given, horizon, epochs):
-    assert Checkpoints.read(given, 1000).of(horizon).tolist() == epochs
+    assert Checkpoints.read(given).up_to(1000).of(horizon).tolist() == epochs
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_checkpoints(given, horizon, epochs):
 )
 def test_checkpoints_that_are_refused(given, message):
     with pytest.raises(FastwalkError, match=message):
-        Checkpoints.read(given, 1000)
+        Checkpoints.read(given).up_to(1000)
 
 
 def test_other_checkpoints_never_join_an_experiment(out):
