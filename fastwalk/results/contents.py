@@ -1,6 +1,7 @@
 """What a set of results says about itself: everything but the numbers and the graphs."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -71,7 +72,7 @@ class Contents:
     """The experiments of a results file, and what they share."""
 
     entries: tuple[Entry, ...]
-    seeds: int
+    seeds: int  # the rows of every array: as many as the experiment with the most needs
     root_seed: int
     record: tuple[str, ...]
     provenance: tuple[Mapping[str, Any], ...]
@@ -88,14 +89,37 @@ class Contents:
     @property
     def seed_numbers(self) -> Ints:
         """The seed that each row stands for. It differs from the row only in a shard."""
-        return np.array(self.shard.held_seeds if self.shard else range(self.seeds), np.int64)
+        return self.seeds_at(slice(0, self.seeds))
+
+    def seeds_at(self, rows: slice) -> Ints:
+        """Return the seeds that these rows stand for."""
+        if self.shard:
+            return self.shard.numbers[rows].astype(np.int64)
+        return np.arange(rows.start, rows.stop)
+
+    def rows_of(self, seeds: Ints) -> Ints:
+        """Return the rows that stand for these seeds."""
+        if self.shard:
+            return np.searchsorted(self.shard.numbers, seeds.astype(self.shard.numbers.dtype))
+        return seeds
+
+    def moved(self, rows: range, old: "Contents") -> list[range]:
+        """Return the runs of rows that stand for the same seeds as these rows of `old`."""
+        if not self.shard and not old.shard:
+            return [rows]
+        return consecutive(self.rows_of(old.seeds_at(slice(rows.start, rows.stop))))
+
+    def asked(self, experiment: int) -> int:
+        """Return how many seeds have been asked of an experiment, over all shards."""
+        return self.entries[experiment].seeds or self.seeds
 
     def rows(self, experiment: int) -> int:
-        """How many rows, from the first, can hold the experiment's seeds."""
-        asked = self.entries[experiment].seeds
-        return self.seeds if asked is None else asked
+        """Return how many rows, from the first, can hold an experiment's seeds."""
+        asked = self.asked(experiment)
+        return int(self.rows_of(np.array(asked))) if self.shard else asked
 
     def locate(self, quantity: str, experiment: int) -> Location:
+        """Return where an experiment's rows of a quantity lie."""
         kept = QUANTITIES[quantity]
         width = kept.columns(self.checkpoints, self.entries[experiment].playable_count)
         dtype = np.dtype(kept.dtype).newbyteorder("<").str
@@ -104,7 +128,7 @@ class Contents:
         return Location(quantity, experiment, width, dtype)
 
     def datasets(self) -> dict[str, tuple[tuple[int, ...], str]]:
-        """The shape and type of each array that a run fills in."""
+        """Return the shape and type of each array that a run fills in."""
         stacked = (len(self.entries), self.seeds)
         found: dict[str, tuple[tuple[int, ...], str]] = {"done": (stacked, "u1")}
         for quantity in self.quantities:
@@ -119,28 +143,31 @@ class Contents:
         return found
 
     def seed_bytes(self, experiment: int) -> int:
-        """The size of one seed's results."""
+        """Return the size of one seed's results."""
         return 1 + sum(self.locate(name, experiment).row_bytes for name in self.quantities)
-
-    @property
-    def nbytes(self) -> int:
-        return self.seeds * sum(map(self.seed_bytes, range(len(self.entries))))
 
 
 def pieces(seeds: range, row_bytes: int) -> Iterator[slice]:
-    """`seeds` in slices that are small enough to hold in memory."""
+    """Cut `seeds` into slices that are small enough to hold in memory."""
     step = max(1, PIECE_BYTES // max(row_bytes, 1))
     for first in range(seeds.start, seeds.stop, step):
         yield slice(first, min(first + step, seeds.stop))
 
 
 def spans(flags: np.ndarray) -> list[range]:
-    """The runs of consecutive seeds whose flag is set."""
+    """Return the runs of consecutive rows whose flag is set."""
     edges = np.flatnonzero(np.diff(flags.astype(bool), prepend=False, append=False)).tolist()
     return [range(first, stop) for first, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
+def consecutive(rows: Ints) -> list[range]:
+    """Return ascending rows as runs of consecutive ones."""
+    edges = [0, *(np.flatnonzero(np.diff(rows) != 1) + 1).tolist(), len(rows)]
+    return [range(rows[a], rows[b - 1] + 1) for a, b in itertools.pairwise(edges) if a < b]
+
+
 def spell_bytes(size: float) -> str:
+    """Return a size as people write it, such as "16.2 MB"."""
     for unit in ("B", "kB", "MB", "GB", "TB"):
         if size < 999.5:
             return f"{size:.3g} {unit}"

@@ -1,15 +1,19 @@
 """Writing a results file so that no crash, at any moment, can damage it.
 
-A file is built whole under another name and renamed into place. After that only two kinds of
-write touch it: rows at their fixed addresses and, once those are synced, their `done` flags.
+The HDF5 library writes only drafts. A draft is built whole under another name and renamed into
+place. After that only two kinds of write touch the file: rows at their fixed addresses and, once
+those are synced, their `done` flags.
 """
 
 import errno
+import functools
+import glob
 import io
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -18,136 +22,241 @@ import numpy as np
 
 from fastwalk import files
 from fastwalk.errors import FastwalkError, warn
-from fastwalk.results import layout
-from fastwalk.results.contents import Contents, pieces, spans, spell_bytes
+from fastwalk.results import layout, storage
+from fastwalk.results.combination import Combination, Part
+from fastwalk.results.contents import Contents, pieces, spell_bytes
 from fastwalk.results.layout import StoredGraph
 from fastwalk.results.readers import Reader
+from fastwalk.results.storage import Addresses
 
 SYNC_BYTES = 32 << 20  # A sync can't be interrupted, so Ctrl-C may wait for this much.
 
-
-class Copy(NamedTuple):
-    """Results whose finished seeds go into a new file, and where they go."""
-
-    reader: Reader
-    places: Mapping[int, int]  # for each experiment taken, its place in the new file
-    rows: range  # for each of the reader's seeds, its row there
+# How a file system says that it has no locks. Cray's give 524, which is Linux's own ENOTSUPP.
+_NO_LOCKS = (*files.UNSUPPORTED, errno.ENOLCK, 524)
 
 
 class RowWriter:
     """Fills in the arrays of a file that is laid out."""
 
-    def __init__(self, path: Path, contents: Contents, offsets: Mapping[str, int]) -> None:
-        self.contents = contents
-        self.offsets = offsets
-        self.file = path.open("r+b", buffering=0)
+    def __init__(self, path: Path, contents: Contents, addresses: Mapping[str, Addresses]) -> None:
+        self.contents, self._addresses = contents, addresses
+        self._file = path.open("r+b", buffering=0)
         self._unsynced = 0
 
     @property
     def sync_due(self) -> bool:
         return self._unsynced >= SYNC_BYTES
 
-    def write_rows(self, quantity: str, experiment: int, seeds: range, rows: np.ndarray) -> None:
+    def write_rows(
+        self, quantity: str, experiment: int, rows: list[range], data: np.ndarray
+    ) -> None:
+        """Write `data` to these runs of an experiment's rows."""
         location = self.contents.locate(quantity, experiment)
-        start = (location.experiment or 0) * self.contents.seeds * location.row_bytes
-        self._write(self.offsets[location.dataset] + start, seeds, np.asarray(rows, location.dtype))
+        data = np.ascontiguousarray(data, location.dtype)
+        self._write(location.dataset, location.experiment or 0, rows, data)
 
-    def mark_done(self, experiment: int, seeds: range) -> None:
-        start = self.offsets["done"] + experiment * self.contents.seeds
-        self._write(start, seeds, np.ones(len(seeds), np.uint8))
+    def mark_done(self, experiment: int, rows: list[range]) -> None:
+        """Set the flags of these runs of an experiment's rows."""
+        self._write("done", experiment, rows, np.ones(sum(map(len, rows)), np.uint8))
 
-    def _write(self, start: int, seeds: range, rows: np.ndarray) -> None:
-        data, size = np.ascontiguousarray(rows).data.cast("B"), rows.nbytes // len(seeds)
-        if seeds.step == 1:
-            write_at(self.file, start + seeds.start * size, data)
-        else:  # a shard's seeds lie between those of the others
-            for row, seed in enumerate(seeds):
-                write_at(self.file, start + seed * size, data[row * size : (row + 1) * size])
-        self._unsynced += len(data)
+    def _write(self, dataset: str, experiment: int, rows: list[range], data: np.ndarray) -> None:
+        rest, addresses = data.data.cast("B"), self._addresses[dataset]
+        for span in rows:
+            for address, size in addresses.extents(experiment, span):
+                write_at(self._file, address, rest[:size])
+                rest = rest[size:]
+        self._unsynced += data.nbytes
 
     def sync(self) -> None:
-        files.sync(self.file.fileno())
+        files.sync(self._file.fileno())
         self._unsynced = 0
 
     def close(self) -> None:
-        self.file.close()
+        self._file.close()
 
 
 def write_at(file: io.FileIO, offset: int, data: memoryview) -> None:
-    """The one way in which a published file is written."""
+    """Write bytes at an address. This is the one way in which a published file is written."""
     file.seek(offset)
     rest = data.cast("B")
     while rest:
         rest = rest[file.write(rest) :]
 
 
-def publish(
-    path: Path,
-    contents: Contents,
-    graphs: Mapping[str, StoredGraph],
-    copies: Sequence[Copy],
-    lineage: str | None = None,
-) -> dict[str, int]:
-    """Replace `path` by a file for `contents` that holds the finished seeds of `copies`.
+class Draft:
+    """A file to be made: a combination with its finished rows, and room for the `wanted` rows.
 
-    A graph that isn't among `graphs` is taken from `copies`. Returns the addresses of the arrays.
+    A graph that isn't among `graphs` is taken from the results that are combined.
     """
-    import h5py
 
-    draft = draft_of(path)
-    try:
-        _claim(draft, room_for(contents, graphs, copies))
-        with h5py.File(draft, "r+", locking=False) as file:
-            layout.lay_out(file, contents, graphs, lineage or os.urandom(16).hex())
-            for reader, keys in _graph_holders(contents, graphs, copies):
-                with reader.arrays() as old:
-                    layout.copy_graphs(old, file, keys)
-            offsets = layout.read_offsets(file, contents)
-        assert offsets is not None
-        with closing(RowWriter(draft, contents, offsets)) as writer:
-            for copy in copies:
-                _copy_finished(copy, writer)
+    def __init__(
+        self,
+        combination: Combination,
+        graphs: Mapping[str, StoredGraph],
+        wanted: Mapping[int, range],
+    ) -> None:
+        self._contents = contents = combination.contents
+        self._graphs: dict[str, StoredGraph] = {}
+        self._stored_graphs: dict[str, Reader] = {}
+        self._copies: dict[Reader, list[tuple[Part, int]]] = defaultdict(list)
+        rooms = []
+        for place, parts in enumerate(combination.parts):
+            key, rows = contents.entries[place].graph_key, [wanted.get(place, range(0))]
+            reader = parts[0].source.reader
+            if key in graphs or reader is None:
+                self._graphs[key] = graphs[key]
+            elif reader.path:
+                self._stored_graphs[key] = reader
+            else:
+                self._graphs[key] = reader.graph(key)
+            for part in parts:
+                if part.finished and part.source.reader:
+                    self._copies[part.source.reader].append((part, place))
+                    rows.append(_extent(part, contents))
+            starts, stops = [r.start for r in rows if r], [r.stop for r in rows if r]
+            rooms.append(range(min(starts, default=0), max(stops, default=0)))
+        self._arrays = storage.arrays(contents, rooms)
+
+    @functools.cached_property
+    def size(self) -> int:
+        """A little over the size of the file."""
+        size = sum(array.disk_bytes() for array in self._arrays)
+        size += layout.description_bytes(self._contents, self._graphs.values())
+        for reader in set(self._stored_graphs.values()):
+            with reader.arrays() as old:
+                size += layout.stored_description_bytes(old, reader.contents)
+        return size
+
+    def write(self, path: Path, lineage: str) -> Mapping[str, Addresses]:
+        """Make the file at `path`, sync it, and return the addresses of its arrays."""
+        _claim(path, self.size)
+        self._lay_out(path, lineage)
+        with layout.opened(path) as file:
+            addresses = storage.read_addresses(file, self._contents)
+        with closing(RowWriter(path, self._contents, addresses)) as writer:
+            for reader, copies in self._copies.items():
+                with reader.arrays() as arrays:
+                    for part, place in copies:
+                        _copy(arrays, part, writer, place)
             writer.sync()
-        files.put_in_place(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
-    return offsets
+        return addresses
+
+    def _lay_out(self, path: Path, lineage: str) -> None:
+        import h5py
+
+        with h5py.File(path, "r+", locking=False) as file, path.open("r+b") as raw:
+            unsynced = 0
+            for array in self._arrays:
+                for size in array.create(file):
+                    unsynced += size
+                    if unsynced >= SYNC_BYTES:
+                        files.sync(raw.fileno())
+                        unsynced = 0
+            layout.describe(file, self._contents, lineage)
+            graphs = file.create_group("graphs")
+            for key, graph in self._graphs.items():
+                layout.write_graph(graphs.create_group(key), graph)
+            for reader in dict.fromkeys(self._stored_graphs.values()):
+                with reader.arrays() as old:
+                    for key, holder in self._stored_graphs.items():
+                        if holder is reader and key not in graphs:
+                            old.copy(old["graphs"][key], graphs, key)
 
 
-def draft_of(path: Path) -> Path:
-    return path.with_name(f".{path.name}.draft")
+class _Stamp(NamedTuple):
+    """What tells whether a file has been replaced, or written to."""
+
+    inode: int
+    modified: int
+
+
+class Destination:
+    """The place of a results file that this process writes. Hold `sole_writer` meanwhile.
+
+    Some clusters have no locks, or locks that hold on one node only. So this also watches for a
+    second writer: it never replaces that one's work, and fails if its own file is replaced.
+    """
+
+    def __init__(self, name: Path) -> None:
+        self.name, self.place = name, place_of(name)
+        self._seen = _stamp(self.place)
+
+    def check_room(self, size: int) -> None:
+        """Refuse to begin a file of `size` bytes that couldn't be finished."""
+        files.check_not_read_only(self.name)
+        free = shutil.disk_usage(self.place.parent).free
+        if size > free + sum(draft.stat().st_size for draft in self._drafts()):
+            copied = ", since a file grows by being copied" if self.place.exists() else ""
+            raise FastwalkError(
+                f"{self.name} needs {spell_bytes(size)} of free disk space{copied}, but "
+                f"{spell_bytes(free)} is free. Make room, or ask for fewer seeds, checkpoints or "
+                "records."
+            )
+
+    def publish(self, draft: Draft, lineage: str) -> Mapping[str, Addresses]:
+        """Put a new file in place, and return the addresses of its arrays."""
+        self.check_room(draft.size)
+        # Each draft has a name of its own, so that two writers never fill the same one.
+        path = self.place.with_name(f".{self.place.name}.{os.urandom(4).hex()}.draft")
+        with self.explaining_errors():
+            for abandoned in self._drafts():
+                abandoned.unlink(missing_ok=True)
+            try:
+                addresses = draft.write(path, lineage)
+                stamp = _stamp(path)
+                if _stamp(self.place) != self._seen:
+                    raise _taken(self.name)
+                files.put_in_place(path, self.place)
+                self._seen = stamp
+            finally:
+                path.unlink(missing_ok=True)
+        return addresses
+
+    def check_not_replaced(self) -> None:
+        """Fail unless the file in place is still the one that this process read or made."""
+        stamp = _stamp(self.place)
+        if not stamp or not self._seen or stamp.inode != self._seen.inode:
+            raise FastwalkError(
+                f"{self.name} was replaced or removed while this run wrote it, so it lacks this "
+                "run's latest seeds. Make sure that no other run writes it, and run this again."
+            )
+        self._seen = stamp
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """Turn a failure of the file system into advice."""
+        try:
+            yield
+        except OSError as error:
+            raise FastwalkError(
+                f"can't write {self.name}: {error.strerror or error}. What it held is safe: "
+                "put that right, and run the same command again."
+            ) from error
+
+    def _drafts(self) -> list[Path]:
+        """Return the drafts that crashes have left."""
+        start, folder = f".{glob.escape(self.place.name)}", self.place.parent
+        return [*folder.glob(f"{start}.{'[0-9a-f]' * 8}.draft"), *folder.glob(f"{start}.draft")]
+
+
+def write_whole(out: files.FilePath, combination: Combination) -> None:
+    """Write a file that has the finished rows of a combination, and no room for more."""
+    path = files.as_path(out, "a results file")
+    with sole_writer(path):
+        Destination(path).publish(Draft(combination, {}, {}), new_lineage())
+
+
+def new_lineage() -> str:
+    """Return a random name, which a file keeps for as long as it only grows."""
+    return os.urandom(16).hex()
 
 
 def place_of(path: Path) -> Path:
-    """The place that `path` really names, so that links to one file share its lock."""
+    """Return the place that `path` really names, so that links to one file share its lock."""
     place = files.check_output(path)
     if place.exists() and not place.is_file():
         raise FastwalkError(f"can't write results to {path}: it isn't a regular file.")
     return place
-
-
-def room_for(contents: Contents, graphs: Mapping[str, StoredGraph], copies: Sequence[Copy]) -> int:
-    """A little over the size of the file that `publish` makes."""
-    size = layout.size_bound(contents, graphs)
-    for reader, _ in _graph_holders(contents, graphs, copies):
-        with reader.arrays() as old:
-            size += layout.description_bytes(old, reader.contents)
-    return size
-
-
-def check_room(path: Path, size: int) -> None:
-    """Refuse to begin a file of `size` bytes that couldn't be finished."""
-    files.check_not_read_only(path)
-    place = place_of(path)
-    draft = draft_of(place)  # One that a crash left will be reused, so its room counts as free.
-    free = shutil.disk_usage(place.parent).free
-    if size > free + (draft.stat().st_size if draft.exists() else 0):
-        copied = ", since a file grows by being copied" if place.exists() else ""
-        raise FastwalkError(
-            f"{path} needs {spell_bytes(size)} of free disk space{copied}, but "
-            f"{spell_bytes(free)} is free. Make room, or ask for fewer seeds, checkpoints or "
-            "records."
-        )
 
 
 @contextmanager
@@ -161,11 +270,9 @@ def sole_writer(path: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise FastwalkError(
-            f"another run is writing {path}. Wait for it to end, or choose another file."
-        ) from None
+        raise _taken(path) from None
     except OSError as error:
-        if error.errno not in (*files.UNSUPPORTED, errno.ENOLCK):
+        if error.errno not in _NO_LOCKS:
             raise FastwalkError(f"can't write {path}: {error.strerror or error}.") from error
         warn(f"the file system of {path} has no locks. Make sure that no other run writes it.")
     try:
@@ -174,15 +281,20 @@ def sole_writer(path: Path) -> Iterator[None]:
         lock.release()
 
 
-@contextmanager
-def explaining_errors(path: Path) -> Iterator[None]:
+def _taken(path: Path) -> FastwalkError:
+    return FastwalkError(
+        f"another run is writing {path}. Wait for it to end, or choose another file."
+    )
+
+
+def _stamp(path: Path) -> _Stamp | None:
+    """Return None if there is no such file. It is opened, since only then does NFS ask afresh."""
     try:
-        yield
-    except OSError as error:
-        raise FastwalkError(
-            f"can't write {path}: {error.strerror or error}. What it held is safe: "
-            "put that right, and run the same command again."
-        ) from error
+        with path.open("rb", buffering=0) as file:
+            found = os.fstat(file.fileno())
+    except FileNotFoundError:
+        return None
+    return _Stamp(found.st_ino, found.st_mtime_ns)
 
 
 def _claim(path: Path, size: int) -> None:
@@ -205,28 +317,22 @@ def _claim(path: Path, size: int) -> None:
                     raise
 
 
-def _graph_holders(
-    contents: Contents, graphs: Mapping[str, StoredGraph], copies: Sequence[Copy]
-) -> Iterator[tuple[Reader, set[str]]]:
-    """The results to copy graphs from, each with the keys of those graphs."""
-    lacking = {entry.graph_key for entry in contents.entries} - graphs.keys()
-    for copy in copies:
-        if keys := lacking & {entry.graph_key for entry in copy.reader.contents.entries}:
-            lacking -= keys
-            yield copy.reader, keys
+def _extent(part: Part, contents: Contents) -> range:
+    """Return the rows of `contents` from a part's first finished seed to its last."""
+    first, last, held = part.finished[0][:1], part.finished[-1][-1:], part.source.contents
+    return range(contents.moved(first, held)[0].start, contents.moved(last, held)[0].stop)
 
 
-def _copy_finished(copy: Copy, writer: RowWriter) -> None:
-    held = copy.reader.contents
-    with copy.reader.arrays() as arrays:
-        done = arrays["done"]
-        for old, new in copy.places.items():
-            for seeds in spans(done[old, : held.seeds]):
-                for quantity in held.quantities:
-                    location = held.locate(quantity, old)
-                    for piece in pieces(seeds, location.row_bytes):
-                        rows = arrays[location.dataset][location.at(piece)]
-                        writer.write_rows(quantity, new, copy.rows[piece], rows)
-                        if writer.sync_due:
-                            writer.sync()
-                writer.mark_done(new, copy.rows[seeds.start : seeds.stop])
+def _copy(arrays: Mapping[str, np.ndarray], part: Part, writer: RowWriter, place: int) -> None:
+    """Copy a part's finished rows from its arrays to the experiment at `place` in a draft."""
+    held = part.source.contents
+    for span in part.finished:
+        for piece in pieces(span, held.seed_bytes(part.place)):
+            rows = writer.contents.moved(range(piece.start, piece.stop), held)
+            for quantity in held.quantities:
+                location = held.locate(quantity, part.place)
+                data = arrays[location.dataset][location.at(piece)]
+                writer.write_rows(quantity, place, rows, data)
+            writer.mark_done(place, rows)
+            if writer.sync_due:
+                writer.sync()

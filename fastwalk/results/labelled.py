@@ -25,9 +25,7 @@ def to_dataset(reader: Reader, indices: Sequence[int], table: Table) -> xr.Datas
     coordinates: dict[str, Any] = {
         name: ("experiment", _column(table, name)) for name in (*table.settings, "device")
     }
-    coordinates["seed"] = np.array(
-        contents.shard.held_seeds if contents.shard else range(contents.seeds), np.int64
-    )
+    coordinates["seed"] = contents.seed_numbers
     coordinates["epoch"] = ("experiment", "checkpoint"), np.array([o.epoch for o in outcomes])
     for quantity in contents.quantities:
         rows = _LazyRows(reader, indices, quantity, done)

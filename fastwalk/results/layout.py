@@ -1,18 +1,17 @@
 """The layout of the results file, which docs/results-file.md describes for its users.
 
-The HDF5 library lays a file out once, with every array contiguous and at a fixed address.
-It never opens a published file for writing: `disk` fills the arrays in place.
+This reads every format that has been released, and describes results in a draft of the latest.
 h5py is imported where it is used, since a run without a file needs none of it.
 """
 
 from __future__ import annotations
 
-import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import traceback
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -28,12 +27,18 @@ if TYPE_CHECKING:
 
     from fastwalk.graphs.graph import Graph
 
-FORMAT_VERSION = 2  # the latest that can be read
-_FORMAT_1_QUANTITIES = {"regret", "plays", "covers", "reward", "realised"}
+FORMAT_VERSION = 3
 
 # The datasets that hold a text for each experiment.
-_TEXTS = (*PARTS, "device", "fingerprint", "graph_key", "parameters", "ingredients", "identity")
+_TEXTS = (
+    *PARTS,
+    *("device", "fingerprint", "graph_key", "parameters", "ingredients", "identity", "precision"),
+)
+# Those that hold a number for each, named as in `Entry`. Formats 1 and 2 have none of them.
+_NUMBERS = {"seeds": "<i8", "short": "u1", "widest_gap": "<f8"}
 _EDGES = ("start", "target", "probability", "length")
+# What reading a description raises if it isn't ours. HDF5 adds RuntimeError for damage.
+_MISREADINGS = (KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError, OSError)
 
 
 class StoredGraph(NamedTuple):
@@ -43,160 +48,145 @@ class StoredGraph(NamedTuple):
 
 @contextmanager
 def opened(path: Path) -> Iterator[h5py.File]:
-    """The file, for reading.
+    """Open a file for reading, and explain whatever damage HDF5 meets while it is open.
 
     Through a plain unbuffered file HDF5 takes no lock, caches no rows, and shares nothing with
     other handles in this process, so what is read after a `done` flag is as new as that flag.
     """
     import h5py
 
-    with path.open("rb", buffering=0) as raw:
-        try:
-            file = h5py.File(raw, "r")
-        except OSError as error:
-            if "truncated" in str(error):
-                raise FastwalkError(
-                    f"{path} is truncated: its end is missing. Copy it again from its source."
-                ) from error
-            raise _foreign(path) from error
-        with file:
+    try:
+        with path.open("rb", buffering=0) as raw, h5py.File(raw, "r", rdcc_nbytes=0) as file:
             yield file
+    except Exception as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        from_hdf5 = frame.f_globals.get("__name__", "").startswith("h5py")
+        if not from_hdf5 or getattr(error, "errno", None) or isinstance(error, MemoryError):
+            raise
+        if "truncated" in str(error):
+            raise FastwalkError(
+                f"{path} is truncated: its end is missing. Copy it again from its source."
+            ) from error
+        raise _foreign(path) from error
 
 
 def read_contents(file: h5py.File, path: Path) -> Contents:
-    """What the file holds, once its arrays prove to have the shapes that it promises."""
+    """Return what the file holds, once its arrays prove to have the shapes that it promises."""
     try:
         version = int(file.attrs["format_version"])
         if version > FORMAT_VERSION and "regret" in file:
             raise FastwalkError(
                 f"{path} has format {version}, from a later fastwalk. Upgrade to open it."
             )
-        contents = _read_contents(file)
+        contents = _read_contents(file, version)
         whole = all(file[name].shape == shape for name, (shape, _) in contents.datasets().items())
     except FastwalkError:
         raise
-    except (KeyError, ValueError, TypeError, IndexError, AttributeError, OSError) as error:
+    except _MISREADINGS as error:
         raise _foreign(path) from error
     if not whole:
         raise _foreign(path)
     return contents
 
 
-def read_graph(file: h5py.File, key: str) -> StoredGraph:
+def read_graph(file: h5py.File, key: str, path: Path) -> StoredGraph:
+    """Return the graph that is stored under `key`."""
     from fastwalk.graphs.graph import Graph
 
-    group = file["graphs"][key]
-    graph = Graph(
-        labels=tuple(group["labels"].asstr()[:]),
-        **{name: group[name][:] for name in _EDGES},
-        **json.loads(group.attrs["description"]),
-    )
-    return StoredGraph(graph, group["playable"][:])
+    try:
+        group = file["graphs"][key]
+        graph = Graph(
+            labels=tuple(group["labels"].asstr()[:]),
+            **{name: group[name][:] for name in _EDGES},
+            **json.loads(group.attrs["description"]),
+        )
+        return StoredGraph(graph, group["playable"][:])
+    except (FastwalkError, *_MISREADINGS) as error:
+        raise _foreign(path) from error
 
 
-def read_offsets(file: h5py.File, contents: Contents) -> dict[str, int] | None:
-    """The address of each array that a run fills in. None if another tool has repacked them."""
-    offsets = {}
-    for name, (_, dtype) in contents.datasets().items():
-        dataset = file[name]
-        offsets[name] = dataset.id.get_offset() if dataset.size else 0
-        if offsets[name] is None or dataset.dtype != dtype:
-            return None
-    return offsets
-
-
-def lay_out(
-    file: h5py.File,
-    contents: Contents,
-    graphs: Mapping[str, StoredGraph],
-    lineage: str,
-) -> None:
-    """Describe `contents` in an empty file, with no seed done and only these graphs."""
-    entries, shard = contents.entries, contents.shard
-    file.attrs["format_version"] = _format_of(contents)
+def describe(file: h5py.File, contents: Contents, lineage: str) -> None:
+    """Write all but the graphs into a draft that has its arrays of results."""
+    entries = contents.entries
+    file.attrs["format_version"] = FORMAT_VERSION
     file.attrs["lineage"] = lineage
-    if shard:
-        file.attrs["shard"] = json.dumps(dataclasses.asdict(shard))
     file.attrs["root_seed"] = contents.root_seed
     file.attrs["provenance"] = json.dumps(contents.provenance)
+    if shard := contents.shard:
+        file.attrs["shard"] = _shard_text(shard, entries)
 
     texts = [_texts_of(entry) for entry in entries]
-    described = [_write_texts(file, name, (own[name] for own in texts)) for name in _TEXTS]
+    for name in _TEXTS:
+        _write_texts(file, name, (own[name] for own in texts))
+    for name, dtype in _NUMBERS.items():
+        file[name] = np.array([getattr(entry, name) for entry in entries], dtype)
     file["epoch"] = np.array([entry.epoch for entry in entries], "<i8")
-    stored = file.create_group("graphs")
-    for key in dict.fromkeys(entry.graph_key for entry in entries):
-        if key in graphs:
-            _write_graph(stored.create_group(key), graphs[key])
-
-    experiment = _dimension(file, "experiment", range(len(entries)))
-    seed = _dimension(file, "seed", shard.held_seeds if shard else range(contents.seeds))
-    checkpoint = _dimension(file, "checkpoint", range(contents.checkpoints))
-    for name, (shape, dtype) in contents.datasets().items():
-        _reserve(file, name, shape, dtype, zeroed=name == "done")
-
-    for dataset in described:
-        _attach(dataset, experiment)
-    _attach(file["epoch"], experiment, checkpoint)
-    _attach(file["done"], experiment, seed)
-    for name in contents.quantities:
-        if QUANTITIES[name].axis == "checkpoint":
-            _attach(file[name], experiment, seed, checkpoint)
-            file[name].attrs["coordinates"] = "epoch graph policy adversary"
-        elif QUANTITIES[name].axis == "seed":
-            _attach(file[name], experiment, seed)
-            file[name].attrs["coordinates"] = "graph policy adversary"
+    _write_dimensions(file, contents)
 
 
-def copy_graphs(old: h5py.File, new: h5py.File, keys: Iterable[str]) -> None:
-    for key in keys:
-        old.copy(old["graphs"][key], new["graphs"], key)
+def write_graph(group: h5py.Group, stored: StoredGraph) -> None:
+    """Write a graph into an empty group."""
+    graph = stored.graph
+    group.attrs["description"] = json.dumps(
+        {
+            "name": graph.name,
+            "parameters": dict(graph.parameters),
+            "default_adversary": graph.default_adversary,
+        }
+    )
+    _write_texts(group, "labels", graph.labels)
+    for name in _EDGES:
+        group[name] = getattr(graph, name)
+    group["playable"] = np.asarray(stored.playable, "<i4")
 
 
-def description_bytes(file: h5py.File, contents: Contents) -> int:
-    """The size of all in a file that isn't results, which is mostly its graphs."""
-    results = sum(file[name].id.get_storage_size() for name in contents.datasets())
-    return int(file.id.get_filesize() - results)
-
-
-def size_bound(contents: Contents, graphs: Mapping[str, StoredGraph]) -> int:
-    """A size that a file of `contents` and `graphs` stays under."""
-    size = 65_536 + contents.nbytes + 4 * contents.seeds + 2 * len(json.dumps(contents.provenance))
+def description_bytes(contents: Contents, graphs: Iterable[StoredGraph]) -> int:
+    """Return a size that the description of `contents` stays under, with these graphs."""
+    size = 65_536 + 4 * contents.seeds + 2 * len(json.dumps(contents.provenance))
     for entry in contents.entries:
         size += 2048 + 12 * contents.checkpoints + 2 * len(json.dumps(_texts_of(entry)))
-    for graph, _ in graphs.values():
+    for graph, _ in graphs:
         labels = len("".join(graph.labels).encode(errors="replace"))
         size += 16_384 + 20 * graph.edges + 64 * graph.nodes + 2 * labels
     return size
 
 
-def _format_of(contents: Contents) -> int:
-    """Format 1 where it will do, so that release 1 opens all that it wouldn't misread."""
-    later = contents.shard or not _FORMAT_1_QUANTITIES.issuperset(contents.quantities)
-    return 2 if later or any(entry.identity.conditions for entry in contents.entries) else 1
+def stored_description_bytes(file: h5py.File, contents: Contents) -> int:
+    """Return the size of all in a file that isn't results, which is mostly its graphs."""
+    results = sum(file[name].id.get_storage_size() for name in contents.datasets())
+    return int(file.id.get_filesize() - results)
 
 
 def _foreign(path: Path) -> FastwalkError:
     return FastwalkError(f"{path} isn't a fastwalk results file, or it is damaged.")
 
 
-def _texts_of(entry: Entry) -> dict[str, str]:
-    """The names and `ingredients` say in words what `identity` does, for people and release 1."""
-    digests = [[*ingredient, digest] for ingredient, digest in entry.digests.items()]
-    return {name: entry.identity.setting(name) for name in PARTS} | {
-        "device": entry.device,
-        "fingerprint": entry.fingerprint,
-        "graph_key": entry.graph_key,
-        "parameters": json.dumps(dict(entry.parameters)),
-        "ingredients": json.dumps({str(name): digest for name, digest in entry.digests.items()}),
-        "identity": json.dumps(entry.identity.to_record() | {"digests": digests}),
-    }
+def _read_contents(file: h5py.File, version: int) -> Contents:
+    count, rows = file["done"].shape
+    shard = json.loads(file.attrs["shard"]) if "shard" in file.attrs else None
+    if version >= 3:
+        numbers = {name: file[name][:].tolist() for name in _NUMBERS}
+        numbers["short"] = list(map(bool, numbers["short"]))
+    else:
+        numbers = {"seeds": [shard["seeds"] if shard else rows] * count}
+    if min(numbers["seeds"]) < 1 or (max(numbers["seeds"]) > rows and not shard):
+        raise ValueError("the experiments' seeds don't fit the arrays")
+    entries = tuple(_read_entries(file, numbers))
+    return Contents(
+        entries=entries,
+        seeds=rows,
+        root_seed=int(file.attrs["root_seed"]),
+        record=tuple(name for name in QUANTITIES if name != "regret" and name in file),
+        provenance=tuple(json.loads(file.attrs["provenance"])),
+        shard=_read_shard(file, shard, entries) if shard else None,
+    )
 
 
-def _read_entries(file: h5py.File) -> Iterator[Entry]:
+def _read_entries(file: h5py.File, numbers: Mapping[str, list[Any]]) -> Iterator[Entry]:
     columns = {name: file[name].asstr()[:].tolist() for name in _TEXTS if name in file}
     counts = {key: len(file[f"graphs/{key}/playable"]) for key in set(columns["graph_key"])}
-    for epoch, *row in zip(file["epoch"][:], *columns.values(), strict=True):
-        texts = dict(zip(columns, row, strict=True))
+    for place, epoch in enumerate(file["epoch"][:]):
+        texts = {name: column[place] for name, column in columns.items()}
         if "identity" in texts:
             record = json.loads(texts["identity"])
             identity = Identity.from_record(record)
@@ -213,50 +203,58 @@ def _read_entries(file: h5py.File) -> Iterator[Entry]:
             fingerprint=texts["fingerprint"],
             graph_key=texts["graph_key"],
             playable_count=counts[texts["graph_key"]],
+            precision=texts.get("precision") or None,
+            **{name: column[place] for name, column in numbers.items()},
         )
 
 
-def _read_contents(file: h5py.File) -> Contents:
-    return Contents(
-        entries=tuple(_read_entries(file)),
-        seeds=file["done"].shape[1],
-        root_seed=int(file.attrs["root_seed"]),
-        record=tuple(name for name in QUANTITIES if name != "regret" and name in file),
-        provenance=tuple(json.loads(file.attrs["provenance"])),
-        shard=_read_shard(file) if "shard" in file.attrs else None,
+def _texts_of(entry: Entry) -> dict[str, str]:
+    """Return an experiment's texts. Names and `ingredients` say in words what `identity` does."""
+    digests = [[*ingredient, digest] for ingredient, digest in entry.digests.items()]
+    return {name: entry.identity.setting(name) for name in PARTS} | {
+        "device": entry.device,
+        "fingerprint": entry.fingerprint,
+        "graph_key": entry.graph_key,
+        "parameters": json.dumps(dict(entry.parameters)),
+        "ingredients": json.dumps({str(name): digest for name, digest in entry.digests.items()}),
+        "identity": json.dumps(entry.identity.to_record() | {"digests": digests}),
+        "precision": entry.precision or "",
+    }
+
+
+def _read_shard(file: h5py.File, fields: Mapping[str, Any], entries: Sequence[Entry]) -> Shard:
+    identities = [entry.identity for entry in entries]
+    ranks = [(int(run), int(place)) for run, place in fields.get("ranks", ())]
+    latest = fields.get("experiments", range(len(entries)))
+    shard = Shard(
+        index=int(fields["index"]),
+        count=int(fields["count"]),
+        numbers=file["seed"][:],
+        runs=tuple(map(str, fields["runs"])),
+        seeds=int(fields["seeds"]),
+        experiments=frozenset(identities[place] for place in latest),
+        ranks=dict(zip(identities, ranks, strict=True)) if ranks else {},
     )
-
-
-def _read_shard(file: h5py.File) -> Shard:
-    fields = json.loads(file.attrs["shard"])
-    ranks = tuple((int(run), int(place)) for run, place in fields["ranks"])
-    shard = Shard(**fields | {"runs": tuple(map(str, fields["runs"])), "ranks": ranks})
-    valid = 0 <= shard.index < shard.count <= MAX_SHARDS and shard.groups > 0 and shard.runs
-    if not valid or file["done"].shape != (len(ranks), len(shard.held_seeds)):
+    fits = len(shard.numbers) == file["done"].shape[1] and (np.diff(shard.numbers) > 0).all()
+    if not (fits and shard.runs and 0 <= shard.index < shard.count <= MAX_SHARDS):
         raise ValueError("the shard's description doesn't fit its arrays")
     return shard
 
 
-def _write_graph(group: h5py.Group, stored: StoredGraph) -> None:
-    graph = stored.graph
-    group.attrs["description"] = json.dumps(
-        {
-            "name": graph.name,
-            "parameters": dict(graph.parameters),
-            "default_adversary": graph.default_adversary,
-        }
-    )
-    _write_texts(group, "labels", graph.labels)
-    for name in _EDGES:
-        group[name] = getattr(graph, name)
-    group["playable"] = np.asarray(stored.playable, "<i4")
+def _shard_text(shard: Shard, entries: Sequence[Entry]) -> str:
+    identities = [entry.identity for entry in entries]
+    fields = {name: getattr(shard, name) for name in ("index", "count", "seeds", "runs")}
+    fields["experiments"] = [n for n, each in enumerate(identities) if each in shard.experiments]
+    if shard.ranks:
+        fields["ranks"] = [shard.ranks[each] for each in identities]
+    return json.dumps(fields)
 
 
-def _write_texts(group: h5py.Group, name: str, texts: Iterable[str]) -> h5py.Dataset:
+def _write_texts(group: h5py.Group, name: str, texts: Iterable[str]) -> None:
     import h5py
 
     try:
-        return group.create_dataset(name, data=np.array(list(texts), h5py.string_dtype()))
+        group.create_dataset(name, data=np.array(list(texts), h5py.string_dtype()))
     except ValueError as error:
         raise FastwalkError(
             f"HDF5 can't store the {name} of this run, since some of that text holds a NUL "
@@ -264,28 +262,53 @@ def _write_texts(group: h5py.Group, name: str, texts: Iterable[str]) -> h5py.Dat
         ) from error
 
 
-def _reserve(
-    file: h5py.File, name: str, shape: tuple[int, ...], dtype: str, zeroed: bool
-) -> h5py.Dataset:
+def _write_dimensions(file: h5py.File, contents: Contents) -> None:
+    """Give every array its netCDF dimensions, which is what lets xarray open the file."""
+    file["experiment"] = np.arange(len(contents.entries), dtype="<i4")
+    file["checkpoint"] = np.arange(contents.checkpoints, dtype="<i4")
+    seed = file.create_dataset("seed", (contents.seeds,), "<i4")
+    for piece in pieces(range(contents.seeds), 8):
+        seed[piece] = contents.seeds_at(piece)
+    for name in ("experiment", "seed", "checkpoint"):
+        file[name].make_scale(name)
+
+    for name in (*_TEXTS, *_NUMBERS):
+        _attach(file, name, "experiment")
+    _attach(file, "epoch", "experiment", "checkpoint")
+    _attach(file, "done", "experiment", "seed")
+    for name in contents.quantities:
+        if QUANTITIES[name].axis == "checkpoint":
+            _attach(file, name, "experiment", "seed", "checkpoint")
+            file[name].attrs["coordinates"] = "epoch graph policy adversary"
+        elif QUANTITIES[name].axis == "seed":
+            _attach(file, name, "experiment", "seed")
+            file[name].attrs["coordinates"] = "graph policy adversary"
+        else:
+            for place, entry in enumerate(contents.entries):
+                _attach(
+                    file, f"{name}/{place}", "seed", _node_dimension(file, entry.playable_count)
+                )
+
+
+def _node_dimension(file: h5py.File, nodes: int) -> str:
+    """Return the name of the dimension of so many playable nodes, making it if need be."""
+    name = f"node_{nodes}"
+    if name not in file:
+        # This wording is netCDF's own mark of a dimension that has no values.
+        mark = f"This is a netCDF dimension but not a netCDF variable.{nodes:10}"
+        file.create_dataset(name, (nodes,), "<i4").make_scale(mark)
+    return name
+
+
+def _attach(file: h5py.File, name: str, *dimensions: str) -> None:
+    """Name the dimensions of an array.
+
+    HDF5's own `attach_scale` also lists the array in an attribute of each dimension. That list
+    can hold only a few thousand, and each experiment may have two arrays of its own.
+    """
     import h5py
 
-    settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-    settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-    return file.create_dataset(
-        name, shape, dtype, dcpl=settings, fill_time="alloc" if zeroed else "never"
-    )
-
-
-def _dimension(file: h5py.File, name: str, values: range) -> h5py.Dataset:
-    """A netCDF dimension, which is what lets xarray open the file."""
-    scale = file.create_dataset(name, (len(values),), "<i4")
-    for piece in pieces(range(len(values)), 4):
-        some = values[piece]
-        scale[piece] = np.arange(some.start, some.stop, some.step, dtype="<i4")
-    scale.make_scale(name)
-    return scale
-
-
-def _attach(dataset: h5py.Dataset, *scales: h5py.Dataset) -> None:
-    for axis, scale in zip(dataset.dims, scales, strict=True):
-        axis.attach_scale(scale)
+    references = np.empty(len(dimensions), h5py.vlen_dtype(h5py.ref_dtype))
+    for axis, dimension in enumerate(dimensions):
+        references[axis] = np.array([file[dimension].ref], h5py.ref_dtype)
+    file[name].attrs["DIMENSION_LIST"] = references

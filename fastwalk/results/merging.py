@@ -1,21 +1,20 @@
-"""New results files made from results that exist: several files merged, or a selection saved."""
+"""`merge`: one results file from several, and the check that no shard of a run is missing."""
 
-import dataclasses
 import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
 
 from fastwalk import files
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.files import FilePath
-from fastwalk.results import disk
-from fastwalk.results.compatibility import difference, refusal
-from fastwalk.results.contents import Contents, Entry
-from fastwalk.results.disk import Copy
-from fastwalk.results.identity import Identity
-from fastwalk.results.layout import StoredGraph
-from fastwalk.results.readers import FileReader, Reader, finished_seeds
+from fastwalk.results.combination import Combination, Source, combine
+from fastwalk.results.disk import write_whole
+from fastwalk.results.readers import FileReader
 from fastwalk.results.results import Results, load
-from fastwalk.results.shards import check_complete
+from fastwalk.results.shards import Shard
+from fastwalk.results.store import save as save
 
 
 @files.one_command()
@@ -25,52 +24,6 @@ def merge(paths: Iterable[FilePath], out: FilePath, *, overwrite: bool = False) 
     Merged shards equal the run that was never cut. Results that one run couldn't have put in one
     file are refused, and so are shards of which one is missing.
     """
-    readers = _open(paths)
-    files.check_output(out, overwrite)
-    finished = {name: finished_seeds(reader) for name, reader in readers.items()}
-    held = {name: reader.contents for name, reader in readers.items()}
-    try:
-        _check_settings(held)
-        entries = _entries(held, finished)
-        check_complete({name: each.shard for name, each in held.items() if each.shard})
-    except FastwalkError as error:
-        raise FastwalkError(f"can't merge: {error}") from error
-    _warn_of_unfinished_shards(held, finished)
-
-    places = {entry.identity: place for place, entry in enumerate(entries)}
-    copies = []
-    for reader in readers.values():
-        own, shard = reader.contents, reader.contents.shard
-        moves = {place: places[entry.identity] for place, entry in enumerate(own.entries)}
-        copies.append(Copy(reader, moves, shard.held_seeds if shard else range(own.seeds)))
-    contents = dataclasses.replace(
-        copies[0].reader.contents,
-        entries=entries,
-        seeds=max(copy.rows.stop for copy in copies),
-        provenance=tuple(run for each in held.values() for run in each.provenance),
-        shard=None,
-    )
-    _write(out, contents, {}, copies)
-    return load(out)
-
-
-@files.one_command()
-def save(reader: Reader, chosen: Sequence[int], path: FilePath, overwrite: bool) -> None:
-    """Write the experiments at the `chosen` places of `reader` to a file of their own."""
-    if reader.path:
-        files.note_input(reader.path)
-    files.check_output(path, overwrite)
-    held, shard = reader.contents, reader.contents.shard
-    if shard:
-        shard = dataclasses.replace(shard, ranks=tuple(shard.ranks[place] for place in chosen))
-    entries = tuple(held.entries[place] for place in chosen)
-    keys = () if reader.path else {entry.graph_key for entry in entries}
-    copy = Copy(reader, {old: new for new, old in enumerate(chosen)}, range(held.seeds))
-    contents = dataclasses.replace(held, entries=entries, shard=shard)
-    _write(path, contents, {key: reader.graph(key) for key in keys}, [copy])
-
-
-def _open(paths: Iterable[FilePath]) -> dict[str, FileReader]:
     if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable):
         paths = [paths]
     readers = {str(reader.path): reader for reader in map(FileReader, paths)}
@@ -78,70 +31,89 @@ def _open(paths: Iterable[FilePath]) -> dict[str, FileReader]:
         raise FastwalkError("there is no file to merge.")
     for name in readers:
         files.note_input(name)
-    return readers
+    files.check_output(out, overwrite)
+    sources = [Source.stored(reader) for reader in readers.values()]
+    try:
+        combination = combine(sources, whole=True)
+        _check_shards(sources, combination)
+    except FastwalkError as error:
+        raise FastwalkError(f"can't merge: {error}") from error
+    write_whole(out, combination)
+    return load(out)
 
 
-def _check_settings(held: Mapping[str, Contents]) -> None:
-    def settings(contents: Contents) -> tuple[str, ...]:
-        return (
-            f"the root seed {contents.root_seed}",
-            f"{contents.checkpoints:,} checkpoints",
-            f"records of {', '.join(contents.quantities)}",
+def _check_shards(sources: Sequence[Source], combination: Combination) -> None:
+    """Refuse shards of which one is missing, and warn of those that are unfinished.
+
+    Each shard answers for its latest run only. An experiment that has since been dropped from a
+    sweep keeps the seeds that it has, as it does in a file without shards.
+    """
+    shards = {source: source.contents.shard for source in sources if source.contents.shard}
+    unfinished, incomplete, unclaimed = _shortfalls(shards, combination)
+    present: dict[tuple[int, str | None], set[int]] = defaultdict(set)
+    for shard in shards.values():
+        for run in (None, *shard.runs):
+            present[shard.count, run].add(shard.index)
+    # Where seeds are lacking, every shard must have been given that very run.
+    siblings = {
+        source: present[shard.count, shard.runs[-1] if source in incomplete else None]
+        for source, shard in shards.items()
+    }
+    for source in sorted(shards, key=lambda source: -len(siblings[source])):
+        if len(siblings[source]) < shards[source].count:
+            raise _missing(source, siblings[source], shards)
+    for source, seeds in (+unfinished).items():
+        warn(
+            f"shard {shards[source]} in {source} has {seeds:,} unfinished seeds. Finish it and "
+            "merge again, or give its command the merged file and no --shard."
+        )
+    if unclaimed:
+        warn(
+            f"{unclaimed:,} seeds fall to none of these shards, which were last run with unlike "
+            "commands or releases. Give each the same command, and merge again."
         )
 
-    first = next(iter(held))
-    for name, contents in held.items():
-        for expected, found in zip(settings(held[first]), settings(contents), strict=True):
-            if found != expected:
-                raise FastwalkError(f"{first} has {expected}, and {name} has {found}.")
+
+def _shortfalls(
+    shards: Mapping[Source, Shard], combination: Combination
+) -> tuple[Counter[Source], set[Source], int]:
+    """Account for the seeds that the shards' latest runs want, and that no file has.
+
+    Returns how many fall to each shard, the shards whose run lacks any, and how many fall to none.
+    """
+    unfinished, incomplete, unclaimed = Counter[Source](), set[Source](), 0
+    for entry, parts in zip(combination.contents.entries, combination.parts, strict=True):
+        asking = {
+            key: shard for key, shard in shards.items() if entry.identity in shard.experiments
+        }
+        if not asking:
+            continue
+        lacking = np.ones(max(entry.seeds or 0, *(shard.seeds for shard in asking.values())), bool)
+        for part in parts:
+            for rows in part.finished:
+                lacking[part.source.contents.seeds_at(slice(rows.start, rows.stop))] = False
+        lacking = lacking[: max(shard.seeds for shard in asking.values())]
+        if lacking.any():
+            incomplete.update(key for key, shard in asking.items() if lacking[: shard.seeds].any())
+            for source, shard in asking.items():
+                share = shard.share(entry.identity)
+                unfinished[source] += int(lacking[share].sum())
+                lacking[share] = False
+            unclaimed += int(lacking.sum())
+    return unfinished, incomplete, unclaimed
 
 
-def _entries(
-    held: Mapping[str, Contents], finished: Mapping[str, list[list[range]]]
-) -> tuple[Entry, ...]:
-    """Each experiment once. They follow the files' order, and within a run's shards the run's."""
-    ranks: dict[Identity, tuple[int, ...]] = {}
-    found: dict[Identity, Entry] = {}
-    with_seeds: dict[Identity, tuple[str, Entry]] = {}  # each with the name of its file
-    run_order: dict[str, int] = {}
-    for name, contents in held.items():
-        shard = contents.shard
-        run_number = run_order.setdefault(shard.runs[-1] if shard else name, len(run_order))
-        for place, entry in enumerate(contents.entries):
-            rank = (run_number, *shard.ranks[place]) if shard else (run_number, place)
-            ranks[entry.identity] = min(rank, ranks.get(entry.identity, rank))
-            found.setdefault(entry.identity, entry)
-        started = [e for e, seeds in zip(contents.entries, finished[name], strict=True) if seeds]
-        if refusal((entry for _, entry in with_seeds.values()), started):
-            other, why = next(
-                (f, w) for f, e in with_seeds.values() if (w := refusal([e], started))
+def _missing(source: Source, present: set[int], shards: Mapping[Source, Shard]) -> FastwalkError:
+    count = shards[source].count
+    missing = sorted(set(range(count)) - present)
+    listed = ", ".join(f"{index}/{count}" for index in missing[:10])
+    listed += f" and {len(missing) - 10:,} more" * (len(missing) > 10)
+    message = f"shard {listed} is" if len(missing) == 1 else f"shards {listed} are"
+    message += f" missing from the run that made {source}."
+    for other, shard in shards.items():
+        if shard.count != count or shard.index not in present:
+            return FastwalkError(
+                f"{message} {other} is shard {shard} of another run. Give every shard the same "
+                "experiments, seeds and N."
             )
-            raise FastwalkError(f"{name} is unlike {other}: {why}")
-        for entry in started:
-            other, earlier = with_seeds.setdefault(entry.identity, (name, entry))
-            if how := difference(earlier, entry):
-                raise FastwalkError(f"{name} is unlike {other} in {entry}: {how}.")
-            found[entry.identity] = earlier
-    return tuple(found[key] for key in sorted(ranks, key=ranks.__getitem__))
-
-
-def _warn_of_unfinished_shards(
-    held: Mapping[str, Contents], finished: Mapping[str, list[list[range]]]
-) -> None:
-    for name, contents in held.items():
-        done = sum(len(span) for spans in finished[name] for span in spans)
-        if contents.shard and (left := contents.seeds * len(contents.entries) - done):
-            warn(
-                f"shard {contents.shard} in {name} has {left:,} unfinished seeds. Finish it and "
-                "merge again, or give its command the merged file and no --shard."
-            )
-
-
-def _write(
-    out: FilePath, contents: Contents, graphs: Mapping[str, StoredGraph], copies: Sequence[Copy]
-) -> None:
-    path = files.as_path(out, "a results file")
-    with disk.sole_writer(path):
-        disk.check_room(path, disk.room_for(contents, graphs, copies))
-        with disk.explaining_errors(path):
-            disk.publish(disk.place_of(path), contents, graphs, copies)
+    return FastwalkError(f"{message} Run what is missing, and name every shard's file.")

@@ -209,9 +209,9 @@ def extents(outcomes: Sequence[Outcome]) -> dict[Outcome, int]:
     """For each experiment, the number of seeds up to the last that is finished."""
     outcomes = list(dict.fromkeys(outcomes))
     reader, found = outcomes[0]._reader, {}
-    seeds = reader.contents.seeds
     with reader.arrays() as arrays:
-        for places, experiments in _neighbours(outcomes, seeds):
+        for places, experiments in _neighbours(outcomes, reader.contents.seeds):
+            seeds = max(map(reader.contents.rows, range(experiments.start, experiments.stop)))
             for place, done in zip(places, arrays["done"][experiments, :seeds] == 1, strict=True):
                 found[outcomes[place]] = seeds - int(done[::-1].argmax()) if done.any() else 0
     return found

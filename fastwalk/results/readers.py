@@ -3,19 +3,43 @@
 Either reader's `arrays` are those of `contents.datasets()`, as they are now. Read `done` first.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from fastwalk import files
 from fastwalk.errors import FastwalkError
 from fastwalk.results import layout
-from fastwalk.results.contents import Contents, spans
+from fastwalk.results.contents import Contents
 from fastwalk.results.layout import StoredGraph
 
 
+class Ragged:
+    """Experiments' arrays of unlike lengths, indexed as one [experiment, seed, ...] array.
+
+    Rows past the end of an experiment's own array read as 0, so their `done` flags aren't set.
+    """
+
+    def __init__(self, arrays: Sequence[np.ndarray], seeds: int) -> None:
+        self._arrays, self._seeds = arrays, range(seeds)
+
+    def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
+        experiments, seeds = key if len(key) == 2 else (0, *key)  # `plays/3` has one experiment
+        if isinstance(experiments, slice):
+            places = range(len(self._arrays))[experiments]
+            return np.stack([self[place, seeds] for place in places])
+        rows = self._arrays[experiments][seeds]
+        if lacking := len(self._seeds[seeds]) - len(rows):
+            return np.concatenate([rows, np.zeros((lacking, *rows.shape[1:]), rows.dtype)])
+        return rows
+
+
 class MemoryReader:
+    """Reads results that are in memory."""
+
     def __init__(
         self, contents: Contents, arrays: Mapping[str, Any], graphs: Mapping[str, StoredGraph]
     ) -> None:
@@ -52,23 +76,17 @@ class FileReader:
     @contextmanager
     def arrays(self) -> Iterator[Any]:
         with layout.opened(self._place) as file:
-            if file.attrs.get("lineage") != self.lineage:
+            # A run that asks for a precision ends by giving back the rows that it didn't need.
+            shrunk = file["done"].shape[1] < self.contents.seeds
+            if shrunk or file.attrs.get("lineage") != self.lineage:
                 raise FastwalkError(f"{self.path} was replaced after it was loaded. Load it again.")
             yield file
 
     def graph(self, key: str) -> StoredGraph:
         if key not in self._graphs:
             with self.arrays() as file:
-                self._graphs[key] = layout.read_graph(file, key)
+                self._graphs[key] = layout.read_graph(file, key, self._place)
         return self._graphs[key]
 
 
 Reader: TypeAlias = MemoryReader | FileReader
-
-
-def finished_seeds(reader: Reader) -> list[list[range]]:
-    """For each experiment, the runs of consecutive seeds that are done."""
-    contents = reader.contents
-    with reader.arrays() as arrays:
-        done = arrays["done"]
-        return [spans(done[place, : contents.seeds]) for place in range(len(contents.entries))]

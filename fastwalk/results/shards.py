@@ -1,40 +1,49 @@
-"""Cutting a run into shards that never communicate, and checking that a merge has them all.
+"""Shards: shares of a run that never communicate, and that `merge` joins.
 
-The shards form `groups` equal groups. Each experiment goes to one group, and that group's shards
-take its seeds in turn. A seed thus stays in its shard when a run gains more seeds.
+Shard I of N takes the seeds I, I + N, I + 2N and so on of every experiment. An experiment with
+fewer than N seeds starts at a shard that its name picks, so that many such experiments keep all
+the shards busy. A share thus never depends on the other experiments, or on what was run before.
 """
 
 import dataclasses
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
+
 from fastwalk import specs
+from fastwalk.arrays import Ints
 from fastwalk.errors import FastwalkError
+from fastwalk.results.identity import Identity
 
 MAX_SHARDS = 100_000
-_FEW_SEEDS = 32  # A block of fewer lanes than this costs much more for each.
-_MANY_EXPERIMENTS = 8  # With so many experiments in each group, the groups' costs even out.
 
 
 @dataclass(frozen=True)
 class Shard:
+    """Which shard a file is, and what has been asked of it."""
+
     index: int
     count: int
-    groups: int = 1
-    seeds: int = 0  # how many the whole run has
-    # A digest of each whole run that the file has had its share of, the latest last.
+    # The seed that each row of its file stands for, ascending.
+    numbers: Ints = field(default_factory=lambda: np.zeros(0, np.int32), compare=False)
+    # A digest of each whole run that it has had its share of, the latest last.
     runs: tuple[str, ...] = ()
-    # For each experiment here: the first of those runs that had it, and its place in that run.
-    ranks: tuple[tuple[int, int], ...] = ()
+    # The latest run's number of seeds, and its experiments.
+    seeds: int = 0
+    experiments: frozenset[Identity] = frozenset()
+    # Release 1.1 could deal whole experiments to shards. These say where each stood in its run.
+    ranks: Mapping[Identity, tuple[int, int]] = field(default_factory=dict, compare=False)
 
     def __str__(self) -> str:
         return f"{self.index}/{self.count}"
 
     @classmethod
     def read(cls, given: object) -> Self:
-        """From the text "I/N", or the pair (I, N)."""
+        """Parse the text "I/N", or the pair (I, N)."""
         pair = re.split(r"\s*/\s*", given.strip()) if isinstance(given, str) else given
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise FastwalkError(f"a shard is written I/N, such as 0/8, not {given!r}.")
@@ -47,64 +56,29 @@ class Shard:
             )
         return cls(index, count)
 
-    @property
-    def held_seeds(self) -> range:
-        """The seeds of the whole run that the rows of this shard's file stand for."""
-        return range(self.index // self.groups, self.seeds, self.count // self.groups)
+    def share(self, experiment: Identity) -> Ints:
+        """Return the seeds of an experiment of the latest run that fall to this shard."""
+        if self.ranks:
+            return self.numbers
+        turn = int(_digest(str(experiment)), 16) if self.seeds < self.count else 0
+        return np.arange((self.index + turn) % self.count, self.seeds, self.count, np.int32)
 
-    def cut(self, horizons: Sequence[int], seeds: int, run: str, groups: int | None) -> Self:
-        """This shard of a run whose experiments have these horizons."""
-        groups = groups or _groups(self.count, len(horizons), seeds)
-        # They are dealt longest first, and each round of the deal starts one group further on.
-        # So no group gets all the long ones, or all those of one policy.
-        dealt = enumerate(sorted(range(len(horizons)), key=lambda place: -horizons[place]))
-        own = [place for n, place in dealt if (n + n // groups - self.index) % groups == 0]
-        ranks = tuple((0, place) for place in sorted(own))
-        return dataclasses.replace(self, groups=groups, seeds=seeds, runs=(run,), ranks=ranks)
-
-    def grown(self, later: Self, added: Sequence[int]) -> Self:
-        """After a `later` run, whose experiments at the places `added` are new to the file."""
-        runs = tuple(dict.fromkeys(self.runs + later.runs))
-        ranks = tuple((len(runs) - 1, later.ranks[place][1]) for place in added)
-        return dataclasses.replace(
-            self, seeds=max(self.seeds, later.seeds), runs=runs, ranks=self.ranks + ranks
+    def of(self, experiments: Sequence[Identity], seeds: int) -> Self:
+        """Return this shard of a run."""
+        run = _digest((seeds, [str(experiment) for experiment in experiments]))
+        shard = dataclasses.replace(
+            self, runs=(run,), seeds=seeds, experiments=frozenset(experiments)
         )
+        unlike = experiments if seeds < self.count else experiments[:1]
+        numbers = np.unique(np.concatenate([shard.share(each) for each in unlike]))
+        return dataclasses.replace(shard, numbers=numbers)
+
+    def then(self, later: Self) -> Self:
+        """Return this shard once it has been given a later run too."""
+        runs = (*(run for run in self.runs if run not in later.runs), *later.runs)
+        numbers = np.union1d(self.numbers, later.numbers)
+        return dataclasses.replace(later, runs=runs, numbers=numbers)
 
 
-def check_complete(shards: Mapping[str, Shard]) -> None:
-    """Refuse these shards, under the names of their files, if one of their run is missing."""
-    present: dict[tuple[int, int, str], set[int]] = {}
-    for shard in shards.values():
-        for run in shard.runs:
-            present.setdefault((shard.count, shard.groups, run), set()).add(shard.index)
-
-    def siblings(name: str) -> set[int]:
-        shard = shards[name]
-        return present[shard.count, shard.groups, shard.runs[-1]]
-
-    for name in sorted(shards, key=lambda name: -len(siblings(name))):
-        count = shards[name].count
-        if len(siblings(name)) < count:
-            missing = sorted(set(range(count)) - siblings(name))
-            listed = ", ".join(f"{index}/{count}" for index in missing[:10])
-            listed += f" and {len(missing) - 10:,} more" * (len(missing) > 10)
-            message = f"shard {listed} is" if len(missing) == 1 else f"shards {listed} are"
-            message += f" missing from the run that made {name}."
-            for other, shard in shards.items():
-                if shard.count != count or shard.index in missing:
-                    raise FastwalkError(
-                        f"{message} {other} is shard {shard} of another run. Give every shard "
-                        "the same experiments, seeds and N."
-                    )
-            raise FastwalkError(f"{message} Run what is missing, and name every shard's file.")
-
-
-def _groups(count: int, experiments: int, seeds: int) -> int:
-    """One group is the most even cut. More are better where it leaves a shard few seeds."""
-    groups = 1
-    for more in range(2, min(count, experiments) + 1):
-        share = seeds * groups / count
-        worthwhile = share < 1 or (share < _FEW_SEEDS and experiments >= _MANY_EXPERIMENTS * more)
-        if worthwhile and count % more == 0:
-            groups = more
-    return groups
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

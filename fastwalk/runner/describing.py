@@ -24,6 +24,7 @@ from fastwalk.graphs.families import FAMILIES
 from fastwalk.results.contents import Contents, Entry, Parameter
 from fastwalk.results.identity import CONDITIONS, NO_ADVERSARY, Identity, Ingredient, NamedPart
 from fastwalk.results.layout import StoredGraph
+from fastwalk.results.shards import Shard
 from fastwalk.runner.options import Sampling
 from fastwalk.strategies.base import Strategy
 from fastwalk.strategies.identity import code_digest
@@ -32,14 +33,17 @@ _LIBRARIES = ("numba", "llvmlite", "numpy", "scipy", "h5py")
 
 
 def describe(
-    jobs: Sequence[Job], sampling: Sampling
+    jobs: Sequence[Job],
+    sampling: Sampling,
+    shard: Shard | None = None,
+    precision: str | None = None,
 ) -> tuple[list[Job], Contents, dict[str, StoredGraph]]:
-    """The distinct jobs, the contents of their results, and the graphs that those name."""
+    """Return the distinct jobs, the contents of their results, and the graphs that those name."""
     distinct: dict[Identity, tuple[Job, Entry]] = {}
     graphs: dict[str, StoredGraph] = {}
     plugins = _plugins([job.experiment for job in jobs])
     for job in jobs:
-        entry = _entry(job, plugins)
+        entry = _entry(job, plugins, sampling.seeds, precision)
         _, first = distinct.setdefault(entry.identity, (job, entry))
         if first.fingerprint != entry.fingerprint:
             raise _same_name(_ambiguous([first, entry]) or str(entry))
@@ -47,7 +51,9 @@ def describe(
     entries = tuple(entry for _, entry in distinct.values())
     if name := _ambiguous(entries):
         raise _same_name(name)
-    contents = Contents(entries, sampling.seeds, sampling.seed, sampling.record, (_provenance(),))
+    shard = shard and shard.of(list(distinct), sampling.seeds)
+    rows = len(shard.numbers) if shard else sampling.seeds
+    contents = Contents(entries, rows, sampling.seed, sampling.record, (_provenance(),), shard)
     return [job for job, _ in distinct.values()], contents, graphs
 
 
@@ -97,7 +103,7 @@ def _short_paths(classes: Sequence[type]) -> dict[type, str]:
     return {cls: Path(*own[-depth:]).as_posix() for cls, own in parts.items()}
 
 
-def _entry(job: Job, plugins: Mapping[type, _Plugin]) -> Entry:
+def _entry(job: Job, plugins: Mapping[type, _Plugin], seeds: int, precision: str | None) -> Entry:
     experiment = job.experiment
     graph, then = experiment.graph, experiment.then
     conditions = {name: getattr(experiment, name) for name in CONDITIONS}
@@ -137,6 +143,10 @@ def _entry(job: Job, plugins: Mapping[type, _Plugin]) -> Entry:
         fingerprint=experiment.fingerprint,
         graph_key=_digest(f"{graph.digest} {playable} {graph.name!a}".encode()),
         playable_count=len(experiment.playable_nodes),
+        widest_gap=math.inf if job.channels else float(np.ptp(job.values.gap, axis=1).max()),
+        seeds=seeds,
+        precision=precision,
+        short=precision is not None,
     )
 
 

@@ -1,14 +1,18 @@
 """What a run has left to do and what that needs, worked out before anything is changed."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
 
 from fastwalk import machine
+from fastwalk.arrays import Floats
 from fastwalk.engine.job import Job
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.results import disk
 from fastwalk.results.contents import spell_bytes
-from fastwalk.results.store import FileStore, MemoryStore, Store
+from fastwalk.results.results import Results
+from fastwalk.results.store import FileStore, MemoryStore
 from fastwalk.runner.describing import describe
 from fastwalk.runner.executors import Pool
 from fastwalk.runner.options import Execution, Sampling
@@ -24,49 +28,100 @@ _GPU_CORES = 1000  # In that check, a GPU counts as so many cores.
 
 
 class Plan:
-    """`jobs` are this run's, or its shard's, and `places` their positions in the store's results.
+    """A run's jobs, the store for their results, and the work that is left.
 
-    `work` has a task for each unbroken range of seeds that they still lack. `tasks.cut` splits it.
+    `jobs` are those with a seed in this run, or in its shard, and `places` their places in the
+    store. `work` has a task for each unbroken range of seeds that they lack.
+
+    A run calls `start` and does the work. It may then `ask` for more seeds and go round again. It
+    ends with `finish`. `precision` is only noted in the results, as what chose those numbers.
     """
 
-    def __init__(self, jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> None:
-        self._device, path = execution.device, execution.path
-        distinct, run, graphs = describe(jobs, sampling)
-        self.store: Store
-        if path is None:
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        sampling: Sampling,
+        execution: Execution,
+        precision: str | None = None,
+    ) -> None:
+        self._device, self._path = execution.device, execution.path
+        self._discard_saves = execution.overwrite
+        distinct, run, graphs = describe(jobs, sampling, execution.share, precision)
+        self.saves = SavedStates(self._path and disk.place_of(self._path))
+        self.store: MemoryStore | FileStore
+        if self._path is None:
             self.store = MemoryStore(run, graphs)
         else:
             self.store = FileStore(
-                path,
+                self._path,
                 run,
                 graphs,
                 overwrite=execution.overwrite,
                 replace=execution.replace,
-                shard=execution.share,
+                underway=self.saves.underway(),
             )
-        contents, wanted, shard = self.store.contents, self.store.wanted, self.store.wanted.shard
-        places = {entry.identity: place for place, entry in enumerate(contents.entries)}
-        self.places = [places[entry.identity] for entry in wanted.entries]
-        self.jobs = [distinct[place] for _, place in shard.ranks] if shard else distinct
-        if contents.record != wanted.record:  # New experiments get the file's records.
-            self.jobs = [dataclasses.replace(job, record=contents.record) for job in self.jobs]
-        names = {place: str(contents.entries[place]) for place in self.places}
-        self.saves = SavedStates(path and disk.place_of(path), names)
-
-        seeds = shard.held_seeds if shard else range(wanted.seeds)
-        self.work: list[Task] = []
-        for job, place in zip(self.jobs, self.places, strict=True):
-            missing = self.store.missing(place)
+        contents = self.store.contents
+        if contents.record != run.record:  # New experiments get the file's records.
+            distinct = [dataclasses.replace(job, record=contents.record) for job in distinct]
+        pairs = zip(distinct, self.store.places, strict=True)
+        self._places = {job: place for job, place in pairs if self.store.wanted_rows(place)}
+        self.jobs, self.places = list(self._places), list(self._places.values())
+        self.saves.names = {place: str(contents.entries[place]) for place in self.places}
+        self._finals: dict[Job, Floats] = {}
+        self.work = self._find_work()
+        for job, place in self._places.items():
             if (device := contents.entries[place].device) != job.device:
-                if missing:
+                warn(f"{self._path} already holds results for this run, made on {device}.")
+
+    def start(self) -> None:
+        """Make room for the work, and put first the tasks that an earlier run saved."""
+        self.store.create()
+        if self._discard_saves:
+            self.saves.clear()
+            self._discard_saves = False
+        self.work = self.saves.split_saved(self.work)
+
+    def ask(self, seeds: Mapping[Job, int], most: int) -> None:
+        """Raise the numbers of seeds of these jobs. No job will be asked for more than `most`."""
+        self.store.ask({self._places[job]: count for job, count in seeds.items()}, most)
+        self.work = self._find_work()
+
+    def finished_extent(self, job: Job) -> int:
+        """Return one more than a job's last finished row, or 0 if it has none."""
+        return self.store.extent(self._places[job])
+
+    def final_regrets(self, job: Job) -> Floats:
+        """Return the final regret of each seed that has been asked of a job, once all are done."""
+        place = self._places[job]
+        known, wanted = self._finals.get(job, np.zeros(0)), self.store.wanted[place]
+        if len(known) < wanted:
+            fresh = self.store.final_regrets(place, range(len(known), wanted))
+            known = self._finals[job] = np.concatenate([known, fresh])
+        return known[:wanted]
+
+    def finish(self, short: Collection[Job] = ()) -> Results:
+        """Return the results, once no work is left. The `short` jobs missed their precision."""
+        reader = self.store.finish({self._places[job] for job in short})
+        self.saves.clear({place: self.store.wanted_rows(place)[-1].stop for place in self.places})
+        return Results(reader, self.places or None)
+
+    def _find_work(self) -> list[Task]:
+        contents, work = self.store.contents, []
+        for job, place in self._places.items():
+            entry = contents.entries[place]
+            for rows in self.store.missing(place):
+                if entry.device != job.device:
                     raise FastwalkError(
-                        f"{path} began {names[place]} on {device}, and {job.device} may give "
-                        f"other numbers for a seed. Go on with --device {device}, or choose "
+                        f"{self._path} began {entry} on {entry.device}, and {job.device} may give "
+                        f"other numbers for a seed. Go on with --device {entry.device}, or choose "
                         "another file."
                     )
-                warn(f"{path} already holds results for this run, made on {device}.")
-            whole = Task(job, place, range(len(seeds)), seeds, contents.seed_bytes(place))
-            self.work += [whole[rows.start : rows.stop] for rows in missing]
+                seeds = rows
+                if shard := contents.shard:
+                    first, last = shard.numbers[[rows[0], rows[-1]]].tolist()
+                    seeds = range(first, last + 1, shard.count)
+                work.append(Task(job, place, rows, seeds, contents.seed_bytes(place)))
+        return work
 
     def memory_bytes(self, pool: Pool) -> int:
         """The most that this process will allocate: results, pending tasks and their lanes."""

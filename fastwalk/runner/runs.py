@@ -71,10 +71,7 @@ def execute(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Re
         with closing(plan.store):
             if plan.work:
                 _do_work(plan, execution)
-            elif plan.store.changed:  # A shard with no seed must still show that it is done.
-                plan.store.create()
-        plan.saves.clear(finished=plan.store.wanted.seeds)
-        return Results(plan.store.reader(), plan.places or None)
+            return plan.finish()
 
 
 def _warn_of_replays(jobs: Sequence[Job]) -> None:
@@ -102,8 +99,5 @@ def _do_work(plan: Plan, execution: Execution) -> None:
             interruptibly(compile_and_check, job, meanwhile=progress.say_if_compiling)
         if plan.store.disk_bytes > _SLOW_BYTES:
             progress.say("making room for the results")
-        plan.store.create()
-        if execution.overwrite:
-            plan.saves.clear()
-        plan.work = plan.saves.split_saved(plan.work)
+        plan.start()
         dispatch(plan, pool, progress)

@@ -9,7 +9,7 @@ import hashlib
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from fastwalk import files
 from fastwalk.engine.block import Arrays
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.jit import cache
+from fastwalk.results.contents import Entry
 from fastwalk.runner.tasks import Task
 
 SAVE_SECONDS = 60.0
@@ -28,9 +29,14 @@ _BYTES_A_SECOND = 100e6  # A disk or network that hasn't been timed is taken to 
 class SavedStates:
     """The saved states of one run. `names` has its experiments' names, by place in the results."""
 
-    def __init__(self, results: Path | None, names: Mapping[int, str]) -> None:
+    def __init__(self, results: Path | None) -> None:
         self._folder = results and results.with_name(f".{results.name}.underway")
-        self._names = names
+        self.names: Mapping[int, str] = {}
+
+    def underway(self) -> Callable[[Entry], bool]:
+        """Return a test of whether an experiment has a saved state now."""
+        saved = {stem.partition("-")[0] for _, stem, _ in self._found() if stem}
+        return lambda entry: bool(saved) and _digest(str(entry)) in saved
 
     def prepare(self, task: Task) -> None:
         """Give a task any state that was saved for it, and say how soon to save it."""
@@ -54,10 +60,11 @@ class SavedStates:
         task.interval = _interval(time.monotonic() - began + sent / _BYTES_A_SECOND)
 
     def drop(self, task: Task) -> None:
+        """Remove the state of a task whose rows are on disk."""
         _remove(self._path(task))
 
     def split_saved(self, work: Sequence[Task]) -> list[Task]:
-        """`work`, with each task that an earlier run saved cut out of it and put first."""
+        """Return `work`, with each task that an earlier run saved cut out of it and put first."""
         spans = defaultdict(list)
         for _, stem, rows in self._found():
             spans[stem].append((rows.start, rows.stop))
@@ -71,14 +78,14 @@ class SavedStates:
             fresh.append(rest)
         return saved + [task for task in fresh if task.rows]
 
-    def clear(self, finished: int | None = None) -> None:
-        """Remove every state, or those made useless now that the first `finished` rows are done.
+    def clear(self, finished: Mapping[int, int] | None = None) -> None:
+        """Remove every state, or those made useless now that so many rows are done at each place.
 
         An outdated state lasts until then, so that a mistyped command, soon stopped, loses nothing.
         """
-        ours = set(map(_digest, self._names.values()))
+        done = {_digest(self.names[place]): rows for place, rows in (finished or {}).items()}
         for path, stem, rows in self._found():
-            useless = stem.partition("-")[0] in ours and rows.start < (finished or 0)
+            useless = rows.start < done.get(stem.partition("-")[0], 0)
             if finished is None or useless or path.suffix == ".draft":
                 _remove(path)
         if self._folder:
@@ -86,7 +93,7 @@ class SavedStates:
                 self._folder.rmdir()
 
     def _found(self) -> Iterator[tuple[Path, str, range]]:
-        """Each file in the folder, with the stem and the rows that its name gives."""
+        """Yield each file in the folder, with the stem and the rows that its name gives."""
         for path in sorted(self._folder.glob("*")) if self._folder else ():
             match = re.fullmatch(r"(\w+-\w+)-(\d+)-(\d+)\.npz", path.name) or ("", "", "0", "0")
             yield path, match[1], range(int(match[2]), int(match[3]))
@@ -106,13 +113,13 @@ class SavedStates:
         return self._folder / f"{self._stem(task)}-{task.rows.start}-{task.rows.stop}.npz"
 
     def _stem(self, task: Task) -> str:
-        """A digest of the experiment's name, and one of all that its states depend on."""
+        """Return a digest of the experiment's name, and one of all that its states depend on."""
         job, seeds = task.job, task.seeds
         first_seed = seeds.start - task.rows.start * seeds.step
         settings = job.root, job.checkpoint_epochs.tolist(), tuple(job.record), job.device
         code = cache.sources_digest(cache.ENGINE + cache.RULES), job.experiment.fingerprint
         version = _digest(code, settings, first_seed, seeds.step)
-        return f"{_digest(self._names[task.place])}-{version}"
+        return f"{_digest(self.names[task.place])}-{version}"
 
 
 def _interval(saving_seconds: float) -> float:

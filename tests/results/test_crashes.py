@@ -46,6 +46,10 @@ def small_tasks(monkeypatch):
     monkeypatch.setattr(disk, "SYNC_BYTES", 1)
 
 
+def drafts(path):
+    return list(path.parent.glob(".*.draft"))
+
+
 def assert_true_so_far(path, truth):
     with h5py.File(path) as file:
         assert file["regret"].shape[:2] == file["done"].shape
@@ -88,11 +92,13 @@ def test_stopped_before_each_write_of_a_run_and_its_extension(out, small_tasks, 
     counts = set()
     for state in states:
         out.write_bytes(state)
-        disk.draft_of(out).write_bytes(b"half a draft")
+        out.with_name(".out.h5.0123abcd.draft").write_bytes(b"half a draft")
         assert_true_so_far(out, truth)
         counts.add(finished(out))
         assert_same(run("ring", POLICIES, seeds=8, out=out, **SMALL), truth)
     assert (min(counts), max(counts)) == (0, 16)
+    run("ring", POLICIES, seeds=9, out=out, **SMALL)
+    assert not drafts(out)
 
 
 def test_rows_are_synced_before_their_flags_are_written(out, small_tasks, monkeypatch):
@@ -129,7 +135,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(out, small_tasks, monkeypa
             run("ring", POLICIES, seeds=8, out=out, **SMALL)
         assert finished(out) >= 4
         assert_true_so_far(out, truth)
-        assert not disk.draft_of(out).exists()
+        assert not drafts(out)
 
 
 @posix

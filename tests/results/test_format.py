@@ -15,8 +15,7 @@ import pytest
 import xarray as xr
 
 from fastwalk import run
-from fastwalk.results import disk, load
-from fastwalk.results.readers import FileReader
+from fastwalk.results import load
 from fastwalk.runner.sweeps import read_sweep
 from tests.common import cli
 from tests.docs import blocks
@@ -28,9 +27,7 @@ STORED = Path(__file__).with_name("format-1.h5")
 def stored(request, out):
     shutil.copy(STORED, out)
     if request.param != "as stored":
-        earlier = FileReader(out)
-        whole = disk.Copy(earlier, dict(enumerate(range(3))), range(4))
-        disk.publish(out, earlier.contents, {}, [whole])
+        load(STORED).save(out, overwrite=True)
     return load(out)
 
 
@@ -68,7 +65,7 @@ def test_todays_files_have_format_1s_names_types_and_dimensions(out):
     options = {"epochs": 3, "seeds": 4, "checkpoints": 4, "record": load(STORED).record}
     run("adversarial-ring:nodes=4", out=out, **options)
     with h5py.File(out) as new, h5py.File(STORED) as old:
-        assert new.attrs["format_version"] == 1 and new.attrs.keys() >= old.attrs.keys()
+        assert new.attrs["format_version"] == 3 and new.attrs.keys() >= old.attrs.keys()
         assert new.keys() >= old.keys()
         then, now = (json.loads(file["ingredients"][-1]) for file in (old, new))
         assert now.keys() >= then.keys()

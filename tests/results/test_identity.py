@@ -14,6 +14,7 @@ from fastwalk import run
 from fastwalk.cli.results import print_summary
 from fastwalk.errors import FastwalkError
 from fastwalk.results import disk, load
+from fastwalk.results.combination import Source, combine
 from fastwalk.results.identity import Identity, Ingredient, NamedPart
 from fastwalk.results.readers import FileReader
 from fastwalk.runner.describing import describe
@@ -52,7 +53,8 @@ def test_text_alone_gives_the_identity_and_digests_that_are_stored_as_data(out):
     _, contents, graphs = describe(*jobs)
     made = [(entry.identity, entry.digests) for entry in contents.entries]
     assert any(ingredient.epochs == 50 for ingredient in made[-1][1])
-    disk.publish(out, contents, graphs, [])
+    draft = disk.Draft(combine([Source.run(contents)]), graphs, {})
+    disk.Destination(out).publish(draft, disk.new_lineage())
     assert [(entry.identity, entry.digests) for entry in FileReader(out).contents.entries] == made
     with h5py.File(out, "r+") as file:
         del file["identity"]  # Release 1 wrote all but this.

@@ -181,7 +181,7 @@ def other_hdf5(path):
 
 def later_format(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 3
+        file.attrs["format_version"] = 4
 
 
 def wrong_shape(path):

@@ -1,7 +1,12 @@
 """Shards, merging, and saving."""
 
+import contextlib
 import itertools
+import math
+import random
 import shlex
+import shutil
+from pathlib import Path
 
 import h5py
 import pytest
@@ -9,8 +14,9 @@ import xarray as xr
 
 import fastwalk
 from fastwalk import FastwalkError, FastwalkWarning, load, merge, run, sweep
+from fastwalk.results.identity import Identity, NamedPart
 from fastwalk.results.shards import Shard
-from tests.common import GRAPH, assert_same, cli, cli_json
+from tests.common import GRAPH, assert_same, before_each_task, cli, cli_json, finished
 from tests.docs import blocks
 
 SMALL = {"epochs": 40, "seeds": 11, "checkpoints": 5, "record": ["plays", "reward"]}
@@ -29,18 +35,18 @@ def shards(tmp_path):
 
 @pytest.mark.parametrize(
     ("experiments", "seeds", "count"),
-    list(itertools.product([1, 2, 7, 100], [1, 3, 64, 1000], [1, 2, 6, 7])),
+    [(1, 1, 1), (1, 3, 6), (2, 64, 7), (7, 1000, 6), (3000, 1, 6), (1000, 3, 7)],
 )
 def test_shards_cover_each_seed_of_each_experiment_once(experiments, seeds, count):
-    horizons = [10 ** (place % 4) for place in range(experiments)]
-    cuts = [Shard(index, count).cut(horizons, seeds, "", None) for index in range(count)]
-    work = [[(p, seed) for _, p in cut.ranks for seed in cut.held_seeds] for cut in cuts]
-    assert sorted(itertools.chain(*work)) == list(
-        itertools.product(range(experiments), range(seeds))
-    )
-    if experiments * seeds >= 60:
-        costs = [sum(horizons[place] for place, _ in share) for share in work]
-        assert max(costs) <= 1.3 * sum(costs) / count
+    ring, none = NamedPart("ring"), NamedPart("none")
+    run = [Identity(ring, NamedPart(f"policy-{n}"), none, 10) for n in range(experiments)]
+    cuts = [Shard(index, count).of(run, seeds) for index in range(count)]
+    work = [[(each, seed) for each in run for seed in cut.share(each)] for cut in cuts]
+    assert sorted(itertools.chain(*work)) == sorted(itertools.product(run, range(seeds)))
+    if experiments * seeds >= 600:
+        assert max(map(len, work)) <= 1.1 * experiments * seeds / count
+    alone = Shard(0, count).of(run[-1:], seeds)
+    assert alone.share(run[-1]).tolist() == cuts[0].share(run[-1]).tolist()
 
 
 @pytest.mark.parametrize("count", [1, 3, 13])  # with 13, two have no seed
@@ -48,9 +54,6 @@ def test_merged_shards_equal_the_whole_run(shards, out, count):
     paths = shards(count, run, "ring", **SMALL)
     assert_same(merge(paths[::-1], out), run("ring", **SMALL))
     assert cli("summary", paths[-1]).exit_code == 0
-    with h5py.File(out) as merged, h5py.File(paths[0]) as shard:
-        # Release 1 must refuse a shard, whose rows it would take for the first seeds.
-        assert (merged.attrs["format_version"], shard.attrs["format_version"]) == (1, 2)
     more = SMALL | {"seeds": 12}
     assert_same(run("ring", out=out, **more), run("ring", **more))
 
@@ -76,15 +79,93 @@ def test_shards_resume_and_grow(shards, out):
     assert_same(merge(paths, out, overwrite=True), run("ring", ["ucb", "greedy"], **more))
 
 
-def test_many_experiments_of_few_seeds_are_dealt_whole(shards, out):
-    scales = [1 + step for step in range(9)]
-    grid = {"graphs": "ring", "policies": {"name": "ucb", "scale": scales}} | SMALL
-    grid["epochs"] = [40, 20]
+def test_experiments_of_fewer_seeds_than_shards_keep_every_shard_busy(shards, out):
+    scales = [1 + step for step in range(40)]
+    grid = {"graphs": "ring", "policies": {"name": "ucb", "scale": scales}} | SMALL | {"seeds": 1}
     paths = shards(4, sweep, grid)
-    assert [(len(load(path)), load(path).seeds) for path in paths] == [(9, 6)] * 2 + [(9, 5)] * 2
+    counts = [finished(path) for path in paths]
+    assert sum(counts) == 40 and min(counts) >= 5
     assert_same(merge(paths[::-1], out), sweep(grid))
-    grid["seeds"] = 200  # which, from the start, would have been cut by seeds alone
-    assert_same(merge(shards(4, sweep, grid), out, overwrite=True), sweep(grid))
+
+
+def test_a_trial_of_one_seed_grows_to_the_real_run_and_a_lost_shard_is_run_again(shards, out):
+    for seeds in 1, 100:
+        options = SMALL | {"seeds": seeds}
+        paths = shards(4, run, "ring", **options)
+        assert_same(merge(paths, out, overwrite=True), run("ring", **options))
+    for lost, path in enumerate(paths):
+        path.unlink()
+        shards(4, run, "ring", only=[lost], **options)
+        assert_same(merge(paths, out, overwrite=True), run("ring", **options))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("history", range(6))
+def test_any_history_of_edits_stops_and_losses_merges_to_the_whole_run(
+    shards, site, out, monkeypatch, history
+):
+    rng = random.Random(history)
+    count, tasks_left, versions = rng.choice([2, 3, 4]), [math.inf], itertools.count(126)
+
+    def stop_when_due(*_):
+        tasks_left[0] -= 1
+        if tasks_left[0] < 0:
+            raise ZeroDivisionError
+
+    before_each_task(monkeypatch, stop_when_due)
+    scales = [1]
+    for _ in range(4):
+        if edited := rng.random() < 0.3:
+            site.write_text(GRAPH.replace("0.125", f"0.{next(versions)}"))
+        scales.insert(rng.randrange(len(scales) + 1), len(scales) + 1)
+        policies = {"name": "ucb", "scale": scales if edited else rng.sample(scales, 2)}
+        grid = SMALL | {"graphs": ["ring", str(site)], "policies": policies}
+        grid["seeds"] = rng.choice([1, 2, 3, 5, 9])
+        options = {"replace": True, "threads": 1}
+        for index in rng.sample(range(count), rng.randrange(count)):
+            tasks_left[0] = rng.randrange(4)
+            with contextlib.suppress(ZeroDivisionError):
+                shards(count, sweep, grid, only=[index], **options)
+        tasks_left[0] = math.inf
+        paths = shards(count, sweep, grid, **options)
+        if rng.random() < 0.5:
+            paths[lost := rng.randrange(count)].unlink()
+            shards(count, sweep, grid, only=[lost], **options)
+        merged = {str(each): each for each in merge(rng.sample(paths, count), out, overwrite=True)}
+        for truth in sweep(grid):
+            found = merged[str(truth)]
+            assert found.done()[: grid["seeds"]].all()
+            for quantity in "regret", "plays":
+                assert (found.rows(quantity)[: grid["seeds"]] == truth.rows(quantity)).all()
+
+
+def test_a_new_experiment_leaves_the_others_where_they_are(shards, out, monkeypatch):
+    policies, simulated = [f"ucb:scale={scale}" for scale in range(2, 8)], set()
+    options = SMALL | {"seeds": 2}
+    shards(3, run, "ring", policies, **options)
+    before_each_task(monkeypatch, lambda job, _: simulated.add(job.name))
+    paths = shards(3, run, "ring", ["greedy", *policies], **options)
+    assert simulated == {"greedy"} and sum(map(finished, paths)) == 14
+    assert_same(merge(paths, out), run("ring", [*policies, "greedy"], **options))
+
+
+@pytest.mark.parametrize(
+    ("name", "policies", "seeds"),
+    [("seeds", ["ucb"], 5), ("dealt", ["ucb:scale=2", "ucb", "ucb:scale=3"], 1)],
+)
+def test_shards_that_release_1_1_wrote_merge_and_grow(shards, tmp_path, out, name, policies, seeds):
+    """Each pair is `run ring:nodes=4 -T 20 --checkpoints 3`, with these policies and seeds."""
+    stored = [Path(__file__).with_name(f"format-2-{name}-{index}.h5") for index in range(2)]
+    paths = [shutil.copy(path, tmp_path / f"part-{n}.h5") for n, path in enumerate(stored)]
+    arguments, options = ("ring:nodes=4", policies), {"epochs": 20, "checkpoints": 3}
+    assert_same(merge(paths[::-1], out), run(*arguments, seeds=seeds, **options))
+    with pytest.raises(FastwalkError, match="shard 1/2 is missing"):
+        merge(paths[0], out, overwrite=True)
+    shards(2, run, *arguments, seeds=9, **options)
+    grown, whole = merge(paths, out, overwrite=True), run(*arguments, seeds=9, **options)
+    assert {str(each): each.rows().tolist() for each in grown} == {
+        str(each): each.rows().tolist() for each in whole
+    }
 
 
 def test_a_missing_shard_is_named(shards, out):
@@ -103,7 +184,7 @@ def test_a_missing_shard_is_named(shards, out):
         ({"checkpoints": 6}, "has 5 checkpoints"),
         ({"record": ["plays"]}, "records of regret, plays, reward, and"),
         ({"playable": ["1", "2"]}, "playable nodes of ring has changed"),
-        ({"seeds": 12}, "part-1.h5 is shard 1/2 of another run"),
+        ({"seeds": 13}, "part-0.h5 is shard 0/2 of another run"),
         ({"epochs": 41}, "shard 1/2 is missing"),
     ],
 )

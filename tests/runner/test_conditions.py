@@ -85,7 +85,7 @@ def test_each_way_of_asking_gives_the_engines_numbers(out, tmp_path):
         assert cli(*words, "--shard", f"{index}/2", "-o", path).exit_code == 0
     assert_same(merge(paths, out), results)
     with h5py.File(out) as file:
-        assert (file.attrs["format_version"], file["best"].dtype) == (2, np.int64)
+        assert (file.attrs["format_version"], file["best"].dtype) == (3, np.int64)
 
 
 def test_conditions_extend_a_file_as_experiments_of_their_own(out):

@@ -12,7 +12,7 @@ from concurrent.futures import Executor, Future
 import numpy as np
 import pytest
 
-from fastwalk import FastwalkWarning, load, merge, run
+from fastwalk import FastwalkError, FastwalkWarning, load, merge, run
 from fastwalk.engine import cpu
 from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import Simulation
@@ -105,9 +105,19 @@ def test_saved_blocks_outlast_more_seeds_threads_and_experiments(out, steps):
     assert_same(results, run("ring", ["greedy", "ucb"], **more))
 
 
-def test_a_mistyped_command_that_is_soon_stopped_loses_no_state(out, steps):
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, "root seed is 0, not 1"),
+        ({"checkpoints": "linear:7"}, "checkpoints are at other epochs"),
+        ({"record": ["covers"]}, "doesn't record covers"),
+        ({"shard": "0/2"}, "holds a whole run"),
+    ],
+)
+def test_a_mistyped_command_cannot_take_over_saved_work(out, steps, change, message):
     steps.stop_after(900, "ring", "ucb", out=out)
-    steps.stop_after(300, "ring", "ucb", out=out, seed=1)
+    with pytest.raises(FastwalkError, match=message):
+        run("ring", "ucb", out=out, **(SMALL | change))
     run("ring", "ucb", out=out, **SMALL)
     assert steps.epochs == 6 * 400 - 900 and not leftovers(out)
 
@@ -129,7 +139,7 @@ def test_a_shard_goes_on_too(tmp_path, steps, out):
 
 @pytest.mark.parametrize(
     "change",
-    [{"seed": 1}, {"checkpoints": "linear:7"}, {"record": []}, {"seeds": 4}, {"overwrite": True}],
+    [{"checkpoints": "linear:7", "replace": True}, {"playable": ["1", "2"]}, {"overwrite": True}],
     ids=lambda change: next(iter(change)),
 )
 def test_an_outdated_state_only_costs_a_restart(out, steps, change):

@@ -1,0 +1,253 @@
+"""`combine`: the one rule for which results may stand in one file, and where each of them goes.
+
+Resuming, extending and replacing combine a file with a run. Merging combines several files, and
+saving takes a selection from one set of results. Nothing is written here.
+"""
+
+import dataclasses
+import functools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from fastwalk.errors import FastwalkError
+from fastwalk.results.contents import Contents, Entry, spans
+from fastwalk.results.identity import Identity, Ingredient
+from fastwalk.results.readers import Reader
+from fastwalk.results.shards import Shard
+from fastwalk.strategies.identity import refusal
+
+
+class ChangedError(FastwalkError):
+    """An experiment isn't what it was when its results were made, which `replace` would settle."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Experiments to combine: stored results or, without a reader, a run that is yet to be done."""
+
+    contents: Contents
+    # The experiments to take, by place and in order, each with its runs of finished rows.
+    finished: Mapping[int, Sequence[range]]
+    reader: Reader | None = None
+    # Experiments with work under way that is saved beside the results.
+    underway: Collection[Identity] = ()
+
+    def __str__(self) -> str:
+        return str(self.reader and self.reader.path)
+
+    @classmethod
+    def stored(cls, reader: Reader, chosen: Iterable[int] | None = None) -> Self:
+        """Take the experiments at the `chosen` places of some results, by default all."""
+        contents = reader.contents
+        places = range(len(contents.entries)) if chosen is None else chosen
+        with reader.arrays() as arrays:
+            done = arrays["done"]
+            finished = {place: spans(done[place, : contents.rows(place)]) for place in places}
+        return cls(contents, finished, reader)
+
+    @classmethod
+    def run(cls, contents: Contents) -> Self:
+        """Take the experiments of a run."""
+        return cls(contents, dict.fromkeys(range(len(contents.entries)), ()))
+
+
+class Part(NamedTuple):
+    """One experiment, as one source has it."""
+
+    source: Source
+    place: int
+
+    @property
+    def entry(self) -> Entry:
+        return self.source.contents.entries[self.place]
+
+    @property
+    def finished(self) -> Sequence[range]:
+        return self.source.finished[self.place]
+
+    @property
+    def asked(self) -> int:
+        return self.source.contents.asked(self.place)
+
+    @property
+    def is_run(self) -> bool:
+        return self.source.reader is None
+
+    @property
+    def binds(self) -> bool:
+        """Whether it has numbers, or is about to. A plug-in that failed at once may be mended."""
+        return self.is_run or bool(self.finished)
+
+
+class Combination(NamedTuple):
+    """New contents, and for each of their experiments the parts whose finished rows it keeps."""
+
+    contents: Contents
+    parts: Sequence[Sequence[Part]]
+
+
+def combine(
+    sources: Sequence[Source], *, replace: bool = False, whole: bool = False
+) -> Combination:
+    """Join sources, or refuse them if that would mix unlike results.
+
+    Each experiment stands once, with the most seeds that any source asks of it. With `replace`, a
+    later version of an experiment displaces an earlier one. `whole` joins shards to a whole run.
+    """
+    for later in sources[1:]:
+        _check_settings(sources[0], later)
+    parts: dict[Identity, list[Part]] = {}
+    for part in _in_order(sources):
+        parts.setdefault(part.entry.identity, [])
+    for source in sources:
+        for place in source.finished:
+            part = Part(source, place)
+            identity = part.entry.identity
+            parts[identity] = _joined(parts[identity], part, replace)
+    _check_ingredients(sources, parts.values(), replace)
+    entries = tuple(_entry(each) for each in parts.values())
+
+    shards = [source.contents.shard for source in sources if source.contents.shard and not whole]
+    shard = functools.reduce(Shard.then, shards) if shards else None
+    contents = dataclasses.replace(
+        sources[0].contents,
+        entries=entries,
+        seeds=len(shard.numbers) if shard else max(entry.seeds or 0 for entry in entries),
+        provenance=tuple(run for source in sources for run in source.contents.provenance),
+        shard=shard,
+    )
+    return Combination(contents, list(parts.values()))
+
+
+def _in_order(sources: Sequence[Source]) -> list[Part]:
+    """Return all parts in the order of their sources, the shards of one run counting as one."""
+    if len(sources) == 1 or sources[-1].reader is None:
+        return [Part(source, place) for source in sources for place in source.finished]
+    ranks: dict[Part, tuple[int, ...]] = {}
+    runs: dict[object, int] = {}
+    for source in sources:
+        shard = source.contents.shard
+        run = runs.setdefault(shard.runs[-1] if shard else source, len(runs))
+        # A shard that was lost and run again has forgotten in what order its experiments came.
+        history = len(shard.runs) if shard else 0
+        for place in source.finished:
+            part = Part(source, place)
+            rank = shard.ranks[part.entry.identity] if shard and shard.ranks else (0, place)
+            ranks[part] = (run, -history, *rank)
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def _joined(parts: list[Part], later: Part, replace: bool) -> list[Part]:
+    """Return the parts of an experiment that remain when a later one comes."""
+    if not parts:
+        return [later]
+    old, new = parts[0].entry, later.entry
+    unlike = _difference(old, new)
+    if not later.binds:
+        return parts if unlike else [*parts, later]
+    underway = old.identity in parts[0].source.underway and old.fingerprint == new.fingerprint
+    if any(part.binds for part in parts) or underway:
+        return [later] if unlike and replace else [*parts, later]
+    return [later] if unlike or old.digests != new.digests else [*parts, later]
+
+
+def _entry(parts: Sequence[Part]) -> Entry:
+    """Return the first part's description, with the request of the part that has most seeds."""
+    first, *others = parts
+    for part in others:
+        # Whether a run may use another device depends on the seeds left to do, which `Plan` knows.
+        how = _difference(first.entry, part.entry, devices=not part.is_run)
+        if how and part.is_run:
+            raise ChangedError(f"{part.entry} has changed since its results were made: {how}.")
+        if how:
+            raise FastwalkError(f"{part.source} is unlike {first.source} in {part.entry}: {how}.")
+    most = max(parts, key=lambda part: part.asked)
+    return dataclasses.replace(
+        first.entry,
+        seeds=most.asked,
+        precision=most.entry.precision,
+        short=most.entry.short,
+        widest_gap=min(part.entry.widest_gap for part in parts),  # Older formats don't know it.
+    )
+
+
+def _difference(old: Entry, new: Entry, devices: bool = True) -> str | None:
+    """Return why the seeds of two entries for one experiment can't be mixed, if they can't."""
+    alike = old.fingerprint == new.fingerprint
+    for name, value in old.parameters.items():
+        # A parameter that is worked out may be in no fingerprint. A float may differ by rounding.
+        if new.parameters.get(name, value) != value and (isinstance(value, int) or not alike):
+            return f"{name} was {value}, and is now {new.parameters[name]}"
+    if not alike:
+        return "it would give other numbers"
+    if (old.epoch != new.epoch).any():
+        return "its checkpoints are at other epochs"
+    if devices and old.device != new.device:
+        return f"it ran on {old.device}, not on {new.device}"
+    return None
+
+
+def _check_ingredients(
+    sources: Sequence[Source], experiments: Iterable[Sequence[Part]], replace: bool
+) -> None:
+    """Refuse sources between which one name, such as a graph file's, stands for two things."""
+    binding = defaultdict(list)
+    for parts in experiments:
+        for part in parts:
+            if part.binds:
+                binding[part.source].append(part)
+    users: dict[Ingredient, Part] = {}
+    for source in sources:
+        own = [(name, part) for part in binding[source] for name in part.entry.digests]
+        for name, part in own:
+            old = users.get(name)
+            why = old and refusal(str(name), old.entry.digests[name], part.entry.digests[name])
+            if not old or not why:
+                continue
+            if not part.is_run:
+                raise FastwalkError(f"{source} is unlike {old.source}: {why}")
+            if replace:
+                raise FastwalkError(
+                    f"{why} Those of {old.entry} would be left beside the new ones, so replace "
+                    "them in the same run."
+                )
+            raise ChangedError(why)
+        users.update(own)
+
+
+def _check_settings(first: Source, later: Source) -> None:
+    """Refuse a source that differs from the first in what all experiments of a file share."""
+    held, new = first.contents, later.contents
+    if later.reader:
+        for expected, found in zip(_settings(held), _settings(new), strict=True):
+            if found != expected:
+                raise FastwalkError(f"{first} has {expected}, and {later} has {found}.")
+    elif str(held.shard) != str(new.shard):
+        holds = f"shard {held.shard}" if held.shard else "a whole run"
+        raise FastwalkError(f"it holds {holds}, and each shard needs a file of its own.")
+    elif ("stopped" in held.record) != ("stopped" in new.record):
+        raise FastwalkError("the results of `identify` and of `run` need files of their own.")
+    elif held.root_seed != new.root_seed:
+        raise FastwalkError(
+            f"its root seed is {held.root_seed}, not {new.root_seed}. "
+            f"To add to it, ask for seed {held.root_seed}."
+        )
+    elif held.checkpoints != new.checkpoints:
+        raise FastwalkError(
+            f"it has {held.checkpoints} checkpoints, not {new.checkpoints}. "
+            f"To add to it, ask for {held.checkpoints}."
+        )
+    elif missing := [name for name in new.record if name not in held.record]:
+        raise FastwalkError(
+            f"it doesn't record {' or '.join(missing)}, and the seeds it has begun can't gain that."
+        )
+
+
+def _settings(contents: Contents) -> tuple[str, ...]:
+    return (
+        f"the root seed {contents.root_seed}",
+        f"{contents.checkpoints:,} checkpoints",
+        f"records of {', '.join(contents.quantities)}",
+    )
