@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.figures import Figure, Report
+from benchmarks.measuring import command
 
 _POLICIES = 100
 
@@ -27,6 +28,12 @@ def measure() -> Report:
             _least("summary", file, "--differences", "--baseline", "greedy")
             for file in (few, some, many)
         )
+        large = folder / "large.h5"
+        _seconds("run", "ring", "-T", 40, "--checkpoints", 20, "-n", 10**6, "-o", large)
+        peak = max(
+            command("summary", large, *more_words).megabytes
+            for more_words in ([], ["--differences"], ["--exponents"], ["--format", "latex"])
+        )
     name = f"{50 * _POLICIES:,} experiments"
     growth = ((more - base) / 49) / ((fewer - base) / 9)
     return [
@@ -35,6 +42,7 @@ def measure() -> Report:
         Figure(f"{name}: refusing a plot against summary", refusal / summary, "×", at_most=1),
         Figure(f"{name}: differences against summary", more / summary, "×", at_most=2),
         Figure(f"{name}: cost of each difference against that at 1,000", growth, "×", at_most=2),
+        Figure("10⁶ seeds of two policies: summary's peak memory", peak, "MB", at_most=500),
     ]
 
 

@@ -183,8 +183,10 @@ def test_an_ascii_terminal_gets_ascii(tmp_path, monkeypatch, format_):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
     words = ["run", str(tmp_path / "São.csv"), "-T", "20", "-n", "2", "--format", format_]
     main(words, standalone_mode=False)
-    sys.stdout.seek(0)
-    lines = sys.stdout.read().splitlines()
-    assert r"S\xe3o.csv" in lines[format_ == "csv"]
-    if format_ == "table":
+    sys.stdout.flush()
+    lines = sys.stdout.buffer.getvalue().decode().splitlines()
+    if format_ == "csv":  # which is for programs, and always UTF-8
+        assert "São.csv" in lines[1]
+    else:
+        assert r"S\xe3o.csv" in lines[0]
         assert lines[2] == "-" * len(lines[1]) == "-" * len(lines[3])

@@ -31,11 +31,12 @@ if TYPE_CHECKING:
     help="A node within this much of the best value is no error. Repeatable.  [default: 0]",
 )
 @run_options(
-    hidden=("adversary", "then", "period", "device"),  # Rules refuse these, and say why.
+    # Rules refuse these, and say why.
+    hidden=("adversary", "then", "period", "device", "precision", "split"),
     policies="A rule: NAME, NAME:key=value or file.py:Class. Repeat it to compare several.  "
     "[default: track-model, track-reward and even-split, or with --log the last two]",
     epochs="The most epochs. A seed that hasn't stopped by then is capped.",
-    seeds="Independent runs of each rule.",
+    seeds="Independent runs of each rule.  [default: 1,000]",
 )
 @format_option
 @click.option("--log", type=FILE, help="Plan a test: replay this log's visits in place of a graph.")

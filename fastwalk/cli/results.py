@@ -1,32 +1,37 @@
 """The commands that read results files: `summary`, `plot` and `merge`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fastwalk.cli.options import (
     FILE,
     format_option,
+    formats,
     label_option,
     load_where,
     over_option,
     where_option,
 )
-from fastwalk.cli.output import print_rows, print_text
+from fastwalk.cli.output import print_notes, print_rows, print_text
 from fastwalk.cli.running import interruptible
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.plots import style
-from fastwalk.results import statistics, tabulating
-from fastwalk.results.exponents import exponents as fit_exponents
-from fastwalk.results.results import Results, table_of
-from fastwalk.results.table import Names, Table
+
+if TYPE_CHECKING:
+    from fastwalk.results.results import Results
+    from fastwalk.results.table import Names, Table
 
 _TABLE_ROWS = 100  # A run that wrote more experiments to a file shows only so many.
 
 
-def print_summary(results: Results, format_: str) -> None:
+def print_summary(results: "Results", format_: str) -> None:
     """Print the table that ends a run. It loads neither pandas nor SciPy."""
+    from fastwalk.results import statistics
+    from fastwalk.results.results import table_of
+    from fastwalk.results.table import Names
+
     more = len(results) - _TABLE_ROWS if format_ == "table" and results.path else 0
     table = table_of(results[:_TABLE_ROWS] if more > 0 else results)
     _print_statistics(statistics.summary(table), Names(table), format_)
@@ -34,14 +39,15 @@ def print_summary(results: Results, format_: str) -> None:
         print_text(f"… and {more:,} more. For all of them: fastwalk summary {results.path}")
 
 
-def _print_statistics(table: Table, names: Names, format_: str) -> None:
+def _print_statistics(table: "Table", names: "Names", format_: str) -> None:
+    from fastwalk.results import tabulating
+
     if format_ in ("csv", "json"):
         print_rows(table.records(), format_)
     elif format_ == "table":
         title, rows, notes = tabulating.for_a_terminal(table, names)
         print_rows(rows, title=title)
-        for note in notes:
-            print_text(note)
+        print_notes(notes, format_)
     else:
         click.echo(tabulating.for_a_paper(table, names, format_), nl=False)
 
@@ -69,11 +75,8 @@ def _print_statistics(table: Table, names: Names, format_: str) -> None:
     help="The level of the intervals.",
 )
 @label_option
-@click.option(
-    *("--format", "format_"),
-    type=click.Choice(["table", "csv", "json", "latex", "markdown"], case_sensitive=False),
-    default="table",
-    show_default=True,
+@formats(
+    *("latex", "markdown"),
     help="How to print the result. LaTeX and Markdown set policies by graphs, the best in bold.",
 )
 def summary_command(
@@ -92,6 +95,11 @@ def summary_command(
     format_: str,
 ) -> None:
     """Summarise final regret in a results file, even while it is being written."""
+    from fastwalk.results import statistics
+    from fastwalk.results.exponents import exponents as fit_exponents
+    from fastwalk.results.results import table_of
+    from fastwalk.results.table import Names
+
     differences = differences or baseline is not None
     exponents = exponents or against is not None or since is not None
     if differences and exponents:

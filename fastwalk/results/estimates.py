@@ -75,15 +75,17 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: Floats) -> "Moments":
         """The moments along the last axis, leaving out NaN. An empty sample's mean counts as 0."""
-        present = ~np.isnan(values)
-        size = np.count_nonzero(present, axis=-1)
-        mean = np.where(present, values, 0).sum(axis=-1) / np.maximum(size, 1)
-        deviations = np.where(present, values - mean[..., None], 0)
-        squares = np.square(deviations)
+        missing = np.isnan(values)
+        size = values.shape[-1] - np.count_nonzero(missing, axis=-1)
+        deviations = np.where(missing, 0, values)
+        mean = deviations.sum(axis=-1) / np.maximum(size, 1)
+        deviations -= mean[..., None]
+        deviations[missing] = 0
+        squares = np.einsum("...s,...s", deviations, deviations)
+        cubes = np.einsum("...s,...s,...s", deviations, deviations, deviations)
         least = np.fmin.reduce(values, axis=-1, initial=math.inf)
         greatest = np.fmax.reduce(values, axis=-1, initial=-math.inf)
-        cubes = (squares * deviations).sum(axis=-1)
-        return cls(size, mean, squares.sum(axis=-1), cubes, least, greatest)
+        return cls(size, mean, squares, cubes, least, greatest)
 
     def joined(self, other: "Moments") -> "Moments":
         """The moments of both samples together. A small spread survives a large mean."""

@@ -274,3 +274,24 @@ def test_the_share_above_a_threshold_has_the_exact_binomial_interval():
         assert tuple(row[["above", "above_low", "above_high"]]) == pytest.approx(expected)
     with pytest.raises(FastwalkError, match="--above takes a number"):
         results.summary(above=np.nan)
+
+
+def test_ensembles_are_marked_and_never_taken_for_single_seeds():
+    results = invent(
+        *(experiment(noise(seed=n), name, split=True) for n, name in enumerate("ab")),
+        experiment(noise(), "a"),
+    )
+    summary = results.summary()
+    assert summary["split"].tolist() == [True, True, False]
+    assert summary.isna().sum()[lambda nan: nan > 0].to_dict() == dict.fromkeys(
+        ["sd", "q05", "median", "q95"], 2
+    )
+    assert summary["high"][0] == summary["high"][2]
+    assert results[0].statistics(quantiles=[0.5])[["sd", 0.5]].isna().all(axis=None)
+    (row,) = results.differences().to_dict("records")
+    assert row["split"] and np.isnan([row["sd"], row["share_lower"]]).all()
+    assert "g, split" in results.table() and "200 ensembles" in results[:2].table()
+    with pytest.raises(FastwalkError, match=r"--above needs single seeds.* without --split"):
+        results.summary(above=1)
+    with pytest.raises(FastwalkError, match="can't be pooled with plain seeds"):
+        results.summary(over="split")
