@@ -16,7 +16,7 @@ from .logs.ranking import rank as rank
 from .logs.reading import read_log as read_log
 from .logs.visits import Visits as Visits
 from .paper import bounds as bounds
-from .paper.reproducing import reproduce as reproduce
+from .paper.report import reproduce as reproduce
 from .policies.base import Policy as Policy
 from .policies.base import Problem as Problem
 from .policies.base import Rule as Rule

@@ -123,6 +123,11 @@ def writing(
         raise _unwritable(path, error) from None
 
 
+def starts_with(path: Path, opening: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(opening)) == opening
+
+
 def check_not_read_only(path: Path) -> None:
     """A rename would replace a read-only file, which its owner has asked us not to do."""
     if path.exists() and not os.access(path, os.W_OK):

@@ -224,6 +224,11 @@ def rerun(
     most_scores: int = MOST_SCORES,
 ) -> Rerun:
     """The arguments are those of `trace`. With `most_scores` at 0, none are kept."""
+    if experiment.split:
+        raise FastwalkError(
+            "a trace needs a single seed, and a row of --split is an ensemble's mean. "
+            "Leave out --split to trace a plain seed."
+        )
     horizon, index = experiment.epochs, specs.count(index, "index", 0, 2**62)
     first = specs.count(first, "the first epoch", 1, horizon)
     last = horizon if last is None else specs.count(last, "the last epoch", first, horizon)

@@ -234,3 +234,8 @@ def test_too_many_steps_are_refused(monkeypatch):
         monkeypatch.setattr(traces, "MOST_STEPS", most)
         with pytest.raises(fastwalk.FastwalkError, match=f"over the limit of {most}"):
             fastwalk.trace("ring", "ucb", epochs=100)
+
+
+def test_a_split_experiment_has_no_seed_to_trace():
+    with pytest.raises(fastwalk.FastwalkError, match=r"single seed.*--split"):
+        fastwalk.trace("ring", "ucb", epochs=100, split=True)

@@ -142,7 +142,7 @@ def summary_command(
     "--band",
     type=click.Choice(["sd", "quantiles", "interval", "none"]),
     help="Around a curve: one sd, the 5% to 95% quantiles, or the mean's 95% interval.  "
-    "[default: sd for curves, interval for a parameter or with --over]",
+    "[default: sd for curves of single experiments' seeds, and otherwise interval]",
 )
 @click.option("--log", type=click.Choice(["x", "y", "xy", "none"]), help="Logarithmic axes.")
 @click.option("-x", "--x", metavar="PARAMETER", help="The swept parameter to put across.")

@@ -117,7 +117,7 @@ def _dry_run(spec: Path, *, quiet: bool, format_: str, **options: Any) -> None:
 @click.option("--quick", is_flag=True, help="Run fewer seeds and epochs.")
 @run_options(
     ["seed", "overwrite", "threads", "scheduler", "device", "quiet"],
-    overwrite="Start the results of those named afresh.",
+    overwrite="Start the results of those named afresh, and replace any file in their way.",
 )
 @format_option
 def reproduce_command(
@@ -130,7 +130,7 @@ def reproduce_command(
     again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
     with interruptible(f"{again} to go on from what is in {out}."):
         from fastwalk.paper import report
-        from fastwalk.paper.reproducing import reproduce
+        from fastwalk.paper.report import reproduce
 
         findings = reproduce(names, out=out, progress=not quiet, **options)
     columns = ["claim", "verdict"] if format_ == "table" else None

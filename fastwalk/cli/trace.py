@@ -20,7 +20,7 @@ from fastwalk.cli.options import (
     playable_labels,
     run_options,
 )
-from fastwalk.cli.output import print_rows, print_text, spreadsheet_safe
+from fastwalk.cli.output import print_notes, print_rows, print_text, spreadsheet_safe
 from fastwalk.cli.running import interruptible
 from fastwalk.errors import FastwalkError
 from fastwalk.plots import style
@@ -176,7 +176,7 @@ def trace_command(
             style.save(seed.draw(), plot, overwrite)
         PRINTERS[format_](seed)
         if seed.recommended is not None:
-            print_text(f"It recommends {seed.recommended!r}.", err=format_ != "table")
+            print_notes([f"It recommends {seed.recommended!r}."], format_)
 
 
 def _rerun(

@@ -1,9 +1,10 @@
 """Wang, Yang and Wang's "Random Walk Bandits" (November 2021), reproduced and put to the test.
 
-`bounds` holds its theorems as functions, and `reproductions` an experiment for each of its claims.
-`reproducing` runs those, and `report` writes them up.
+`bounds` holds its theorems as functions. A `reproduction` is an experiment on some of its claims,
+which ends in `verdicts`, and `report` runs them all and writes them up. The other modules hold the
+reproductions, by topic.
 """
 
-from fastwalk.paper import bounds as bounds
+from fastwalk.paper import bounds
 
 __all__ = ["bounds"]

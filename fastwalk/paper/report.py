@@ -1,32 +1,146 @@
-"""The report: one HTML page that holds its figures, made from the sections saved in a folder."""
+"""`reproduce` runs the reproductions, and reports on them in a page that holds its figures."""
 
 import base64
 import collections
 import json
 import re
+import sys
+from collections.abc import Iterable
 from importlib import metadata, resources
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
+import matplotlib
 
 from fastwalk import files
-from fastwalk.errors import warn
-from fastwalk.paper.estimates import CONFIDENCE
-from fastwalk.paper.reproductions import REPRODUCTIONS
-from fastwalk.paper.reproductions.base import Reproduction
-from fastwalk.paper.verdicts import ClaimVerdict, Finding
-from fastwalk.paper.workspace import Workspace
+from fastwalk.errors import FastwalkError, unknown, warn
+from fastwalk.paper.exp_weights import Algorithm3, ExpWeightsBound
+from fastwalk.paper.figures import Figure1, Figure2
+from fastwalk.paper.lemmas import Lemma1, Lemma3, Lemma4, Propositions
+from fastwalk.paper.lower_bounds import AdversarialLowerBound, StochasticLowerBound
+from fastwalk.paper.plateaus import GreedyPlateau, UcbPlateau
+from fastwalk.paper.reproduction import Reproduction, Workspace
+from fastwalk.paper.verdicts import CONFIDENCE, ClaimVerdict, Finding
+from fastwalk.paper.worst_cases import UcbTail, UcbWorstGap
 from fastwalk.plots import style
+from fastwalk.results.disk import sole_writer
+from fastwalk.runner.options import Execution, Sampling, takes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 NAME = "report.html"
 
+# How a report and a section's findings begin, by which they are told from other people's files.
+_REPORT_OPENING = b"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Random Walk Bandits, put to the test</title>"""
+_FINDINGS_OPENING = b'{\n  "quick": '
 
-def save_section(workspace: Workspace, measured: Reproduction, findings: list[Finding]) -> None:
+# By the name that a user asks for, which is also their folder.
+REPRODUCTIONS: dict[str, list[type[Reproduction]]] = {
+    "figure1": [Figure1],
+    "figure2": [Figure2],
+    "theorem1": [GreedyPlateau],
+    "theorem2": [UcbPlateau],
+    "theorem3": [UcbTail],
+    "theorem4": [UcbWorstGap],
+    "theorem5": [StochasticLowerBound],
+    "theorem6": [ExpWeightsBound],
+    "theorem7": [AdversarialLowerBound],
+    "errata": [Algorithm3, Propositions, Lemma1, Lemma3, Lemma4],
+}
+
+
+@takes(["seed", "overwrite", "threads", "scheduler", "executor", "device", "progress"])
+def reproduce(
+    names: str | Iterable[str] = (), *, out: files.FilePath, quick: bool = False, **options: Any
+) -> "pd.DataFrame":
+    """Put the paper to the test, and write `report.html` in the folder `out`.
+
+    `names` are any of "figure1", "figure2", "theorem1" to "theorem7" and "errata", or all of them.
+    `quick` runs fewer seeds and epochs. A folder that holds earlier results is resumed, and its
+    report keeps the sections that weren't run again.
+
+    Returns a row for each claim: `reproduction`, `claim`, `says`, `measured`, `rule`, `verdict`.
+    """
+    import pandas as pd
+
+    chosen, seed = _chosen(names), Sampling.read(options).seed
+    options.pop("seed", None)
+    execution = Execution.read(options)  # checked before there is a folder to leave behind
+    folder = files.as_path(out, "the report's folder")
+    if folder.exists() and not folder.is_dir():
+        raise FastwalkError(f"{folder} is a file. Name a folder for the report and its results.")
+    folder.mkdir(parents=True, exist_ok=True)
+
+    rows = []
+    parts = [(name, part) for name in chosen for part in REPRODUCTIONS[name]]
+    with sole_writer(folder / NAME):
+        _check_outputs(folder, parts, execution.overwrite)
+        for place, (name, part) in enumerate(parts, 1):
+            if execution.progress:
+                print(f"[{place}/{len(parts)}] {part.title}", file=sys.stderr, flush=True)
+            workspace = Workspace(folder / name, quick, seed, options)
+            workspace.folder.mkdir(exist_ok=True)
+            measured = part.measure(workspace)
+            findings = measured.findings()
+            _save_section(workspace, measured, findings)
+            _write(folder, execution.overwrite)
+            rows += [{"reproduction": name} | finding._asdict() for finding in findings]
+    return pd.DataFrame(rows).astype(str)
+
+
+def _chosen(names: str | Iterable[str]) -> list[str]:
+    """In the paper's order, however they were spelt: `theorem1`, `Theorem 1` or `theorem-1`."""
+    wanted = set()
+    for name in [names] if isinstance(names, str) else names:
+        key = "".join(filter(str.isalnum, str(name).lower()))
+        if key not in REPRODUCTIONS:
+            raise unknown("reproduction", str(name), REPRODUCTIONS)
+        wanted.add(key)
+    return [name for name in REPRODUCTIONS if name in wanted or not wanted]
+
+
+def _check_outputs(
+    folder: Path, parts: Iterable[tuple[str, type[Reproduction]]], overwrite: bool
+) -> None:
+    """Refuse, before any work, to replace a file that no reproduction wrote."""
+    report = folder / NAME
+
+    def is_figure(
+        path: Path,
+    ) -> bool:
+        # Those of release 1 have no seal, but its report holds them.
+        return style.is_ours(path) or base64.b64encode(path.read_bytes()) in report.read_bytes()
+
+    files.check_output(report, overwrite, _is_report)
+    for name, part in parts:
+        if (folder / name).exists():
+            files.check_output(folder / name / f"{part.name}.json", overwrite, _is_findings)
+            files.check_output(folder / name / f"{part.name}.png", overwrite, is_figure)
+
+
+def _is_report(path: Path) -> bool:
+    return files.starts_with(path, _REPORT_OPENING)
+
+
+def _is_findings(path: Path) -> bool:
+    return files.starts_with(path, _FINDINGS_OPENING)
+
+
+def _save_section(workspace: Workspace, measured: Reproduction, findings: list[Finding]) -> None:
     """Keep its figure and findings, so that a later run of other sections can report it too."""
     record = workspace.folder / f"{measured.name}.json"
     record.unlink(missing_ok=True)  # a stop here mustn't leave old findings beside a new figure
-    style.save(measured.draw(), record.with_suffix(".png"))
+    # The figures' text is written for a web page, not for LaTeX.
+    with matplotlib.rc_context({"text.usetex": False}), style.style():
+        style.save(measured.draw(), record.with_suffix(".png"), overwrite=True)
     section = {
         "quick": workspace.quick,
         "seed": workspace.seed,
@@ -38,7 +152,8 @@ def save_section(workspace: Workspace, measured: Reproduction, findings: list[Fi
         file.write(json.dumps(section, indent=2, ensure_ascii=False).encode())
 
 
-def write(folder: Path) -> None:
+def _write(folder: Path, overwrite: bool) -> None:
+    """Write the report from the sections that are saved in the folder."""
     sections, missing = [], []
     for name, parts in REPRODUCTIONS.items():
         found = [section for part in parts if (section := _section(folder / name, part))]
@@ -55,7 +170,7 @@ def write(folder: Path) -> None:
         counts={verdict: counts[verdict] for verdict in ClaimVerdict},
         confidence=f"{CONFIDENCE:.1%}",
     )
-    with files.writing(folder / NAME) as file:
+    with files.writing(folder / NAME, overwrite, _is_report) as file:
         file.write(page.encode())
 
 
@@ -72,5 +187,5 @@ def _section(folder: Path, part: type[Reproduction]) -> dict[str, Any] | None:
             "picture": base64.b64encode(record.with_suffix(".png").read_bytes()).decode(),
         }
     except (OSError, ValueError, KeyError, TypeError):
-        warn(f"{record} or its figure can't be read. Reproduce {folder.name} again to report it.")
+        warn(f"{record} or its figure can't be read. Delete both, and reproduce {folder.name}.")
         return None

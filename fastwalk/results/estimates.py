@@ -37,7 +37,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.arrays import Flags, Floats
 from fastwalk.errors import FastwalkError
 
 Bounds = tuple[Any, Any]
@@ -340,43 +340,3 @@ def student(degrees: int, confidence: float) -> float:
             break
         angle += (confidence - inside) / (slope * math.cos(angle) ** (degrees - 1))
     return math.sqrt(degrees) * math.tan(angle)
-
-
-Columns = dict[str, np.ndarray]
-
-
-def estimate(values: Floats, confidence: float) -> Columns:
-    """The mean of each row of `balanced` values, with its standard error and interval."""
-    check_confidence(confidence)
-    present = ~np.isnan(values)
-    pooled, seeds = present.any(axis=2).sum(axis=1), present.any(axis=1).sum(axis=1)
-    count = pooled * seeds
-    with np.errstate(divide="ignore", invalid="ignore"):
-        mean = np.where(present, values, 0).sum(axis=2).sum(axis=1) / count
-        deviations = np.where(present, values - mean[:, None, None], 0)
-        squares = np.square(deviations).sum(axis=2).sum(axis=1)
-        sd = np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan)
-        se = sd / np.sqrt(count)
-        margin = se * students(seeds - 1, confidence)
-        if (several := pooled > 1).any():
-            se[several], margin[several] = _crossed(
-                deviations[several], pooled[several], seeds[several], confidence
-            )
-    found = {"seeds": seeds, "mean": mean, "se": se, "low": mean - margin, "high": mean + margin}
-    return found | {"sd": sd, "pooled": pooled}
-
-
-def _crossed(
-    deviations: Floats, graphs: Ints, seeds: Ints, confidence: float
-) -> tuple[Floats, Floats]:
-    """The standard error of pooled means, and the margins of their intervals."""
-    of_graphs = np.square(deviations.sum(axis=2)).sum(axis=1) / seeds
-    of_seeds = np.square(deviations.sum(axis=1)).sum(axis=1) / graphs
-    left = np.maximum(np.square(deviations).sum(axis=(1, 2)) - of_graphs - of_seeds, 0)
-    freedom = np.array([graphs - 1, seeds - 1, (graphs - 1) * (seeds - 1)])
-    squares = np.array([of_graphs, of_seeds, left]) / freedom
-    # Neither effect can have a negative variance, whatever its estimate says.
-    squares[:2] = np.maximum(squares[:2], squares[2])
-    terms = np.where(seeds > 1, squares, np.nan) * [[1], [1], [-1]] / (graphs * seeds)
-    t = np.array([students(degrees, confidence) for degrees in freedom])
-    return np.sqrt(terms.sum(axis=0)), np.sqrt((t**2 * terms).sum(axis=0))

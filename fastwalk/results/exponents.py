@@ -6,7 +6,7 @@ slope's interval is that of those moves, and each point's distance from the line
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -128,20 +128,3 @@ def _line(x: Floats, y: Floats) -> tuple[Any, Floats]:
     centred = x - x.mean()
     slope = np.einsum("p,p...", centred / (centred @ centred), y)
     return slope, y - y.mean(axis=0) - np.multiply.outer(centred, slope)
-
-
-def seed_slopes(x: ArrayLike, means: Floats, weighted_sums: Callable[[Floats], Floats]) -> Floats:
-    """A value for each seed, whose mean is the fitted slope and whose spread gives its error.
-
-    The slope is Σ w·log(mean) with least-squares weights w. To first order a seed moves it by
-    Σ w·value/mean, which allows for one seed's values being correlated from point to point.
-    `weighted_sums` gives each seed's such sum. There is no slope without two points, or where a
-    mean isn't positive.
-    """
-    if len(np.unique(x)) < 2 or not (means > 0).all():
-        return np.empty(0)
-    centred = np.log(x) - np.log(x).mean()
-    weights = centred / (centred @ centred)
-    influence = weighted_sums(weights / means)
-    influence = influence[~np.isnan(influence)]
-    return np.asarray(weights @ np.log(means) + influence - influence.mean())

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 from fastwalk.errors import FastwalkError
 from fastwalk.results import statistics
+from fastwalk.results.arrangement import arrange
 from fastwalk.results.exponents import exponents
 from fastwalk.results.outcome import Outcome
 from fastwalk.results.readers import FileReader, Reader
-from fastwalk.results.selection import Group
-from fastwalk.results.study import Study
 from fastwalk.results.table import Names, Row, Table
 from fastwalk.results.tabulating import for_a_paper
 
@@ -165,7 +164,7 @@ class Results:
         |---|---|---|
         | curves | regret against the epoch | band, overlay |
         | distribution | a histogram of final regret | |
-        | tail | the share of seeds above each final regret | |
+        | tail | the share of seeds at or above each final regret | band |
         | parameter | final regret against a swept parameter | x, band, overlay |
         | heatmap | mean final regret against two | x, y |
         | plays | the share of epochs in which each node was played | |
@@ -180,11 +179,11 @@ class Results:
         `overlay(ax, outcome, colour)` is called after each curve is drawn; for "parameter" it
         gets the list of the line's outcomes.
         """
-        from fastwalk.plots import results as plots
+        arranged = arrange(self._table, kind, options)
 
-        over, labels = options.pop("over", None), options.pop("labels", None)
-        study = study_of(self, options.get("quantity"), over=over, labels=labels)
-        return plots.draw(study, kind, options)
+        from fastwalk.results import plotting  # Only now, since it loads Matplotlib.
+
+        return plotting.draw(arranged, options)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write these experiments to a results file of their own, which a run can extend."""
@@ -206,18 +205,6 @@ class Results:
 def table_of(results: Results) -> Table:
     """The table of experiments behind results. It is no method, since those are all public."""
     return results._table
-
-
-def study_of(
-    results: Results,
-    quantity: str | None = None,
-    confidence: float = 0.95,
-    over: str | Iterable[str] | None = None,
-    labels: Mapping[str, str] | None = None,
-) -> Study:
-    table, of_rules = results._table, "stopped" in results.record
-    chosen, whole = ([Group(row.outcomes) for row in rows] for rows in (table, table.whole))
-    return Study(chosen, whole, results.swept, of_rules, quantity, confidence, over, labels)
 
 
 def load(path: str | os.PathLike[str]) -> Results:

@@ -8,7 +8,7 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +63,11 @@ def differences(table: Table, baseline: str | None) -> Table:
     graph, policy, *others = table.settings
     settings = graph, policy, "baseline", *others
     return _with_statistics(comparisons(table, baseline), settings, [_mean, _share_lower])
+
+
+def means(table: Table) -> Table:
+    """Add only the mean of the final values, or of their differences, with its interval."""
+    return _with_statistics(table, table.settings, [_mean])
 
 
 def _mean(batch: Batch) -> Columns:
@@ -202,10 +207,38 @@ def curve(row: Row, quantity: str, confidence: float = 0.95, spread: bool = Fals
 
 def final_values(row: Row, quantity: str) -> Floats:
     """The final value of every seed that counts in a row."""
-    if is_split(row):
-        raise _needs_single_seeds("the spread of seeds", row)
+    require_single_seeds([row], "the spread of seeds")
     values = estimates.balanced(outcome.finals(row.outcomes, quantity))
     return values[~np.isnan(values)]
+
+
+def tail(row: Row, quantity: str, confidence: float = 0.95) -> Columns:
+    """The share of seeds at or above each `x`, as `mean`, with the interval that `above` has.
+
+    The x fall from the greatest: every one of the worst seeds, and ever fewer of the rest.
+    """
+    worst_first, pooled = np.sort(final_values(row, quantity))[::-1], len(row.outcomes) > 1
+    count = len(worst_first)
+    ranks = np.geomspace(1, max(count, 1), 200 if pooled else 2000).round().astype(int)
+    ranks = np.unique(ranks[ranks <= count])
+    x = worst_first[ranks - 1]
+    low, high = estimates.share_interval(ranks, count, confidence)
+    if pooled:
+        values = estimates.balanced(outcome.finals(row.outcomes, quantity))
+        for place, threshold in enumerate(x):
+            flags = np.where(np.isnan(values), np.nan, values >= threshold)
+            found = estimates.interval(flags, confidence, (0, 1), pooled=True)
+            low[place], high[place] = min(low[place], found.low), max(high[place], found.high)
+    return {"x": x, "mean": ranks / count, "low": low, "high": high}
+
+
+def require_single_seeds(rows: Iterable[Row], what: str) -> None:
+    """Refuse `what` if any of the rows is of a split experiment."""
+    for row in filter(is_split, rows):
+        raise FastwalkError(
+            f"{what} needs single seeds, and {row.outcomes[0]} has the means of ensembles. "
+            "Run it without --split."
+        )
 
 
 def is_split(row: Row) -> bool:
@@ -277,19 +310,11 @@ def _of_single_seeds(table: Table, figures: Floats) -> Floats:
     return np.where([is_split(row) for row in table], np.nan, figures)
 
 
-def _needs_single_seeds(what: str, row: Row) -> FastwalkError:
-    return FastwalkError(
-        f"{what} needs single seeds, and {row.outcomes[0]} has the means of ensembles. "
-        "Run it without --split."
-    )
-
-
 def _check_threshold(table: Table, threshold: float) -> None:
     if not isinstance(threshold, int | float | np.number) or not math.isfinite(threshold):
         raise FastwalkError(f"--above takes a number, not {threshold!r}.")
+    require_single_seeds(table, "--above")
     for row in table:
-        if is_split(row):
-            raise _needs_single_seeds("--above", row)
         if table.quantity == "stopped" and threshold >= row["epochs"] and is_capped(row):
             raise FastwalkError(
                 f"some seeds were capped at T = {row['epochs']:,}, so --above must be under that."

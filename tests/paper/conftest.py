@@ -1,6 +1,6 @@
 import pytest
 
-from fastwalk.paper import workspace
+from fastwalk.paper import reproduction
 from tests.paper.invented import invent
 
 
@@ -9,6 +9,6 @@ def follow(monkeypatch):
     """Make every sweep of a reproduction give the results of a law."""
 
     def install(law):
-        monkeypatch.setattr(workspace, "sweep", lambda spec, **_: invent(spec, law))
+        monkeypatch.setattr(reproduction, "sweep", lambda spec, **_: invent(spec, law))
 
     return install

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from fastwalk.graphs import analysis
 from fastwalk.graphs.families import load_graph
 from fastwalk.paper import bounds
-from fastwalk.paper.bounds.thresholds import xi
+from fastwalk.paper.bounds import xi
 from tests.paper.invented import levelling, quantiles
 
 

@@ -10,7 +10,7 @@ import fastwalk
 from fastwalk import FastwalkError
 from fastwalk.cli import main
 from fastwalk.paper import bounds
-from fastwalk.paper.bounds.thresholds import settling, tail_start
+from fastwalk.paper.bounds import settling, tail_start
 from tests.paper.invented import invent
 
 RING = fastwalk.inspect("ring")

@@ -12,10 +12,10 @@ from matplotlib import pyplot
 import fastwalk
 from fastwalk import FastwalkError, FastwalkWarning
 from fastwalk.cli import main
-from fastwalk.paper.reproducing import reproduce
-from fastwalk.paper.reproductions import REPRODUCTIONS
-from fastwalk.paper.reproductions.lemma4 import Lemma4
-from fastwalk.paper.workspace import Workspace
+from fastwalk.paper.lemmas import Lemma4
+from fastwalk.paper.report import REPRODUCTIONS, reproduce
+from fastwalk.paper.reproduction import Workspace
+from fastwalk.plots import style
 from fastwalk.results.disk import sole_writer
 from tests.docs import blocks
 from tests.paper import laws
@@ -84,7 +84,7 @@ def test_a_report_keeps_earlier_sections_and_names_those_it_lacks(follow, tmp_pa
     assert "<script> regret" in Page(tmp_path).text
 
     record.write_text("{")
-    with pytest.warns(FastwalkWarning, match="Reproduce theorem6 again"):
+    with pytest.warns(FastwalkWarning, match="Delete both, and reproduce theorem6"):
         quickly("theorem3", tmp_path)
     assert Page(tmp_path).values("id", of="section") == ["theorem3"]
 
@@ -131,6 +131,34 @@ def test_a_file_or_a_folder_in_use_is_refused(tmp_path):
         quickly("figure2", tmp_path / "notes")
     with sole_writer(tmp_path / "report.html"), pytest.raises(FastwalkError, match="another run"):
         quickly("figure2", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "report.html",
+        *(f"theorem6/{n}" for n in ("theorem6.png", "theorem6.json", "horizons-quick.toml")),
+    ],
+)
+def test_only_its_own_files_are_replaced_unasked(follow, tmp_path, name):
+    follow(laws.theorem6())
+    (tmp_path / "theorem6").mkdir()
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(FastwalkError, match="isn't an earlier version"):
+        quickly("theorem6", tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+    quickly("theorem6", tmp_path, overwrite=True)
+    assert (tmp_path / name).read_bytes() != b"mine"
+
+
+def test_a_folder_of_release_1_goes_on_without_seals(follow, tmp_path, monkeypatch):
+    follow(laws.theorem6())
+    with monkeypatch.context() as patch:
+        patch.setattr(style, "_sealed", lambda content, _: content)
+        quickly("theorem6", tmp_path)
+    assert not style.is_ours(figure := tmp_path / "theorem6" / "theorem6.png")
+    quickly("theorem6", tmp_path)
+    assert style.is_ours(figure)
 
 
 def test_the_python_in_the_docs_runs(tmp_path, monkeypatch, follow, capsys):

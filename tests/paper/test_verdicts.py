@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytest
 
-from fastwalk.paper.reproductions import REPRODUCTIONS
-from fastwalk.paper.workspace import Workspace
+from fastwalk.paper.report import REPRODUCTIONS
+from fastwalk.paper.reproduction import Workspace
 from fastwalk.policies import POLICIES
 from tests.paper import expected, laws
 from tests.paper.expected import documented

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from matplotlib import cycler, pyplot
 from matplotlib.colors import to_hex
+from scipy import stats
 
 from fastwalk import run
 from fastwalk.errors import FastwalkError
@@ -134,7 +135,8 @@ def test_labels_are_drawn_as_typed(tmp_path, out):
     ("kind", "options", "message"),
     [
         ("curve", {}, "Did you mean 'curves'"),
-        ("tail", {"band": "sd"}, "takes no band"),
+        ("plays", {"band": "sd"}, "takes no band"),
+        ("tail", {"band": "sd"}, "unknown band for this plot"),
         ("curves", {"quantity": "plays"}, "unknown quantity"),
         ("curves", {"log": "z"}, "unknown choice of log axes"),
         ("heatmap", {"x": "scale", "y": "scale"}, "vary in both"),
@@ -183,7 +185,7 @@ def assert_legible(figure):
     figure.draw_without_rendering()
     texts = [text for legend in figure.legends for text in legend.get_texts()]
     for ax in figure.axes:
-        assert not (ax.get_legend() and ax.get_legend().get_visible())
+        assert ax.get_legend() is None
         texts += [ax.title, ax.xaxis.label, ax.yaxis.label]
         for axis in ax.xaxis, ax.yaxis:
             assert len(axis.get_majorticklocs()) > 1
@@ -294,14 +296,58 @@ def test_a_slow_rise_over_wide_horizons_gets_two_log_axes():
 
 
 @pytest.mark.parametrize("own_axes", [False, True])
-@pytest.mark.parametrize("settings", [{}, {"figure.figsize": (9, 7)}, {"figure.figsize": (5, 3)}])
-def test_each_panel_has_a_short_legend_as_in_release_1(own_axes, settings):
+@pytest.mark.parametrize(("size", "shared"), [((9, 7), False), ((5, 3), True)])
+def test_short_legends_stand_in_their_panels_unless_those_are_narrow(own_axes, size, shared):
     results = invent(*(experiment([1, 2], policy, graph) for graph in "gh" for policy in "ab"))
-    with pyplot.rc_context(settings):
+    with pyplot.rc_context({"figure.figsize": size}):
         figure = results.plot(ax=pyplot.subplots(1, 2)[1] if own_axes else None).figure
+    assert len(figure.legends) == shared
     for ax in figure.axes:
-        assert [text.get_text() for text in ax.get_legend().get_texts()] == ["a", "b"]
-        assert ax.get_legend().get_visible() == (not figure.legends)
+        assert legend(ax) == ["a", "b"] and (ax.get_legend() is None) == shared
+
+
+def test_a_curves_band_is_the_summarys_lopsided_interval():
+    results = invent(experiment(np.random.default_rng(0).pareto(1.5, 40)))
+    (row,) = results.summary().itertuples()
+    assert row.high - row.mean > 2 * (row.mean - row.low)
+    band = results.plot(band="interval").collections[0]
+    assert band_at(band, 100) == pytest.approx((row.low, row.high))
+
+
+def test_the_tails_band_is_the_exact_binomial_interval():
+    results = invent(experiment(np.arange(1.0, 21)))
+    corners = results.plot("tail").collections[0].get_paths()[0].vertices
+    for x in 3, 17, 20:
+        exact = stats.binomtest(21 - x, 20).proportion_ci()
+        assert all(np.isclose(corners, (x, end)).all(axis=1).any() for end in exact)
+    assert not results.plot("tail", band="none").collections[0].get_paths()
+
+
+def test_a_pools_tail_band_allows_for_its_graphs():
+    seeds = np.arange(1.0, 21)
+    results = invent(*(experiment(seeds + 50 * n, graph=f"g:seed={n}") for n in range(4)))
+    low, high = band_at(results.plot("tail", over="seed").collections[0], 101)
+    assert low < 0.25 and high > 0.75  # For 80 independent seeds it would be 0.39 to 0.61.
+
+
+def test_split_experiments_are_marked_and_what_needs_single_seeds_is_refused():
+    results = invent(experiment([1, 2, 4]), experiment([2, 3, 5], split=True))
+    ax = results.plot()
+    assert legend(ax) == ["p, no split", "p, split"] and "interval" in ax.get_ylabel()
+    assert results[1:].plot().get_title() == "g, split"
+    for kind, band in ("tail", None), ("distribution", None), (None, "quantiles"), (None, "sd"):
+        with pytest.raises(FastwalkError, match=f"{kind or band}.* needs single seeds.*--split"):
+            results.plot(kind, **({"band": band} if band else {}))
+
+
+@pytest.mark.parametrize("kind", ["parameter", "forest"])
+def test_an_interval_over_capped_seeds_runs_off_the_panel(kind):
+    stopped = np.array([[20, 30, 40], [50, 0, 60]])
+    rules = [experiment([1, 2, 3], f"p:a={a}") for a in (1, 2)]
+    results = invent(*rules, stopped=stopped, recommended=0 * stopped, shortfall=0.0 * stopped)
+    ax, across = results.plot(kind), kind == "forest"
+    end = ax.collections[0].get_paths()[0].vertices[:, 0 if across else 1].max()
+    assert (ax.get_xlim() if across else ax.get_ylim())[1] < 200 < end
 
 
 def test_a_small_figsize_in_rcparams_never_refuses_a_picture():

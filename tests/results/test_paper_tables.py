@@ -106,7 +106,7 @@ def test_a_table_and_a_refused_plot_load_no_large_library(swept):
 import sys
 from fastwalk import FastwalkError, load
 from fastwalk.cli.results import print_summary
-from fastwalk.plots import arrangement
+from fastwalk.results import arrangement
 
 results, arrangement.MAX_SERIES = load({str(swept.path)!r}), 1
 print_summary(results, "table")

@@ -5,35 +5,49 @@ import pytest
 from scipy import stats
 
 import fastwalk
-from fastwalk.paper import estimates, verdicts, walks
-from fastwalk.paper.estimates import Interval
-from fastwalk.paper.verdicts import ClaimVerdict
+from fastwalk.paper import lemmas, verdicts
+from fastwalk.paper.verdicts import ClaimVerdict, Interval
 
 
 @pytest.mark.parametrize("hits", [0, 1, 37, 160])
 def test_a_share_has_the_exact_binomial_interval(hits):
-    found = estimates.share(np.arange(160) < hits)
-    exact = stats.binomtest(hits, 160).proportion_ci(estimates.CONFIDENCE)
+    found = verdicts.share(np.arange(160) < hits)
+    exact = stats.binomtest(hits, 160).proportion_ci(verdicts.CONFIDENCE)
     assert (found.value, found.low, found.high) == pytest.approx((hits / 160, *exact))
 
 
 def test_exponents_are_those_that_results_fit():
-    grid = {"graphs": "ring", "policies": "ucb", "epochs": [100, 1000, 5000], "seeds": 30}
+    grid = {"graphs": "ring", "policies": "ucb", "epochs": [3000, 4000, 5000], "seeds": 30}
     results = fastwalk.sweep(grid, progress=False)
     pairs = [
-        (estimates.exponent(grid["epochs"], estimates.finals(results)), results, None),
-        (estimates.late_exponent(results[2]), results[2:], 5000 / 3),
+        (verdicts.growth(grid["epochs"], verdicts.finals(results)), results, None),
+        (verdicts.late_growth(results[2]), results[2:], 5000 / 3),
     ]
     for found, fitted, since in pairs:
-        (row,) = fitted.exponents(since=since, confidence=estimates.CONFIDENCE).itertuples()
+        (row,) = fitted.exponents(since=since, confidence=verdicts.CONFIDENCE).itertuples()
         assert (found.value, found.low, found.high) == pytest.approx(
             (row.exponent, row.low, row.high)
         )
 
 
+def test_where_no_power_law_fits_the_last_slope_is_judged():
+    x, noise = np.array([1, 10, 100]), 1 + 1e-4 * np.random.default_rng(0).standard_normal((3, 50))
+    assert str(verdicts.growth(x, x[:, None] ** 0.5 * noise)).startswith("an exponent of 0.500")
+    hump = verdicts.growth(x, np.array([[1], [100], [10]]) * noise)
+    assert (hump.first_slope, hump.value) == pytest.approx((2, -1), abs=1e-3)
+    assert str(hump).startswith("no one exponent, but a slope of 2 at first and −1.000")
+
+
+def test_a_final_mean_has_the_interval_of_a_summary():
+    results = fastwalk.run("ring", "ucb", epochs=100, seeds=30, progress=False)
+    (row,) = results.summary(confidence=verdicts.CONFIDENCE).itertuples()
+    found = verdicts.final_mean(results[0])
+    assert (found.value, found.low, found.high) == pytest.approx((row.mean, row.low, row.high))
+
+
 def test_an_exponent_of_nothing_decides_nothing():
-    undefined = estimates.exponent([1, 10], np.zeros((2, 5)))
-    assert str(undefined) == "undefined"
+    undefined = verdicts.growth([1, 10], np.zeros((2, 5)))
+    assert undefined.briefly() == "exponent undefined"
     assert verdicts.at_most(undefined, 1) == verdicts.at_least(undefined, 1) == "out of reach"
 
 
@@ -65,16 +79,16 @@ def test_only_a_whole_interval_decides(low, high, verdict):
     ],
 )
 def test_spelling_numbers(number, text):
-    assert estimates.spell(number) == text
+    assert verdicts.spell(number) == text
 
 
 @pytest.mark.parametrize(
     ("value", "reach", "text"),
     [
-        (53_672.4, 771, "53,670 ± 770"),
-        (0.99804, 0.00531, "0.9980 ± 0.0053"),
-        (-1e-9, 1e-9, "0.0000 ± 0.0001"),
-        (-0.0284, 0.088, "−0.028 ± 0.088"),
+        (53_672.4, 771, "53,670 (52,900 to 54,440)"),
+        (0.99804, 0.00531, "0.9980 (0.9927 to 1.0034)"),
+        (-1e-9, 1e-9, "0.0000 (−0.0001 to 0.0000)"),
+        (-0.0284, 0.088, "−0.028 (−0.116 to 0.060)"),
         (2.5, 0, "2.5"),
     ],
 )
@@ -90,10 +104,10 @@ def test_first_visits_take_the_first_visit_only():
         length=np.array([1, 2, 4, 8, 16, 32, 64]),
         weight=np.ones(3),
     )
-    np.testing.assert_equal(walks.first_visits(visits, "a"), [15, 16, np.nan])
-    np.testing.assert_equal(walks.first_visits(visits, "b"), [14, np.nan, 96])
+    np.testing.assert_equal(lemmas.first_visits(visits, "a"), [15, 16, np.nan])
+    np.testing.assert_equal(lemmas.first_visits(visits, "b"), [14, np.nan, 96])
 
 
 def test_exact_tails_sum_to_the_values():
     ring = fastwalk.inspect("ring")
-    np.testing.assert_allclose(walks.exact_tails(ring.graph, 200).sum(axis=0), ring.values)
+    np.testing.assert_allclose(lemmas.exact_tails(ring.graph, 200).sum(axis=0), ring.values)

@@ -13,14 +13,9 @@ from matplotlib.textpath import text_to_path
 from numpy.typing import ArrayLike
 
 from fastwalk.arrays import Floats
-from fastwalk.engine.quantities import QUANTITIES
-from fastwalk.errors import unknown
 from fastwalk.plots import style
-from fastwalk.results.study import Study
-from fastwalk.results.summaries import stopping_shares
-from fastwalk.results.tabulating import final_words, in_words
 
-_NARROW = 18  # ems: a panel under this wide gets short numbers, and no legend inside it
+_NARROW = 18  # ems
 
 
 def format_axes(ax: Axes, x: str, y: str, log: str, values: Sequence[float] = ()) -> None:
@@ -146,44 +141,22 @@ def name_ticks(ax: Axes, names: Sequence[str], step: int = 1) -> None:
 
 
 def points(box: Any) -> tuple[float, float]:
-    """The width and height of a panel or a figure."""
+    """The width and height of a panel or a figure, in points."""
     width, height = box.bbox.size * 72 / box.figure.dpi
     return width, height
 
 
 def is_narrow(ax: Axes) -> bool:
+    """Whether a panel is too narrow for long numbers, or for a legend inside it."""
     return bool(points(ax)[0] < _NARROW * ax.xaxis.label.get_size())  # type: ignore[attr-defined]
 
 
 @functools.lru_cache(maxsize=4096)
 def text_width(text: str, font: FontProperties) -> float:
-    """In points. A power of ten in mathematical type counts as its digits."""
+    """The width of a text in points. A power of ten in mathematical type counts as its digits."""
     if text.startswith("$"):
         text = "".join(letter for letter in text if letter.isdigit() or letter in "-.")
     return float(text_to_path.get_text_width_height_descent(text.rstrip(), font, False)[0])
-
-
-def choose(what: str, value: str, known: Sequence[str]) -> str:
-    if value not in known:
-        raise unknown(what, str(value), known)
-    return value
-
-
-def log_axes(log: str) -> str:
-    return choose("choice of log axes", log, ("x", "y", "xy", "none"))
-
-
-def title_of(quantity: str, axes: Sequence[str] = ("checkpoint", "seed")) -> str:
-    """A quantity in words, if it is kept along one of the `axes` that this plot can show."""
-    known = [name for name, kept in QUANTITIES.items() if kept.axis in axes]
-    return in_words(choose("quantity for this plot", quantity, known))
-
-
-def final_title(study: Study) -> str:
-    """As `title_of`, for each seed's last value."""
-    title_of(quantity := study.quantity)
-    capped = quantity == "stopped" and any(stopping_shares(g)["capped"] > 0 for g in study.groups)
-    return final_words(quantity) + (", or T if capped" if capped else "")
 
 
 def spans_decades(values: Sequence[Any]) -> bool:
@@ -192,5 +165,6 @@ def spans_decades(values: Sequence[Any]) -> bool:
 
 
 def _short(value: float, _: object = None) -> str:
+    """Write 10,000 as 10k."""
     size, suffix = (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e3 else (1, "")
     return ticker.Formatter.fix_minus(f"{value / size:.6g}{suffix}")
