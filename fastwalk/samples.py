@@ -66,7 +66,9 @@ def tally(graph: Graph, starts: Ints, walks: int, seed: int, tape: Tape | None =
     """Take `walks` walks. The same seed gives the same ones, with or without a `tape`."""
     source = Walked(graph)
     lanes = job.lanes_for(source.most_steps(), 4 * graph.nodes, 2, min(LANES, walks))
-    table = tables.moves(source, np.arange(graph.nodes), graph.nodes, steps=tape is not None)
+    (table,) = tables.moves(
+        [(source, None)], np.arange(graph.nodes), graph.nodes, steps=tape is not None
+    )
     words, start = streams(seed, Purpose.WALKS, range(lanes)), zeros(lanes, u32)
     (walking,) = start_walks([table], words, start, zeros((1, lanes)), visits=True)
     listing = Listing.of(table, visits=True)

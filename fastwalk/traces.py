@@ -145,7 +145,7 @@ class TracedJob(Job):
         return True
 
     @functools.cached_property
-    def _growth(self) -> tuple[int, Axes]:
+    def _growth(self) -> tuple[int, Axes, bool]:
         with _silence():  # These trial calls of `start` are no part of the seed's run.
             return super()._growth
 

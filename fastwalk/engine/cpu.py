@@ -1,4 +1,8 @@
-"""The CPU driver: it links a block's parts, and runs all of its lanes in lockstep."""
+"""The CPU driver: the order of an epoch, the parts that it calls, and a block under way.
+
+The loop over epochs knows no policy, adversary or record, and so is compiled once. `link` binds a
+job's parts to a block, and the loop calls each of them on all of the block's lanes in turn.
+"""
 
 import contextlib
 import threading
@@ -9,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastwalk.arrays import Ints, u64
-from fastwalk.engine import environment, lists, recorder, selection
-from fastwalk.engine.block import Arrays, Block, carried, copy_lanes, start_block
-from fastwalk.engine.environment import adversary_code
+from fastwalk.engine import lists, recorder, selection
+from fastwalk.engine.block import Arrays, Block, by_lane, carried, start_block
+from fastwalk.engine.environment import Listing, adversary_code, walk_rival, walker
 from fastwalk.engine.job import Job, next_budget, width
 from fastwalk.engine.learner import learner_code
 from fastwalk.engine.lists import Lateness, arrived
@@ -20,10 +24,19 @@ from fastwalk.jit import jitable
 from fastwalk.jit.parts import Code, Packed, Part, call
 from fastwalk.policies.ordinary import Ordinary
 
-# The order of an epoch. This loop knows no policy, adversary or record, and is compiled once.
-
 # The places in a clock. The loop keeps the first five, and is told the other two.
 PLAYED, WALKED, PLAY_CHECKPOINT, WALK_CHECKPOINT, RUNNING, LAST, FEWEST = range(7)
+
+UNBOUNDED = 2**62
+# Narrowing a block takes about as long as this many moves, so it waits until they would be wasted.
+_NARROWING_MOVES = 50_000
+# Parts that are compiled for one lane are about 1.4 times as fast on it. Compiling them takes a few
+# seconds, once, so only a lone seed of this many epochs gets them.
+LONG_RUN = 1_000_000
+
+# Ordinary policies take turns. Threads would only fight over the interpreter, and users' classes
+# needn't be safe for them.
+_python_turn = threading.RLock()
 
 
 class Stages(NamedTuple):
@@ -58,6 +71,7 @@ class Loop(NamedTuple):
 
 @jitable
 def _each(parts: Any, t: int) -> int:
+    """Call the parts in turn, and return what the last returns."""
     result = 0
     for i in range(len(parts)):
         result = call(parts[i], t)
@@ -121,18 +135,6 @@ def run_epochs(loop: Loop, lo: int, hi: int, budget: int) -> int:
     return budget
 
 
-UNBOUNDED = 2**62
-# Narrowing a block takes about as long as this many moves, so it waits until they would be wasted.
-_NARROWING_MOVES = 50_000
-# Parts that are compiled for one lane are about 1.4 times as fast on it. Compiling them takes a few
-# seconds, once, so only a lone seed of this many epochs gets them.
-LONG_RUN = 1_000_000
-
-# Ordinary policies take turns. Threads would only fight over the interpreter, and users' classes
-# needn't be safe for them.
-_python_turn = threading.RLock()
-
-
 def link(job: Job, block: Block, checked: bool, alone: bool = False) -> Stages:
     """The parts for each stage of an epoch. If `checked`, the strategies' are plain Python.
 
@@ -140,7 +142,11 @@ def link(job: Job, block: Block, checked: bool, alone: bool = False) -> Stages:
     """
 
     def binder(state: object, strategy: int | None = None) -> Callable[..., list[Part]]:
-        """`strategy` is 0 for the policy and 1 for the adversary, whose state comes first."""
+        """A function that binds code to `state`, and leaves out any that is None or False.
+
+        Where the state's first field is a strategy's own, `strategy` says whose: 0 for the policy
+        and 1 for the adversary.
+        """
         axes = {(0, *axis[1:]) for axis in job.lane_axes if axis[0] == strategy}
         packed = Packed(state, block.lanes, axes)
         compiled = strategy is None or not (checked or (strategy == 0 and job.is_ordinary))
@@ -151,49 +157,44 @@ def link(job: Job, block: Block, checked: bool, alone: bool = False) -> Stages:
 
         return lambda *codes: [bind(code) for code in codes if code]
 
-    def wanted(function: object, *names: str) -> object:
-        return function if set(names) & set(job.record) else None
-
     code, learner = learner_code(job.policy_hooks, job.tree), binder(block.learning, 0)
     lengths, played = [], []
     if job.adversary_hooks:
         own, adversary = adversary_code(job.adversary_hooks), binder(block.opposing, 1)
         lengths, played = adversary(own.set_lengths), adversary(own.played)
-    record, queues = binder(block.recording), [binder(queue) for queue in block.queues]
-    walkers = [
-        environment.walker(environment.Listing.of(table, job.lists_visits)) for table in job.tables
+    record, records = binder(block.recording), recorder.parts_for(job.record)
+    queues = [binder(queue) for queue in block.queues]
+    walks = [
+        binder(phase)(walker(Listing.of(phase.table, job.lists_visits)))[0]
+        for phase in block.walking
     ]
-    rivals = block.rivals if "realised" in job.record else ()
     return Stages(
         lengths=lengths,
         warm_up=binder(block.learning.selection)(job.warm_up and selection.take_turns),
         select=learner(code.prepare, code.select),
         played=[
-            *record(recorder.record_regret, wanted(recorder.record_plays, "plays")),
-            *record(wanted(recorder.record_dynamic, "dynamic", "best")),
+            *record(*records.played),
             *played,
             *learner(job.recalls_draws and code.note_draw),
             *(part for queue in queues for part in queue(lists.hold)),
         ],
-        play_checkpoint=record(recorder.checkpoint_plays),
+        play_checkpoint=record(*records.play_checkpoint),
         release=[
             *(part for queue in queues for part in queue(lists.release)),
             *learner(job.recalls_draws and code.recall_draw),
         ],
-        walk=[binder(phase)(own)[0] for phase, own in zip(block.walking, walkers, strict=True)],
-        rival=[binder(rival)(environment.walk_rival)[0] for rival in rivals],
+        walk=walks,
+        rival=[binder(rival)(walk_rival)[0] for rival in block.rivals if records.needs_rival],
         steps=learner(_show_steps if job.is_ordinary else code.see_steps),
         learn=learner(code.learn),
-        walked=record(
-            wanted(recorder.record_reward, "reward", "realised"),
-            wanted(recorder.record_covers, "covers"),
-        ),
-        walk_checkpoint=record(wanted(recorder.checkpoint_walks, "reward", "realised")),
+        walked=record(*records.walked),
+        walk_checkpoint=record(*records.walk_checkpoint),
         stop=[*learner(code.judge), *record(code.judge and recorder.record_stops)],
     )
 
 
 def _show_steps(state: selection.Learning, lo: int, hi: int, t: int) -> int:
+    """Show the steps to an ordinary Python policy."""
     for lane, source, target, length in state.steps.read():
         Ordinary.transition(state.policy, source, target, lane, length)
     return 0
@@ -206,12 +207,16 @@ class Driver:
         self.job, self.seeds, self.block = job, seeds, start_block(job, seeds)
         skipped = np.count_nonzero(job.checkpoint_epochs == 0)
         self.clock = np.array([0, 0, skipped, skipped, len(seeds), 0, 0], np.int64)
-        self._budget, self._can_narrow = 100 if job.checked or job.is_ordinary else 100_000, True
+        self._budget = 100 if job.checked or job.is_ordinary else 100_000
         self._loop: Part | None = None
 
     @staticmethod
     def width(job: Job) -> int:
         return width(job, 1)
+
+    @property
+    def lanes(self) -> int:
+        return self.block.lanes
 
     @property
     def epochs_done(self) -> int:
@@ -224,6 +229,11 @@ class Driver:
         """The last that was begun."""
         return int(self.clock[PLAYED])
 
+    @property
+    def faults(self) -> np.ndarray:
+        """What kernels have found wrong on each lane."""
+        return self.block.learning.selection.fault
+
     def use(self, stages: Stages) -> None:
         """Run these parts from now on. The loop is compiled if they all are."""
         job, lanes = self.job, self.block.lanes
@@ -233,13 +243,19 @@ class Driver:
             stages = Stages(*map(_links, stages))
         scanned = job.channel_count + (0 if job.tree else job.nodes)
         state = Loop(
-            *(stages, self.clock, job.checkpoint_epochs, job.lateness, job.warm_up),
-            *(job.experiment.phase_epochs, job.epochs, 1 + lanes * scanned // 8),
+            stages=stages,
+            clock=self.clock,
+            checkpoints=job.checkpoint_epochs,
+            late=job.lateness,
+            warm_up=job.warm_up,
+            period=job.experiment.phase_epochs,
+            horizon=job.epochs,
+            play_cost=1 + lanes * scanned // 8,
         )
         self._loop = Part(Code(run_epochs), Packed(state, lanes), compiled=compiled)
 
     def run(self, last: int, budget: int = UNBOUNDED, fewest: int = -1) -> int:
-        """Run the loop once: see `loop.run_epochs`."""
+        """Call `run_epochs`, and return what is left of the `budget`."""
         if self._loop is None:
             self.use(link(self.job, self.block, self.job.checked))
         assert self._loop is not None
@@ -248,22 +264,28 @@ class Driver:
         with turn, np.errstate(over="ignore"):  # Random streams wrap by design.
             return self._loop.run(budget)
 
-    def advance(self) -> None:
-        """Run for a moment."""
-        lanes, running = self.block.lanes, int(self.clock[RUNNING])
-        if self._can_narrow and running <= lanes // 2:
-            # Half the lanes have stopped. The rest may soon, and then there is nothing to save.
-            self.run(self.job.epochs, _NARROWING_MOVES, 0)
-            self._narrow()
-            return
+    def run_briefly(self, last: int, fewest: int = -1) -> bool:
+        """Run toward the epoch `last` for a moment. False if that was too short."""
         if self._loop is None:  # Link first, so that compiling isn't timed.
             self.use(link(self.job, self.block, self.job.checked, self._is_long_and_alone()))
-        began, fewest = time.perf_counter(), lanes // 2 if self._can_narrow else 0
-        if self.run(self.job.epochs, self._budget, fewest) <= 0:
-            self._budget = next_budget(self._budget, time.perf_counter() - began)
+        began = time.perf_counter()
+        if self.run(last, self._budget, fewest) > 0:
+            return True
+        self._budget = next_budget(self._budget, time.perf_counter() - began)
+        return False
+
+    def advance(self) -> None:
+        """Run for a moment. Once half of the seeds have stopped, drop their lanes."""
+        fewest = self.lanes // 2 if self.job.separable else 0
+        if self.clock[RUNNING] > fewest:
+            self.run_briefly(self.job.epochs, fewest)
+        else:
+            # The rest may soon stop too, and then there is nothing to save.
+            self.run(self.job.epochs, _NARROWING_MOVES, 0)
+            self._narrow()
 
     def rows(self, name: str) -> np.ndarray:
-        """Of one quantity, as far as they are written."""
+        """The rows of one quantity, as far as they are written."""
         rows: np.ndarray = getattr(self.block.recording.rows, name)
         return rows
 
@@ -271,31 +293,36 @@ class Driver:
         """All that it takes to go on from here, but for the rows of results."""
         return carried(self.block) | {"clock": self.clock}
 
-    def resize(self, lanes: int) -> None:
-        """Make room for `arrays` that were saved when only so many lanes were left."""
-        if lanes != self.block.lanes:
-            rows = self.block.recording.rows
-            self.block, self._loop = start_block(self.job, self.seeds[:lanes], rows), None
+    def resize(self, state: Arrays) -> None:
+        """Make room for `arrays` that were saved when fewer lanes were left."""
+        if (lanes := len(state["totals.row"])) != self.lanes:
+            self._restart(lanes)
+
+    def _restart(self, lanes: int) -> None:
+        """Take a new block of so many lanes, which records into the same rows."""
+        rows = self.block.recording.rows
+        self.block, self._loop = start_block(self.job, self.seeds[:lanes], rows), None
 
     def _is_long_and_alone(self) -> bool:
-        """A rule may stop long before its horizon, and a plug-in is compiled anew at each edit."""
-        job, stops = self.job, "stop" in self.job.policy_hooks
-        return len(self.seeds) == 1 and job.epochs >= LONG_RUN and not (stops or job.has_plugin)
+        """Whether it pays to compile parts for one lane."""
+        job = self.job
+        # A rule or a split lane may end long before the horizon. Each edit of a plug-in recompiles.
+        if "stop" in job.policy_hooks or job.experiment.split or job.has_plugin:
+            return False
+        return len(self.seeds) == 1 and job.epochs >= LONG_RUN
 
     def _narrow(self) -> None:
         """Drop the lanes of seeds that have stopped."""
         running = np.flatnonzero(self.block.learning.verdict.node < 0)
         if self.epochs_done == len(self.seeds) * self.job.epochs or self.faults.any():
             return
-        block = start_block(self.job, self.seeds[: len(running)], self.block.recording.rows)
-        if copy_lanes(self.block, block, running):
-            self.block, self._loop = block, None
-        else:
-            self._can_narrow = False
-
-    @property
-    def faults(self) -> np.ndarray:
-        return self.block.learning.selection.fault
+        own, shared = by_lane(self.job, self.block)
+        self._restart(len(running))
+        new_own, new_shared = by_lane(self.job, self.block)
+        for name, array in own.items():
+            new_own[name][...] = array[..., running]
+        for name, array in shared.items():
+            new_shared[name][...] = array
 
 
 def _links(parts: Sequence[Part]) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""The environment's walks: one on every lane, in rounds of one move each.
+"""The environment: an adversary's lengths, and a walk on every lane.
 
-Taking lanes in turn lets their cache misses overlap. Lists grow without a branch: an entry is
-always written, and the count moves on only if it is wanted.
+Walks go in rounds of one move on each lane, which lets the lanes' cache misses overlap. Lists grow
+without a branch: an entry is always written, and the count moves on only if it is wanted.
 """
 
 import functools
@@ -17,7 +17,11 @@ from fastwalk.jit import is_across_lanes, jitable, prefetch
 from fastwalk.jit.parts import Code
 from fastwalk.strategies.compiling import Hooks
 
-# The environment's lengths: an adversary's hooks, as parts.
+STRETCHES_PER_LANE = 8
+
+# Adding −0.0 changes no number, so the compiler drops the addition. With 0.0 it would have to keep
+# it, since that turns −0.0 into 0.0.
+NO_LENGTH = -0.0
 
 
 class Opposing(NamedTuple):
@@ -38,6 +42,7 @@ class AdversaryCode(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def adversary_code(hooks: Hooks) -> AdversaryCode:
+    """An adversary's hooks, as parts."""
     own_lengths, own_played, is_plugin = hooks["set_lengths"], hooks["played"], hooks.is_plugin
     at_once = is_across_lanes(hooks.owner.set_lengths)
 
@@ -61,13 +66,6 @@ def adversary_code(hooks: Hooks) -> AdversaryCode:
         return 0
 
     return AdversaryCode(hooks.code(set_lengths), hooks.code(played) if "played" in hooks else None)
-
-
-STRETCHES_PER_LANE = 8
-
-# Adding −0.0 changes no number, so the compiler drops the addition. With 0.0 it would have to keep
-# it, since that turns −0.0 into 0.0.
-NO_LENGTH = -0.0
 
 
 class Walks(NamedTuple):
@@ -121,7 +119,7 @@ def start_walks(
 
 @jitable
 def stamp_start(table: Moves, w: Walks, lane: int, t: int) -> None:
-    """Nodes that can't be played share a spare stamp, which makes them look visited too."""
+    """Mark the walk's first node as visited, and the spare stamp that unplayable nodes share."""
     w.stamp[w.visits.node[lane], lane] = w.stamp[u64(table.playable), lane] = t
 
 
@@ -151,8 +149,9 @@ def list_arrival(table: Moves, w: Walks, place: u64, lane: int, t: int) -> u64:
 
 @jitable
 def _follow_links(table: Moves, visits: FirstVisits, begin: u64, end: u64) -> u64:
-    """These entries hold links to `table.visits` in place of nodes. Write in the visits that they
-    point to, and add a link for each that has a next. Returns the list's new end.
+    """Replace the entries' links to `table.visits` with the visits, and return the list's new end.
+
+    Each visit that has a next adds a link to the list.
     """
     listed = end
     for i in range(begin, end):
@@ -166,7 +165,9 @@ def _follow_links(table: Moves, visits: FirstVisits, begin: u64, end: u64) -> u6
 
 @jitable
 def _fetch_ahead(table: Moves, w: Walks, last: Ints, lanes: Ints, count: u64) -> None:
-    """A move takes two loads, of which the second needs the first. On a large graph both go to
+    """Prefetch the next move of each lane.
+
+    A move takes two loads, of which the second needs the first. On a large graph both go to
     memory, so ask for each of them on every lane before waiting for any.
     """
     for i in range(count):
@@ -224,6 +225,7 @@ def mover(listing: Listing) -> tuple[Callable[..., None], Callable[..., tuple[u3
 
 @functools.cache
 def walker(listing: Listing) -> Code:
+    """The part that takes a walk on every lane, and lists what `listing` asks for."""
     (visiting, stepping, _, far), (choose, take) = listing, mover(listing)
 
     @jitable
@@ -319,6 +321,7 @@ class Rival(NamedTuple):
 
 
 def walk_rival(rival: Rival, lo: int, hi: int, t: int) -> int:
+    """Walk from the rival node on each lane, and add up the length."""
     table = rival.table
     for lane in range(i64(lo), i64(hi)):
         index = u64(rival.node)

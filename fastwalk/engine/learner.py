@@ -30,11 +30,12 @@ class LearnerCode(NamedTuple):
 
 
 def uses_tree(policy: Policy[Any], nodes: int) -> bool:
+    """Whether a tree selects for this policy on so many nodes, in place of a scan."""
     return policy.local and nodes >= TREE_NODES and policy.selection() in ("mean", "weight")
 
 
 def reads_visits(policy: Policy[Any], tree: bool) -> bool:
-    """A tree must hear of every node whose index can have changed."""
+    """Whether the learner needs first visits. A tree must hear of every node that has changed."""
     return policy.defines("observe") or (tree and policy.defines("transition"))
 
 
@@ -64,7 +65,10 @@ def start_learning(
     recalling: bool,
     judged: tuple[int, int] = (1, 0),
 ) -> Learning:
-    """`judged` is the first and the last epoch after which a rule that stops is asked."""
+    """The learner's state around a policy's own.
+
+    `judged` is the first and the last epoch after which a rule that stops is asked.
+    """
     lanes, nodes = len(choosing.play), choosing.nodes
     inner = selection.SUM if policy.selection() == "weight" else selection.MATCH
     return Learning(
@@ -82,7 +86,10 @@ def start_learning(
 
 @functools.lru_cache(maxsize=256)
 def learner_code(hooks: Hooks, tree: bool, interleaved: bool = False) -> LearnerCode:
-    """If `interleaved`, a lane's first visits lie a row of lanes apart, as they do on a GPU."""
+    """A policy's hooks, as parts.
+
+    If `interleaved`, a lane's first visits lie a row of lanes apart, as they do on a GPU.
+    """
     select, refresh = _selector(hooks, tree)
 
     def code(function: Any, needs: str = "") -> Any:
@@ -101,6 +108,7 @@ def learner_code(hooks: Hooks, tree: bool, interleaved: bool = False) -> Learner
 
 
 def _selector(hooks: Hooks, tree: bool) -> tuple[Select, selection.Refresh | None]:
+    """The part that selects, and for a tree the function that updates it."""
     match hooks.owner.selection(), tree:
         case "mean", True:
             return selection.kinetic_tree(hooks)
@@ -115,6 +123,7 @@ def _selector(hooks: Hooks, tree: bool) -> tuple[Select, selection.Refresh | Non
 
 
 def _preparer(hooks: Hooks) -> Select:
+    """The part that calls `prepare`."""
     own, at_once = hooks["prepare"], is_across_lanes(hooks.owner.prepare)
 
     def prepare(state: Learning, lo: int, hi: int, t: int) -> int:
@@ -129,6 +138,7 @@ def _preparer(hooks: Hooks) -> Select:
 
 
 def _draw_keepers(hooks: Hooks) -> tuple[Select, Select]:
+    """The parts that note a draw's weights, and that recall them when its walk arrives."""
     weight, recall = hooks["weight"], hooks["recall_draw"]
 
     def note_draw(state: Learning, lo: int, hi: int, t: int) -> int:
@@ -157,6 +167,7 @@ def _draw_keepers(hooks: Hooks) -> tuple[Select, Select]:
 
 
 def _step_reader(hooks: Hooks) -> Select:
+    """The part that calls `transition` for each step in the list."""
     transition = hooks["transition"]
 
     def see_steps(state: Learning, lo: int, hi: int, t: int) -> int:
@@ -175,6 +186,7 @@ def _step_reader(hooks: Hooks) -> Select:
 
 
 def _visit_reader(hooks: Hooks, refresh: Any, interleaved: bool) -> Select:
+    """The part that shows the policy its reward and first visits, and brings a tree up to date."""
     names = "reward", "estimate", "observe", "finish"
     reward, estimate, observe, finish = (hooks[name] for name in names)
     rewarding, estimating, observing, finishing = (name in hooks for name in names)
@@ -220,6 +232,7 @@ def _visit_reader(hooks: Hooks, refresh: Any, interleaved: bool) -> Select:
 
 
 def _judge(hooks: Hooks) -> Select:
+    """The part that asks a rule whether it stops, and which node it then recommends."""
     stop, recommend = hooks["stop"], hooks["recommend"]
 
     def judge(state: Learning, lo: int, hi: int, t: int) -> int:

@@ -1,4 +1,4 @@
-"""The flat lists that tell a learner, and the recorder, of one walk on each lane.
+"""What passes between the learner and the environment: lists of one walk on each lane, and plays.
 
 Nodes are numbered as policies number them, and lengths are in the policies' unit.
 """
@@ -18,7 +18,10 @@ STRETCH = record(extra=np.float64, lane=u32, source=u32, first=u32, end=u32)
 
 
 class FirstVisits(NamedTuple):
-    """Entry i < lanes is the start of lane i's walk. A lane's entries are in its walk's order."""
+    """The first visits of all the walks, each lane's in its walk's order.
+
+    Entry i < lanes is the start of lane i's walk.
+    """
 
     length: Floats  # [lane]: of the whole walk
     node: Ints  # [entry]
@@ -35,7 +38,7 @@ class FirstVisits(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """Walks have no bound, so this list is handed over whenever it fills."""
+    """The steps of all the walks. Walks have no bound, so it is handed over whenever it fills."""
 
     pool: NDArray[Any]  # of STEP
     stretches: NDArray[Any]  # of STRETCH, each lane's in its walk's order
@@ -58,13 +61,6 @@ class Steps(NamedTuple):
                 source = target
 
 
-# Late feedback: a queue between the learner and the environment.
-#
-# It holds plays, not walks. A walk depends only on its play, its epoch's lengths and the lane's
-# stream, so it can be taken when it is due, and is the walk that it would have been at once. The
-# queue then has a fixed size, however long the walks are.
-
-
 class Lateness(NamedTuple):
     """A walk arrives `delay` epochs after the end of its batch."""
 
@@ -84,6 +80,13 @@ def arrived(late: Lateness, t: int) -> int:
 
 
 class Queue(NamedTuple):
+    """Holds back what a late walk needs, from its play until it is due.
+
+    A walk depends only on its play, its epoch's lengths and the lane's stream. So it can be taken
+    when it is due, and is the walk that it would have been at once. The queue then has a fixed
+    size, however long the walks are.
+    """
+
     entering: NDArray[Any]  # [row, lane]
     held: NDArray[Any]  # [slot, row, lane]: epoch t has the slot t % slots
     leaving: NDArray[Any]
@@ -95,6 +98,7 @@ def start_queue(entering: NDArray[Any], leaving: NDArray[Any], slots: int) -> Qu
 
 
 def hold(queue: Queue, lo: int, hi: int, t: int) -> int:
+    """Keep what enters in epoch t."""
     slot = u64(t % len(queue.held))
     for row in range(len(queue.entering)):
         for lane in range(i64(lo), i64(hi)):
@@ -103,6 +107,7 @@ def hold(queue: Queue, lo: int, hi: int, t: int) -> int:
 
 
 def release(queue: Queue, lo: int, hi: int, t: int) -> int:
+    """Hand over what entered in epoch t."""
     slot = u64(t % len(queue.held))
     for row in range(len(queue.leaving)):
         for lane in range(i64(lo), i64(hi)):

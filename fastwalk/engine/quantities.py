@@ -33,8 +33,8 @@ QUANTITIES = {
     )
 }
 
-RECORDS = ("plays", "covers", "reward", "realised", "dynamic", "best")
-"""What a user can ask for. Regret is always kept."""
-
 STOPPING = ("stopped", "recommended", "shortfall")
 """What is kept of a rule that stops and recommends a node."""
+
+RECORDS = tuple(name for name in QUANTITIES if name not in ("regret", *STOPPING))
+"""What a user can ask for. Regret is always kept."""

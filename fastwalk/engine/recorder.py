@@ -2,10 +2,12 @@
 
 Values are kept relative to the rival, the node that is best on average. Sums then grow only as
 fast as regret does, and lose no digits to cancellation.
+
+To add a record, list it in `quantities`, write its part here, and name that in `parts_for`.
 """
 
 import collections
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +66,39 @@ class Recording(NamedTuple):
     verdict: Verdict
 
 
+class Parts(NamedTuple):
+    """The recorder's parts for each stage of an epoch, and what they need of the environment."""
+
+    played: list[Callable[..., int]]
+    play_checkpoint: list[Callable[..., int]]
+    walked: list[Callable[..., int]]
+    walk_checkpoint: list[Callable[..., int]]
+    needs_visits: bool
+    needs_rival: bool
+
+
+def parts_for(record: Collection[str]) -> Parts:
+    """The parts that keep regret and these records, on a CPU or a GPU."""
+
+    def when(names: set[str], part: Callable[..., int]) -> list[Callable[..., int]]:
+        return [] if names.isdisjoint(record) else [part]
+
+    return Parts(
+        played=[
+            record_regret,
+            *when({"plays"}, record_plays),
+            *when({"dynamic", "best"}, record_dynamic),
+        ],
+        play_checkpoint=[checkpoint_plays],
+        walked=[*when({"reward", "realised"}, record_reward), *when({"covers"}, record_covers)],
+        walk_checkpoint=when({"reward", "realised"}, checkpoint_walks),
+        needs_visits="covers" in record,
+        needs_rival="realised" in record,
+    )
+
+
 def start_rows(record: Collection[str], seeds: int, checkpoints: int, nodes: int) -> Any:
+    """Empty `Rows` for regret and these records."""
     shapes = (
         (seeds + 1 if name in ("regret", *record) else 0, quantity.columns(checkpoints, nodes))
         for name, quantity in QUANTITIES.items()
@@ -87,6 +121,7 @@ def start_totals(values: Values, lanes: int) -> Totals:
 
 @jitable
 def phase_of(t: int, period: int, phases: int) -> int:
+    """The phase of epoch t, counted from 0."""
     return (t - 1) // period % phases if phases > 1 else 0
 
 
@@ -98,6 +133,7 @@ def epochs_in(phase: int, t: int, period: int, phases: int) -> int:
 
 
 def record_regret(r: Recording, lo: int, hi: int, t: int) -> int:
+    """Add what the play falls short of the rival by, under this epoch's lengths."""
     values, lost, lanes = r.values, r.totals.lost, range(i64(lo), i64(hi))
     phase = u64(phase_of(t, values.period, len(values.gap)))
     for lane in lanes:
@@ -111,6 +147,7 @@ def record_regret(r: Recording, lo: int, hi: int, t: int) -> int:
 
 
 def record_plays(r: Recording, lo: int, hi: int, t: int) -> int:
+    """Count the node that was played."""
     for lane in range(i64(lo), i64(hi)):
         r.rows.plays[r.totals.row[lane], r.play[lane]] += 1
     return 0
@@ -142,12 +179,14 @@ def record_dynamic(r: Recording, lo: int, hi: int, t: int) -> int:
 
 
 def record_reward(r: Recording, lo: int, hi: int, t: int) -> int:
+    """Add the length of the walk."""
     for lane in range(i64(lo), i64(hi)):
         r.totals.earned[lane] += r.visits.length[lane]
     return 0
 
 
 def record_covers(r: Recording, lo: int, hi: int, t: int) -> int:
+    """Count each node that the walk visited."""
     # One lane alone finds its first visits a row of lanes apart. All the lanes share one list.
     stride = len(r.play) if hi - lo == 1 else 1
     for i in range(u64(lo), r.visits.end[lo], u64(stride)):
@@ -157,7 +196,7 @@ def record_covers(r: Recording, lo: int, hi: int, t: int) -> int:
 
 @jitable
 def _regret(values: Values, totals: Totals, lane: int, t: int) -> float:
-    """Against the node that has been best until epoch t."""
+    """A lane's regret against the node that has been best until epoch t."""
     phases, channels, nodes = values.slope.shape
     best = 0.0  # This is the rival's own lead, which nothing beats while values are fixed.
     for v in range(nodes if channels or phases > 1 else 0):

@@ -1,7 +1,9 @@
-"""The learner's state, and selection by scanning every node.
+"""The learner's state, and the ways to select a node.
 
-A scan takes a row of lanes at a time, so that it vectorises. Each function here and in `trees`
-closes over a policy's hooks, and returns the part that writes `play`.
+Each way closes over a policy's hooks, and returns the part that writes `play`. A *scan* looks at
+every node, a row of lanes at a time, so that it vectorises. A *tree* selects in O(log K), for
+`local` policies on large graphs. Each lane's tree is laid out as a heap: the root is 1, i has the
+children 2i and 2i + 1, and node v is the leaf K + v. Leaves are read from the policy's state.
 """
 
 import enum
@@ -208,7 +210,7 @@ def weighted_draw(hooks: Hooks) -> Select:
 
 @jitable
 def is_node(v: float, nodes: int) -> bool:
-    """A plug-in's hook may return any number."""
+    """Whether a number that a hook returned is a node. A plug-in's may return any."""
     return 0 <= v < nodes and v == i64(v)
 
 
@@ -228,11 +230,6 @@ def own_choice(hooks: Hooks) -> Select:
 
     return select
 
-
-# Selection in O(log K) for `local` policies on large graphs.
-#
-# Each lane has a binary tree laid out as a heap: the root is 1, i has the children 2i and 2i + 1,
-# and node v is the leaf K + v. Leaves aren't stored, but read from the policy.
 
 Refresh = Callable[[Any, Tree, Ints, int, int], None]
 """(state, tree, faults, v, lane): hear that a walk has visited v."""

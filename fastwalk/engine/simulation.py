@@ -1,6 +1,5 @@
 """The engine's door: some seeds of a job, run a moment at a time, and saved or resumed."""
 
-import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Mapping
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastwalk.engine import cpu, cuda, faults
 from fastwalk.engine.block import Arrays
+from fastwalk.engine.ensembles import Ensembles
 from fastwalk.engine.job import Job
 from fastwalk.engine.quantities import QUANTITIES
 
@@ -31,6 +31,7 @@ def compile_and_check(job: Job) -> None:
 
 
 def _check(job: Job) -> None:
+    """Rehearse a plug-in and try the GPU, once for each job."""
     with _checking:
         if job not in _sound:
             if job.device == "cuda":
@@ -43,12 +44,15 @@ def _check(job: Job) -> None:
 
 
 class Simulation:
-    """Runs `seeds` in blocks of `width` lanes, one block after another."""
+    """Runs `seeds`, `width` of them at a time. In a split experiment each is an ensemble."""
 
     def __init__(self, job: Job, seeds: range, width: int | None = None) -> None:
         _check(job)
         self.job, self.seeds = job, seeds
-        self._kind: Any = cpu.Driver if job.device == "cpu" else cuda.driver().CardDriver
+        self._tables = job.tables  # They are kept only while something holds them.
+        self._kind: Any = Ensembles if job.experiment.split else cpu.Driver
+        if job.device == "cuda":
+            self._kind = cuda.driver().CardDriver
         self._width = width or self._kind.width(job)
         self._driver: Any = None
         self._done = 0  # the seeds of the blocks that are finished
@@ -74,7 +78,10 @@ class Simulation:
         if self._driver is None:
             self._driver = self._kind(job, self.seeds[self._done : self._done + self._width])
         driver, count = self._driver, len(self._driver.seeds)
-        with faults.explained(driver) if job.device == "cpu" else contextlib.nullcontext():
+        if self._kind is cpu.Driver:  # The other drivers explain their own failures.
+            with faults.explained(driver):
+                driver.advance()
+        else:
             driver.advance()
         if driver.epochs_done == count * job.epochs:
             for name, rows in self.rows.items():
@@ -85,7 +92,7 @@ class Simulation:
     def state(self) -> Arrays:
         """Plain arrays from which `restore` goes on. They hold only until the next `advance`."""
         driver = None if self.job.is_ordinary else self._driver  # Objects aren't arrays.
-        sizes = [self._done, *((len(driver.seeds), driver.block.lanes) if driver else (0, 0))]
+        sizes = self._done, len(driver.seeds) if driver else 0
         return {"sizes": np.array(sizes)} | self._arrays(self._done, driver)
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
@@ -93,12 +100,12 @@ class Simulation:
 
         One that doesn't fit raises a ValueError or a KeyError, and leaves the simulation fresh.
         """
-        done, seeds, lanes = state["sizes"].tolist()
-        if not (done >= 0 and bool(seeds) <= lanes <= seeds <= len(self.seeds) - done):
+        done, seeds = state["sizes"].tolist()
+        if not (done >= 0 and 0 <= seeds <= len(self.seeds) - done):
             raise ValueError("the saved state is of other seeds")
         driver = self._kind(self.job, self.seeds[done : done + seeds]) if seeds else None
         if driver:
-            driver.resize(lanes)
+            driver.resize(state)
         for name, array in self._arrays(done, driver).items():
             if (state[name].shape, state[name].dtype) != (array.shape, array.dtype):
                 raise ValueError(f"the saved {name} has another shape or type")
@@ -106,6 +113,7 @@ class Simulation:
         self._done, self._driver = done, driver
 
     def _arrays(self, done: int, driver: Any) -> Arrays:
+        """The rows of the seeds that are `done`, and the rows and state of those under way."""
         arrays = {f"done.{name}": rows[:done] for name, rows in self.rows.items()}
         if driver:
             arrays |= {f"rows.{name}": driver.rows(name) for name in self.rows} | driver.arrays()

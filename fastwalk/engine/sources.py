@@ -1,4 +1,8 @@
-"""Where walks come from: the contract in `base`, a graph's chain, and a log's recorded visits."""
+"""Where walks come from: the contract of a source, a graph as one, and graphs that take turns.
+
+A source is all that the engine knows of graphs and logs. It lists weighted paths from each node,
+and a walk takes one after another.
+"""
 
 import dataclasses
 from collections.abc import Hashable, Sequence
@@ -14,7 +18,12 @@ from fastwalk.graphs.graph import Graph
 from fastwalk.jit import kernel
 from fastwalk.strategies.adversary import FIXED, Channels
 
-# The contract of a source of walks. It is all that the engine knows of graphs and logs.
+# More paths finish more walks in one draw, until their tables outgrow the processor's cache.
+PATHS_PER_NODE = 512
+MOST_PATHS = 16_384
+MOST_PATH_STEPS = 64
+
+MOST_STEPS = 10_000_000  # expected in one walk, since a kernel can't be stopped within an epoch
 
 
 class Paths(NamedTuple):
@@ -34,7 +43,7 @@ class Source(Hashable, Protocol):
 
     @property
     def origin(self) -> Any:
-        """The graph or log behind it. Its tables are kept for as long as this lives."""
+        """The graph or log behind it. Its tables are kept no longer than this lives."""
 
     @property
     def digest(self) -> str:
@@ -66,22 +75,10 @@ class Source(Hashable, Protocol):
         """[node, channel + 1]: a walk's expected uses of each channel, and its length elsewhere."""
 
 
-# Walks on a graph.
-#
-# The paths from a node are the leaves of its tree of walks, grown wherever a branch is likely (a
-# Tunstall code). Runs of self-loops, and on a small graph most whole walks, then cost one draw,
-# with their exact probabilities.
-
-# More paths finish more walks in one draw, until their tables outgrow the processor's cache.
-PATHS_PER_NODE = 512
-MOST_PATHS = 16_384
-MOST_PATH_STEPS = 64
-
-MOST_STEPS = 10_000_000  # expected in one walk, since a kernel can't be stopped within an epoch
-
-
 @dataclass(frozen=True)
 class Walked:
+    """The source whose walks follow a graph's chain."""
+
     graph: Graph
 
     @property
@@ -138,8 +135,17 @@ class Walked:
         return analysis.solve(graph, per_step)
 
 
+def most_paths(nodes: int) -> int:
+    """The most paths that a graph's trees of walks are grown to."""
+    return min(PATHS_PER_NODE * nodes, MOST_PATHS)
+
+
 def _grow(graph: Graph, varies: Flags) -> Paths:
-    """The paths of a graph. An edge whose length `varies` can only be the last of a path."""
+    """The paths of a graph: the leaves of each node's tree of walks (a Tunstall code).
+
+    A tree is grown wherever a branch is likely. Runs of self-loops, and on a small graph most whole
+    walks, then cost one draw. An edge whose length `varies` can only be the last of a path.
+    """
     # Copies, since Numba would compile anew for arrays that are read-only.
     edges = graph.start.copy(), graph.target.copy(), graph.probability.copy()
     ends = varies | (graph.target == graph.nodes)
@@ -153,7 +159,7 @@ def _grow(graph: Graph, varies: Flags) -> Paths:
         return out, *_list_leaves(*edges, ends, likely, trail, odds, out)
 
     likely, size = 2.0, (graph.edges, graph.edges)
-    most = min(PATHS_PER_NODE * graph.nodes, MOST_PATHS)
+    most = most_paths(graph.nodes)
     while likely > 1e-5 and graph.edges < most:
         _, paths, steps = leaves(likely * 0.7, most, 0)
         if paths > most:
@@ -206,9 +212,6 @@ def _list_leaves(
     return paths, steps
 
 
-# Graphs that take turns. Policies and adversaries are told of one graph, their average.
-
-
 def aligned(graph: Graph, first: Graph) -> Graph:
     """`graph` with its nodes in the order of the `first` phase's."""
     if tuple(graph.labels) == tuple(first.labels):
@@ -225,7 +228,10 @@ def aligned(graph: Graph, first: Graph) -> Graph:
 
 
 def average(graphs: Sequence[Graph]) -> tuple[Graph, list[Ints]]:
-    """The graph of their mean probabilities, and where in it each graph's edges stand."""
+    """The graph of their mean probabilities, and where in it each graph's edges stand.
+
+    It is the one graph that strategies are told of, where several take turns.
+    """
     first = graphs[0]
     source, target, probability, length = (
         np.concatenate([getattr(graph, column) for graph in graphs])

@@ -1,10 +1,15 @@
-"""The move tables and the exact values of a source, which its experiments share."""
+"""The tables that kernels read of a source: its moves, and its exact values.
+
+A move is a path, digested so that a walk takes it in a few loads and no branch. Nodes are
+renumbered here, the playable ones first, and lengths are in the policies' unit.
+"""
 
 import hashlib
+import itertools
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +20,6 @@ from fastwalk.engine.recorder import Values, epochs_in
 from fastwalk.engine.sources import Paths, Source
 from fastwalk.jit import either, jitable, kernel, record
 from fastwalk.strategies.adversary import Channels
-
-# Move tables: paths digested so that a walk takes one in a few loads and no branch.
-#
-# Nodes are renumbered here, the playable ones first, and lengths are in the policies' unit.
 
 # A move holds all that a walk needs of it in half a cache line, since on a large graph each further
 # line is a trip to memory.
@@ -34,6 +35,9 @@ VISIT = record(before=np.float64, node=u32, next=u32)
 NO_VISIT = 0  # the link that ends a list
 
 NEAR_MOVES = 1 << 17  # More no longer fit the processor's nearer caches.
+TIE = 1e-12  # Values that are closer than this, relatively, differ only by rounding.
+
+Phase = tuple[Source, Channels | None]
 
 
 class Moves(NamedTuple):
@@ -64,12 +68,13 @@ def pick(table: Moves, last: int, bits: u64) -> u64:
 
 
 def tabulate(
-    paths: Paths, order: Ints, playable: int, unit: float, channel: Ints, *, steps: bool
+    paths: Paths, order: Ints, playable: int, unit: float, channels: Channels | None, *, steps: bool
 ) -> Moves:
-    """The tables for `paths`, with node `order[v]` numbered v.
-
-    `channel` is each edge's, or empty. A fixed edge has the highest channel, whose value stays 0.
-    """
+    """The table of `paths`, with node `order[v]` numbered v. It lists their `steps` if asked."""
+    channel = np.empty(0, np.uint32)
+    if channels:
+        # The remainder moves fixed edges from channel −1 to one past the last, whose length is 0.
+        channel = (channels.of_edge % (len(channels.mean) + 1)).astype(np.uint32)
     nodes, inner = len(order), len(paths.edge) - len(paths.weight)
     rank = np.append(np.argsort(order), nodes).astype(u32)
     sizes = 1 << np.ceil(np.log2(np.maximum(np.diff(paths.row), 1))).astype(np.int64)
@@ -98,6 +103,7 @@ def tabulate(
 def _fill(
     table: Moves, paths: Paths, channel: Ints, rank: Ints, seen: Ints, share: Floats, stack: Ints
 ) -> None:
+    """Write the moves from every node. The last three arrays are scratch."""
     visits = NO_VISIT + 1
     for v in range(table.exit):
         first, size = i64(table.moves[rank[v]].first), table.moves[rank[v]].mask + 1
@@ -139,7 +145,10 @@ def _digest(
 
 @jitable
 def _alias(weights: Floats, moves: NDArray[Any], share: Floats, stack: Ints) -> None:
-    """Vose's method. Slots short of their share stack from the left, the rest from the right."""
+    """Fill the alias slots of a node's `moves`, by Vose's method.
+
+    Slots that are short of their share are stacked from the left, and the rest from the right.
+    """
     size, total = len(moves), 0.0
     for i in range(len(weights)):
         total += weights[i]
@@ -164,43 +173,59 @@ def _alias(weights: Floats, moves: NDArray[Any], share: Floats, stack: Ints) -> 
             short -= 1
 
 
-Made = TypeVar("Made")
+class Tables(list[Moves]):
+    """The moves of each phase. Unlike a plain list, it can be referred to weakly."""
 
-TIE = 1e-12  # Values that are closer than this, relatively, differ only by rounding.
 
-_shared: weakref.WeakKeyDictionary[Any, dict[Hashable, Any]] = weakref.WeakKeyDictionary()
+# A sweep may have thousands of graphs, so tables last only while they are in use. Those of the
+# latest few graphs are kept too, for as long as the graphs live, to be there for the next task.
+KEPT_GRAPHS = 2
+_in_use: weakref.WeakValueDictionary[Hashable, Tables] = weakref.WeakValueDictionary()
+_latest: weakref.WeakKeyDictionary[Any, Tables] = weakref.WeakKeyDictionary()
+_solved: weakref.WeakKeyDictionary[Any, dict[Hashable, Floats]] = weakref.WeakKeyDictionary()
 _making = threading.Lock()
 
 
 def playable_first(nodes: int, playable: Ints) -> Ints:
+    """All nodes in order, but with the playable ones first."""
     return np.argsort(np.bincount(playable, minlength=nodes) == 0, kind="stable")
 
 
 def moves(
-    source: Source,
-    order: Ints,
-    playable: int,
-    channels: Channels | None = None,
-    unit: float = 1.0,
-    steps: bool = False,
-) -> Moves:
-    channel = np.empty(0, np.uint32)
-    if channels:  # The remainder gives fixed edges, whose channel is −1, the last one.
-        channel = (channels.of_edge % (len(channels.mean) + 1)).astype(np.uint32)
-    return _share(
-        source,
-        (_tag(order), playable, _tag(channel), unit, steps),
-        lambda: tabulate(source.paths(channels), order, playable, unit, channel, steps=steps),
+    phases: Sequence[Phase], order: Ints, playable: int, *, unit: float = 1.0, steps: bool = False
+) -> Tables:
+    """The move tables of these phases, shared with whoever else is using the same ones."""
+    sources = tuple((source.digest, _tag(channels)) for source, channels in phases)
+    key, origin = (sources, _hashed(order), playable, unit, steps), phases[0][0].origin
+    with _making:
+        if (tables := _in_use.get(key)) is None:
+            _latest.pop(origin, None)
+            for old in list(_latest)[: -KEPT_GRAPHS + 1]:  # Free the room before taking more.
+                del _latest[old]
+            own = [
+                tabulate(source.paths(channels), order, playable, unit, channels, steps=steps)
+                for source, channels in phases
+            ]
+            tables = _in_use[key] = _latest[origin] = _with_one_pool(own)
+        return tables
+
+
+def _with_one_pool(tables: list[Moves]) -> Tables:
+    """Join the phases' steps, since whoever reads a walk's steps knows nothing of phases."""
+    if len(tables) == 1:
+        return Tables(tables)
+    pool = np.concatenate([table.steps for table in tables]).view(tables[0].steps.dtype)
+    offsets = itertools.accumulate((len(table.steps) for table in tables), initial=0)
+    return Tables(
+        table._replace(steps=pool, first_step=table.first_step + offset)
+        for table, offset in zip(tables, offsets, strict=False)
     )
 
 
 def values(
-    phases: Sequence[tuple[Source, Channels | None]],
-    playable: Ints,
-    epochs: int,
-    period: int,
-    unit: float,
+    phases: Sequence[Phase], playable: Ints, epochs: int, period: int, unit: float
 ) -> Values:
+    """The exact values of the playable nodes, relative to the one that is best on average."""
     terms = np.array([_terms(*phase)[playable] for phase in phases])  # [phase, node, channel + 1]
     fixed, slope, channels = terms[:, :, -1], terms[:, :, :-1].transpose(0, 2, 1), phases[0][1]
     usual, most = fixed, fixed
@@ -223,20 +248,19 @@ def values(
 
 
 def _terms(source: Source, channels: Channels | None) -> Floats:
+    """A source's values. With channels they take a solve, which its experiments share."""
     if channels is None:
         return source.values(None)
-    key = _tag(channels.of_edge), len(channels.mean)
-    return _share(source, key, lambda: source.values(channels))
-
-
-def _tag(array: Ints) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(array).data).digest()
-
-
-def _share(source: Source, key: Hashable, make: Callable[[], Made]) -> Made:
     with _making:
-        known = _shared.setdefault(source.origin, {})
-        if key not in known:
-            known[key] = make()
-        made: Made = known[key]
-        return made
+        known = _solved.setdefault(source.origin, {})
+        if (key := _tag(channels)) not in known:
+            known[key] = source.values(channels)
+        return known[key]
+
+
+def _tag(channels: Channels | None) -> Hashable:
+    return channels and (_hashed(channels.of_edge), len(channels.mean))
+
+
+def _hashed(array: Ints) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(array).data).digest()

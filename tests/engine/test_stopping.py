@@ -92,7 +92,7 @@ def test_a_run_goes_on_from_every_saved_state(rule, late, eager):
     while not whole.finished:
         assert whole.advance() >= 0
         states.append({name: array.copy() for name, array in whole.state().items()})
-        lanes.add(int(states[-1]["sizes"][2]))
+        lanes.add(len(states[-1].get("totals.row", ())))
     assert len(lanes) > 4
     assert whole.epochs_done == SEEDS * EPOCHS
     for state in states:

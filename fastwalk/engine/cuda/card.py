@@ -192,7 +192,7 @@ class CardDriver:
         self._fetch(arrays.values())
         return arrays
 
-    def resize(self, lanes: int) -> None:
+    def resize(self, state: Arrays) -> None:
         """Seeds on a card never stop early, so a block keeps its lanes."""
 
     def _send(self, part: Any) -> Any:

@@ -60,16 +60,10 @@ def epochs(rules: Rules) -> Callable[[Block, Ints, int, int, int, int], None]:
     visiting, stepping, recalling = rules.listing.visits, rules.listing.steps, rules.recalling
     opposed = rules.adversary is not None
 
-    def wanted(function: Any, *names: str) -> Any:
-        return _inlined(Code(function) if not names or rules.record & set(names) else None)
-
-    take_turns, record_regret = wanted(selection.take_turns), wanted(recorder.record_regret)
-    record_plays = wanted(recorder.record_plays, "plays")
-    record_dynamic = wanted(recorder.record_dynamic, "dynamic", "best")
-    record_reward = wanted(recorder.record_reward, "reward", "realised")
-    record_covers, rival = wanted(recorder.record_covers, "covers"), wanted(walk_rival, "realised")
-    checkpoint_plays = wanted(recorder.checkpoint_plays)
-    checkpoint_walks = wanted(recorder.checkpoint_walks, "reward", "realised")
+    records, take_turns = recorder.parts_for(rules.record), _inlined(Code(selection.take_turns))
+    record_play, record_walk = _in_turn(*records.played), _in_turn(*records.walked)
+    write_checkpoint = _in_turn(*records.play_checkpoint, *records.walk_checkpoint)
+    rival = _inlined(Code(walk_rival) if records.needs_rival else None)
 
     @jitable
     def run(b: Block, clock: Ints, own: int, warm_up: int, last: int, budget: int) -> None:
@@ -93,9 +87,7 @@ def epochs(rules: Rules) -> Callable[[Block, Ints, int, int, int, int], None]:
                     select(b.learning, lo, hi, t)
                 else:
                     take_turns(b.learning.selection, lo, hi, t)
-                record_regret(r, lo, hi, t)
-                record_plays(r, lo, hi, t)
-                record_dynamic(r, lo, hi, t)
+                record_play(r, lo, hi, t)
                 played(b.opposing, lo, hi, t)
                 if recalling:
                     note_draw(b.learning, lo, hi, t)
@@ -118,11 +110,9 @@ def epochs(rules: Rules) -> Callable[[Block, Ints, int, int, int, int], None]:
                 w.visits.end[lane] = place
                 learn(b.learning, lo, hi, t)
                 rival(b.rivals[0], lo, hi, t)
-                record_reward(r, lo, hi, t)
-                record_covers(r, lo, hi, t)
+                record_walk(r, lo, hi, t)
                 if t == r.checkpoints[checkpoint]:
-                    checkpoint_plays(r, lo, hi, checkpoint)
-                    checkpoint_walks(r, lo, hi, checkpoint)
+                    write_checkpoint(r, lo, hi, checkpoint)
                     checkpoint += 1
         clock[0, own], clock[1, own] = t, checkpoint
 
@@ -132,6 +122,22 @@ def epochs(rules: Rules) -> Callable[[Block, Ints, int, int, int, int], None]:
 @functools.cache
 def _inlined(code: Code | None) -> Any:
     return jitable(code.function if code else _nothing)
+
+
+@functools.cache
+def _in_turn(*parts: Callable[..., int]) -> Any:
+    """One inlined part that calls these, one after another."""
+    if len(parts) < 2:
+        return _inlined(Code(parts[0]) if parts else None)
+    first, rest = _in_turn(parts[0]), _in_turn(*parts[1:])
+
+    @jitable
+    def both(state: Any, lo: int, hi: int, t: int) -> int:
+        first(state, lo, hi, t)
+        rest(state, lo, hi, t)
+        return 0
+
+    return both
 
 
 def _nothing(state: Any, lo: int, hi: int, t: int) -> int:
