@@ -140,6 +140,15 @@ def difference(
     return _estimate(gaps, confidence, (-widest, widest), pooled, leans)
 
 
+def unpaired(own: Estimate, base: Estimate) -> Estimate:
+    """Estimate `own`'s mean less `base`'s, as if their seeds were independent. It has no sd."""
+    mean = own.mean - base.mean
+    low = mean - np.hypot(own.mean - own.low, base.high - base.mean)
+    high = mean + np.hypot(own.high - own.mean, base.mean - base.low)
+    seeds = np.minimum(own.seeds, base.seeds)
+    return Estimate(seeds, mean, np.hypot(own.se, base.se), low, high, math.nan)
+
+
 def from_moments(
     moments: Moments,
     confidence: float = 0.95,
@@ -185,8 +194,7 @@ def tied(samples: Sequence[Floats], confidence: float = 0.95, bounds: Bounds = U
     def is_behind(sample: Floats) -> bool:
         if np.array_equal(np.isnan(sample), np.isnan(leader)):
             return bool(difference(sample, leader, level, bounds, pooled=True).low > 0)
-        own = interval(sample, level, bounds, pooled=True)
-        return bool(own.mean - best.mean > math.hypot(own.mean - own.low, best.high - best.mean))
+        return bool(unpaired(interval(sample, level, bounds, pooled=True), best).low > 0)
 
     return np.array([not is_behind(sample) for sample in samples])
 

@@ -76,7 +76,7 @@ def _along_curve(series: Table, since: float | None) -> tuple[list[Any], PowerLa
         raise FastwalkError(f"{quantity} has no curve to fit. Sweep the horizon.")
     chosen = experiment.epoch >= max(1, experiment.epochs / 10 if since is None else since)
     x, means = experiment.epoch[chosen], outcome.moments(experiment, quantity)["mean"][chosen]
-    seeds = np.count_nonzero(experiment.done())
+    seeds = int(experiment.done().sum())
     values = (piece[:, chosen].T for piece in outcome.rows_in_pieces(experiment, quantity))
     return x.tolist(), _fit(x, means, np.full(len(x), seeds), seeds, values, series.confidence)
 
@@ -94,12 +94,17 @@ def _across_experiments(
 
 
 def _fit(
-    x: Floats, means: Floats, counts: Ints, seeds: int, values: Iterable[Floats], confidence: float
+    x: Ints | Floats,
+    means: Floats,
+    counts: Ints,
+    seeds: int,
+    values: Iterable[Floats],
+    confidence: float,
 ) -> PowerLaw:
     """Fit `means` of `counts` seeds each, whose values[point, seed] come some seeds at a time."""
     if len(np.unique(x)) < 2 or not (means > 0).all():
         return PowerLaw(estimates.interval([], confidence), False, math.nan, math.nan, np.empty(0))
-    log_x, log_means = np.log(x), np.log(means)
+    log_x, log_means = np.log(x, dtype=float), np.log(means)
     slope, distances = _line(log_x, log_means)
     moves, squares = [], np.zeros(len(x))
     for piece in values:

@@ -11,6 +11,7 @@ from fastwalk.results.arrangement import arrange
 from fastwalk.results.exponents import exponents
 from fastwalk.results.outcome import Outcome
 from fastwalk.results.readers import FileReader, Reader
+from fastwalk.results.store import save
 from fastwalk.results.table import Names, Row, Table
 from fastwalk.results.tabulating import for_a_paper
 
@@ -187,8 +188,6 @@ class Results:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write these experiments to a results file of their own, which a run can extend."""
-        from fastwalk.results.merging import save
-
         save(self._reader, self._indices(), path, overwrite)
 
     def _indices(self) -> list[int]:

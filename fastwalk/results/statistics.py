@@ -16,7 +16,7 @@ import numpy as np
 from fastwalk.arrays import Flags, Floats
 from fastwalk.errors import FastwalkError
 from fastwalk.results import estimates, outcome
-from fastwalk.results.contents import pieces
+from fastwalk.results.contents import Entry, pieces
 from fastwalk.results.outcome import Outcome, entry_of
 from fastwalk.results.table import Row, Table
 
@@ -45,6 +45,11 @@ class Batch(NamedTuple):
     values: Floats  # [row, pooled experiment, seed], and NaN where a seed doesn't count
     baselines: Floats | None  # the same of the rows' baselines, if they have them
 
+    @property
+    def net(self) -> Floats:
+        """What the statistics are of: the values, less the baselines'."""
+        return self.values if self.baselines is None else self.values - self.baselines
+
 
 def summary(table: Table, above: float | None = None) -> Table:
     """Add the mean of the final values, with its interval, and their spread."""
@@ -59,10 +64,29 @@ def summary(table: Table, above: float | None = None) -> Table:
 
 
 def differences(table: Table, baseline: str | None) -> Table:
-    """Policy minus baseline, seed by seed, wherever all else was the same for both."""
+    """Policy minus baseline, seed by seed, wherever all else was the same for both.
+
+    A precision can give one of the two thousands of times the other's seeds. Pairing would throw
+    those away, so there the mean and its interval come from all the seeds of each.
+    """
     graph, policy, *others = table.settings
     settings = graph, policy, "baseline", *others
-    return _with_statistics(comparisons(table, baseline), settings, [_mean, _share_lower])
+    paired = _with_statistics(comparisons(table, baseline), settings, [_mean, _share_lower])
+    if "precision" not in paired.columns:
+        return paired
+    alone = {
+        row.identity: estimates.Estimate(*map(row.get, estimates.Estimate._fields))
+        for row in means(table)
+    }
+
+    def from_all_seeds(row: Row) -> Row:
+        own, base = (alone[side.identity] for side in _sides(row))
+        if row["precision"] is None or own.seeds == base.seeds or len(row.outcomes) > 1:
+            return row
+        found = estimates.unpaired(own, base)._asdict()
+        return row.plus({name: float(found[name]) for name in ("mean", "se", "low", "high")})
+
+    return paired.with_rows(map(from_all_seeds, paired))
 
 
 def means(table: Table) -> Table:
@@ -95,7 +119,7 @@ def _quantiles(batch: Batch) -> Columns:
 
 def _share_lower(batch: Batch) -> Columns:
     """The share of seeds in which the policy ended below its baseline."""
-    gaps = batch.values - batch.baselines
+    gaps = batch.net
     return {"share_lower": _of_single_seeds(batch.table, _share(gaps < 0, gaps))}
 
 
@@ -127,9 +151,15 @@ def _share_above(threshold: float, batch: Batch) -> Columns:
     return {"above": found.mean, "above_low": low, "above_high": high}
 
 
+def _precision(batch: Batch) -> Columns:
+    """The precision that chose the number of seeds, and whether they fell short of it."""
+    asked = ({entry.precision for entry in _entries(row) if entry.precision} for row in batch.table)
+    texts = np.array([" or ".join(sorted(own)) or None for own in asked], object)
+    return {"precision": texts, "short": np.array([is_short(row) for row in batch.table])}
+
+
 def _pool_size(batch: Batch) -> Columns:
-    values = batch.values if batch.baselines is None else batch.values - batch.baselines
-    return {"pooled": (~np.isnan(values)).any(axis=2).sum(axis=1)}
+    return {"pooled": (~np.isnan(batch.net)).any(axis=2).sum(axis=1)}
 
 
 def comparisons(table: Table, baseline: str | None) -> Table:
@@ -246,6 +276,11 @@ def is_split(row: Row) -> bool:
     return outcome.is_split(row.outcomes[0])
 
 
+def is_short(row: Row) -> bool:
+    """Whether any of its experiments has yet to reach the precision that was asked of it."""
+    return any(entry.short for entry in _entries(row))
+
+
 def is_capped(row: Row) -> bool:
     """Whether any seed of a rule hadn't stopped by the horizon."""
     return bool((outcome.columns_of(row.outcomes, "stopped", slice(None)) == 0).any())
@@ -256,6 +291,8 @@ def _with_statistics(
 ) -> Table:
     """The table with these statistics' columns, to be reported after `settings`."""
     statistics = [*statistics, _pool_size] if table.over else statistics
+    if any(entry.precision for row in table for entry in _entries(row)):
+        statistics = [_precision, *statistics]
     columns: Columns = {}
     found = {}
     for batch in _batches(table):
@@ -269,11 +306,10 @@ def _with_statistics(
 
 def _batches(table: Table) -> Iterator[Batch]:
     """Read the rows: those of one shape together, as many as fit in a piece of memory."""
-    sides = {row: [row, row.baseline] if row.baseline else [row] for row in table}
-    extents = outcome.extents([o for row in table for side in sides[row] for o in side.outcomes])
+    extents = outcome.extents([o for row in table for side in _sides(row) for o in side.outcomes])
     by_shape = defaultdict(list)
     for row in table:
-        seeds = min(max(extents[o] for o in side.outcomes) for side in sides[row])
+        seeds = min(max(extents[o] for o in side.outcomes) for side in _sides(row))
         by_shape[len(row.outcomes), seeds].append(row)
     for (size, seeds), rows in by_shape.items():
         for piece in pieces(range(len(rows)), 8 * size * seeds):
@@ -281,6 +317,14 @@ def _batches(table: Table) -> Iterator[Batch]:
             bases = [row.baseline.outcomes for row in rows[piece] if row.baseline]
             baselines = _finals(bases, table.quantity, seeds) if bases else None
             yield Batch(table.with_rows(rows[piece]), own, baselines)
+
+
+def _sides(row: Row) -> list[Row]:
+    return [row, row.baseline] if row.baseline else [row]
+
+
+def _entries(row: Row) -> list[Entry]:
+    return [entry_of(o) for side in _sides(row) for o in side.outcomes]
 
 
 def _finals(pools: Sequence[Sequence[Outcome]], quantity: str, seeds: int) -> Floats:

@@ -25,6 +25,7 @@ _PHRASES = {
     "graph": " on {}",
     "then": " then {}",
     "adversary": " against {}",
+    "precision": ", run to a precision of {}",
     "pooled": ", {:,} pooled",
     "seeds": ", {:,} {seeds}",
 }
@@ -50,7 +51,7 @@ def for_a_terminal(table: Table, names: Names) -> tuple[str, list[dict[str, Any]
     figure = _figure(table)
     place = table.columns.index(figure)
     # The names already say which parameters were swept.
-    described = [name for name in table.columns[:place] if "." not in name]
+    described = [name for name in table.columns[:place] if "." not in name and name != "short"]
     described += ["pooled"] * bool(table.over)
     columns = {name: [_described(row, name, names) for row in table] for name in described}
     title = _subject(table)
@@ -117,7 +118,7 @@ def _title_phrase(table: Table, name: str, value: Any) -> str:
     return f", {phrase(name, value)}"
 
 
-def _seeds_word(table: Table, count: Any) -> str:
+def _seeds_word(table: Table, count: int) -> str:
     return ("ensemble" if all(map(statistics.is_split, table)) else "seed") + "s" * (count != 1)
 
 
@@ -130,12 +131,12 @@ def _estimate(row: Row) -> tuple[str, str]:
         return ("-", "unknown") if row["high"] == math.inf else (f"≤ {value}", f"{high} or less")
     if row["high"] == math.inf:
         return f"≥ {value}", "-" if low == "-" else f"{low} or more"
-    return value, "-" if low == "-" else f"{low} to {high}"
+    return value, "-" if low == "-" else f"{low} to {high}" + ", short" * bool(row.get("short"))
 
 
 def _statistic(row: Row, name: str) -> str:
     """A share to three places or more, a slope to two, and anything else to about three digits."""
-    value = row[name]
+    value: float = row[name]
     if name in statistics.SHARES:
         return _rounded(value, max(_places(value, 2), 3))
     if "mean" not in row:
@@ -164,6 +165,9 @@ def _caveats(table: Table) -> list[str]:
     caveats = {
         "A seed that hadn't stopped by T counts as T, so a mean with any is only a bound.": any(
             math.isinf(row["low"]) or math.isinf(row["high"]) for row in table
+        ),
+        "An interval marked short has not reached the precision that was asked for.": any(
+            row.get("short") for row in table
         ),
         "Where no power law fits, only the slopes at the two ends are given.": _has_misfits(table),
         "A split experiment's seeds are the means of ensembles, so their spread isn't given.": any(
@@ -233,7 +237,9 @@ def _grid(table: Table, names: Names) -> _Grid:
         marking = f"Bold marks the {end} of each column, and all that can't be told from it."
     fewest, most = min(table.values("seeds")), max(table.values("seeds"))
     seeds = f"{fewest:,} to " * (fewest < most) + f"{most:,} {_seeds_word(table, most)}"
+    asked = " or ".join(table.values("precision"))
     about = ", ".join([subject, *map(names.label, shared.values()), seeds])
+    about += _PHRASES["precision"].format(asked) if asked else ""
     cells = {row: _cell(row, row in bold) for row in table}
     return _Grid(
         ["policy", *headings.values()],

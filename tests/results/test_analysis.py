@@ -1,5 +1,6 @@
 """Selection and statistics, against NumPy, SciPy and numbers with a known answer."""
 
+import dataclasses
 import tracemalloc
 
 import h5py
@@ -295,3 +296,26 @@ def test_ensembles_are_marked_and_never_taken_for_single_seeds():
         results.summary(above=1)
     with pytest.raises(FastwalkError, match="can't be pooled with plain seeds"):
         results.summary(over="split")
+
+
+def test_a_precision_is_shown_and_its_unlike_numbers_of_seeds_all_count():
+    many, few = noise(2000), noise(2000, seed=1)
+    few[40:] = np.nan
+    results = invent(
+        *(
+            (dataclasses.replace(entry, precision="2%", short=short), regret)
+            for (entry, regret), short in ((experiment(many), True), (experiment(few, "q"), False))
+        )
+    )
+    summary = results.summary()
+    assert summary[["precision", "short", "seeds"]].values.tolist() == [
+        ["2%", True, 2000],
+        ["2%", False, 40],
+    ]
+    (row,) = results.differences().to_dict("records")
+    assert row["mean"] == pytest.approx(few[:40, -1].mean() - many[:, -1].mean())
+    assert row["se"] == pytest.approx(np.hypot(*summary["se"])) and row["short"]
+    _, _, first, second, _, caption = results.table().splitlines()
+    assert "short" in first and "short" not in second
+    assert "40 to 2,000 seeds, run to a precision of 2%" in caption and "marked short" in caption
+    assert "precision" not in made_up(("p", EPOCH, many, {})).summary()
