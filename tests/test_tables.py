@@ -117,7 +117,7 @@ def test_importing_the_readers_loads_no_data_engine():
     code = (
         "import sys, fastwalk.logs.visits, fastwalk.strategies.adversaries\n"
         "assert not {'polars', 'pandas'} & set(sys.modules)\n"
-        "import fastwalk.graphs.files\n"
+        "import fastwalk.graphs.families\n"
         "assert 'polars' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

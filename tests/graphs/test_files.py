@@ -1,5 +1,10 @@
+import csv
 import os
+import re
+import shlex
+from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -9,16 +14,25 @@ from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.graphs.families import load_graph
 from fastwalk.graphs.files import read_graph, write_graph
 from fastwalk.graphs.graph import Graph
-from tests.logs.support import SAVINGS, value_of
+from fastwalk.logs.reading import read_log
+from tests.docs import blocks
+from tests.logs.support import SAVINGS, fastwalk, value_of
 
 pytestmark = pytest.mark.filterwarnings("error::fastwalk.errors.FastwalkWarning")
 
+CASES = Path(__file__).with_name("cases")
 EDGES = (
     "source,target,probability,length\nhome,São Paulo,0.5,1\nhome,*,0.5,0.2\nSão Paulo,*,1,2.5\n"
 )
 MATRIX = "from,home,café,out\nhome,0.5,0.5,0\ncafé,0,0.5,0.5\nout,0,0,1\n"
 MARKET = "%%MatrixMarket matrix coordinate "
 P = "source,target,probability\n"
+LINK, ENDS, NONE = {"exit": "link"}, {"exit": "ends"}, {"exit": "none"}
+COUNT = {"weights": "count"}
+TRIANGLE = "1 2\n2 3\n3 1\n"  # With exit=link, each value is 2.
+TWOS = {"1": 2, "2": 2, "3": 2}
+GRAPHML = '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{}</graphml>'
+A_TO_B = '<graph edgedefault="directed"><node id="a">{}</node><edge source="a" target="b"/></graph>'
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
@@ -40,7 +54,7 @@ def test_however_saved(write, clean, right, saving):
         (P + "a,b,1/3\n# a note\na,*,2/3\n" + P + "b,*,1\n", {}, {"a": 4 / 3, "b": 1}),
         (",a,b\na,1/2,1/2\nb,0,1/3\n", {}, {"a": 3.5, "b": 1.5}),
         ("# x\n/a#top b {'weight': 3}\n", {"exit": "link"}, {"/a#top": 1.75, "b": 1}),
-        ("a b {}\na c {'weight': 2}\nb c {'weight': 0.5}\n", {}, {"a": 7 / 3, "b": 2, "c": 1}),
+        ("a b {}\na c {'weight': 2}\nb c {'weight': 0.5}\n", NONE, {"a": 7 / 3, "b": 2, "c": 1}),
         ("1 2 {}\n", {"exit": "link"}, {"1": 1.5, "2": 1}),
         (P + "007,NA,1\nNA,\\*,1\n", {}, {"007": 3, "NA": 2, "*": 1}),
         (P + "10,9,1\n9,-1,1\n", {}, {"-1": 1, "9": 2, "10": 3}),
@@ -51,7 +65,7 @@ def test_however_saved(write, clean, right, saving):
         ('"from" "to" "prob"\n"a b"  "c" 0.5\n', {}, {"a b": 1.5, "c": 1}),
         ("source,target,weight\na,b,3\na,*,1\n", {}, {"a": 1.75, "b": 1}),
         ('source,target,count\na,b,"3,000"\na,*,1000\n', {"decimal": "point"}, {"a": 1.75, "b": 1}),
-        ("source,target,count\na,b,0\n", {}, {"a": 1, "b": 1}),
+        ("source,target,count\na,b,0\n", NONE, {"a": 1, "b": 1}),
         ("source,target,count\na,a,3\n", {"exit": "link"}, {"a": 4}),
         ("0.5,0.5\n0,0.5\n", {}, {"0": 4, "1": 2}),
         ("a,b\n0.5,0.5\n0,0.5\n", {}, {"a": 4, "b": 2}),
@@ -70,6 +84,46 @@ def test_however_saved(write, clean, right, saving):
         ("source,target\n# x\na,b\n", {"exit": "link"}, {"a": 1.5, "b": 1}),
         ("a b 3\na * 1\n", {"weights": "count"}, {"a": 1.75, "b": 1}),
         ("1,2,0.5,3\n1,*,0.5,0\n", {"weights": "probability"}, {"1": 2, "2": 1}),
+        ("source,target\na,*\n", {}, {"a": 1}),
+        # Ordinary files need no option beyond the exit of bare links.
+        ("Links from page to page\n" + P + "a,b,0.5\n", {}, {"a": 1.5, "b": 1}),
+        ("# source,target,count\n" + P + "a,b,0.5\n", {}, {"a": 1.5, "b": 1}),
+        (P + "# 2 rows, or 3\na,b,0.5\n#note\n# a,c,0.5\n", {}, {"a": 1.5, "b": 1}),
+        ("# target source count\nb a 3\n* a 1\n", {}, {"a": 1.75, "b": 1}),
+        ("#,source,target,p\n1,a,b,0.5\n", {}, {"a": 1.5, "b": 1}),
+        (",source,target,label,kind\n0,a,b,x,menu\n1,b,a,y,text\n", LINK, {"a": 2, "b": 2}),
+        ("source,target,p,timestamp\na,b,0.5,1700000000\n", {}, {"a": 1.5, "b": 1}),
+        ("# states: a, b\n,a,b\na,0.5,0.5\nb,0,0.5\n", {}, {"a": 4, "b": 2}),
+        ("b,a,from\n0.5,0.5,a\n0.5,0,b\n", {}, {"a": 4, "b": 2}),
+        (",a,b,note\na,0.5,0.5,checked\nb,0,0.5,\n", {}, {"a": 4, "b": 2}),
+        ("2\n0.5 0.5\n0 0.5\n", {}, {"0": 4, "1": 2}),
+        ("0,1\n0.5,0.5\n0,0.5\n", {}, {"0": 4, "1": 2}),
+        (P + "a,a,0.5\na,b,0.4\nb,*,1\n", {}, {"a": 2.8, "b": 1}),
+        (",a,b\na,0.49,0.5\nb,0.5,0.49\n", {}, {"a": 100, "b": 100}),
+        ("u v\n" + TRIANGLE, LINK, TWOS),
+        ("3\n3\n" + TRIANGLE, LINK, TWOS),
+        ("3 3 3\n" + TRIANGLE, LINK, TWOS),
+        ("1 2 # first\n2\t3\n3\t1\n", LINK, TWOS),
+        ("#a #b\n#b #a\n", LINK, {"#a": 2, "#b": 2}),
+        ("1 2 1\n2 3 1\n3 1 1\n", LINK | COUNT, TWOS),
+        (MARKET + "unsigned-integer general\n1 1 1\n1 1 3\n", LINK, {"1": 4}),
+        (MARKET + "integer general\n1 1 1\n1 1 1e2\n", LINK, {"1": 101}),
+        (MARKET + "integer general\n1 1 1\n1 1 1.9\n", LINK, {"1": 2.9}),
+        ("% x\n*Vertices 3\n*Arcslist\n1 2\n2 3\n3 1\n", LINK, TWOS),
+        ("*vertices 3\n*Matrix\n0 1 0\n0 0 1\n1 0 0\n", LINK, TWOS),
+        (
+            '*Vertices 3\n1 "a b"\n2 c\n3 d\n*Arcs\n1 2 3 c Blue\n*Edges\n2 3\n',
+            LINK,
+            {"a b": 2.5, "c": 2, "d": 2},
+        ),
+        (
+            GRAPHML.format(
+                '<key id="w" for="all" attr.name="probability" attr.type="double">'
+                f"<default>0.25</default></key>{A_TO_B.format('')}"
+            ),
+            {},
+            {"a": 1.25, "b": 1},
+        ),
     ],
 )
 def test_values_and_node_order(write, content, options, right):
@@ -98,7 +152,7 @@ def test_options_may_be_typed_after_the_path(write):
     [
         (P + "a,a,0.5\na,*,0.49999\n", {}, "'a' sum to 0.99999"),
         (P + "a,b,1\nb,a,1\n", {}, "'a', 'b' can't reach the exit"),
-        (P + "a,a,1\n", {}, "can't reach the exit"),
+        (P + "a,a,1\n", {}, "no way out of 'a'"),
         (P + "\na,b,0,5\n", {}, "line 3: more than"),
         (P + "\n\na,b,1\n\nb,c,-0.5\n", {}, "line 6.*negative"),
         (P + "a,b,NaN\n", {}, "line 2.*'NaN'"),
@@ -110,10 +164,9 @@ def test_options_may_be_typed_after_the_path(write):
         (" \n", {}, "is empty"),
         (P + "a,b,1\n", {"exit": 0.1}, "probabilities, which settle"),
         ("source,target,probabilty\na,b,0.5\n", {}, "no column named probability"),
-        ("source,target\na,*\n", {}, "no column named probability"),
         ("target,count\na,1\n", {}, "source and a target"),
         ("source,target,p,prob\na,b,1,1\n", {}, "same role"),
-        ("source,target,weight\na,b,0.5\n", {}, "weights=probability or"),
+        ("source,target,weight\na,b,0.5\n", {}, "probabilities or relative weights"),
         ("source;target;count\na;b;1.200\na;*;3\n", {}, "decimals or thousands"),
         ("source,target,count\na,b,1\na,*,2\nTotal,,3\n", {}, "line 4.*totals"),
         ("a,b,0.5\nb,a,0.5\n", {}, "third column"),
@@ -130,6 +183,30 @@ def test_options_may_be_typed_after_the_path(write):
         (MARKET + "real general\n2 2 2\n1 1 0.5\n", {}, "Truncated"),
         (MARKET + "real general\n2 2 1\n1 1 0.5x\n", {}, "line 3"),
         (MARKET + "pattern general\n9999999999 9999999999 1\n1 1\n", {}, "limit"),
+        (MARKET + "pattern general\n2 2 1\n1 2 5\n", LINK, "line 3"),
+        (MARKET + "integer general\n2 2 1\n1 2 1,000\n", LINK, "line 3"),
+        (MARKET + "integer symmetric\n2 2 2\n1 2 5\n2 1 5\n", LINK, "each pair once"),
+        ("*Vertices 2\n*Arcs\n1 3\n", LINK, "line 3.*Pajek"),
+        ("*Vertices 99999999999\n", LINK, "limit"),
+        (GRAPHML.format(A_TO_B.format("") * 2), LINK, "2 graphs"),
+        (GRAPHML.format(A_TO_B.format("<graph/>")), LINK, "nested"),
+        *(
+            (adjacency, LINK, "adjacency list")
+            for adjacency in (
+                "1 2 3\n2 3\n3 1\n",
+                "1 2\n2 3 1\n3 1\n4 1\n",
+                "a b c\nb c\nc a\n",
+                "a b c\nb c a\nc a b\n",
+                "1 2 3\n2 3 4\n3 4 1\n4 1 2\n",
+                "1 2 3 4 5\n2 1\n3 1\n4 1\n5 1\n",
+                "0 1 2\n1 2\n2\n",
+                "a: b\nb: a\n",
+                "a: b, c\nb: a, c\n",
+                "a\tb,c\nb\ta\nc\ta\n",
+                'source,target\na,"b c"\nb,a\n',
+                "node,neighbours\na,b;c\nb,a\n",
+            )
+        ),
     ],
 )
 def test_mistakes_name_their_cause(write, content, options, cause):
@@ -138,25 +215,193 @@ def test_mistakes_name_their_cause(write, content, options, cause):
 
 
 @pytest.mark.parametrize(
-    ("content", "options", "doubt", "nodes"),
+    ("content", "given", "cause", "option", "right"),
     [
-        ("1 2\n", {}, "one more link", 2),
-        ("u v\n1 2\n2 3\n", {"exit": "link"}, "above line 2", 3),
-        ("a b\nb a\n#tag a\n", {"exit": "link"}, "skipped line 3", 2),
-        ("source,target,value\na,b,3\n", {"exit": "link"}, "'value' is unused", 2),
-        (P + "a,exit,1\n", {}, "write it as", 2),
-        (P + "1,1.0,1\n", {}, "look alike", 2),
-        ("source,target,probability,seconds\na,b,1,2\n", {}, "isn't named length", 2),
-        (P + "home,Home,1\n", {}, "look alike", 2),
-        ("source,target,probability,lenght\na,b,1,2\n", {}, "isn't named length", 2),
+        ("1 2\n", {}, "bare links", "exit=link", {"1": 1.5, "2": 1}),
+        ("1 2\n", {}, "bare links", "exit=ends", {"1": 1}),
+        ("from,to,n\na,b,3\n", {}, "no way out of 'b'", "exit=none", {"a": 2, "b": 1}),
+        ("from,to,n\na,a,1\na,b,1\nb,b,5\n", {}, "no way out of 'b'", "exit=ends", {"a": 2}),
+        ("from,to,n\na,*,1\na,(null),1\n", {}, "'\\(null\\)'", "exit=ends", {"a": 1}),
+        (P + "a,exit,1\n", {}, "'exit'", "exit=ends", {"a": 1}),
+        (",a,b\na,0.5,0.5\n", {}, "no way out of 'b'", "exit=ends", {"a": 2}),
+        (",a,b\na,2,2\nb,0,0\n", {}, "2 doubts", "exit=ends,weights=count", {"a": 2}),
+        ("0.5,0.5\n0.5,0.5\n", {}, "can't reach", "weights=count,exit=link", {"0": 2, "1": 2}),
+        (P + "a,a,0.5\na,*,0.51\n", {}, "1.01", "weights=count", {"a": 1.01 / 0.51}),
+        (
+            P + "a,a,0.49\na,b,0.5\nb,*,1\n",
+            {},
+            "0.99",
+            "weights=probability",
+            {"a": 1.5 / 0.51, "b": 1},
+        ),
+        (",a,b\na,0.33,0.66\nb,1,0\n", {}, "0.99", "weights=probability", {"a": 166, "b": 167}),
+        ("source,target,value\na,a,3\n", LINK, "'value'", "weights=count", {"a": 4}),
+        ("source,target,p,seconds\na,*,1,2\n", {}, "'seconds'", "length=seconds", {"a": 2}),
+        ("source,target,p,lenght\na,*,1,2\n", {}, "'lenght'", "length=none", {"a": 1}),
+        ("a a 3 1700000000\n", LINK | COUNT, "1700000000", "length=none", {"a": 4}),
+        ("3 3\n" + TRIANGLE, LINK, "line 1.*numbers of nodes", "header=true", TWOS),
+        ("3 2\n1 2\n2 3\n", LINK, "line 1", "header=false", TWOS),
+        ("3 3 3\n1 2 1\n2 3 1\n3 1 1\n", LINK | COUNT, "line 1", "header=true", TWOS),
+        ("parent child\na a\n", LINK, "line 1.*header", "header=true", {"a": 2}),
+        ("from,to,type\n1,2,Mutual\n2,3,?\n3,1,\n", LINK, "line 3", "directed=true", TWOS),
+        ("a a\n#tag a\n", LINK, "line 2", "comments=false", {"a": 2, "#tag": 2}),
+        (P + "a,a,0.5\n#a,b,0.5\n", {}, "line 3", "comments=true", {"a": 2}),
+        ("# directed, or undirected\n" + TRIANGLE, LINK, "both", "directed=true", TWOS),
+        ("5 0 5\n0 3 3\n0 0 7\n", COUNT, "matrix, or edges", "layout=matrix", {"0": 2, "1": 2}),
     ],
 )
-def test_guesses_are_never_silent(write, content, options, doubt, nodes):
-    with pytest.warns(FastwalkWarning, match=doubt):
-        assert read_graph(write(content), **options).nodes == nodes
+def test_a_doubt_is_refused_with_the_option_that_settles_it(
+    write, content, given, cause, option, right
+):
+    path = write(content)
+    with pytest.raises(FastwalkError, match=cause) as refusal:
+        read_graph(path, **given)
+    offered = re.findall(rf"{re.escape(str(path))}:(\S+)", str(refusal.value))
+    assert set(option.split(",")) in [set(each.split(",")) for each in offered]
+    assert value_of(load_graph(f"{path}:{option}", parameters=given)) == pytest.approx(right)
 
 
-_LABELS = st.text('ab1*\\,;"\t\n #=é', min_size=1, max_size=4).filter(lambda x: x == x.strip())
+def test_one_refusal_lists_every_doubt_with_commands_that_work(write):
+    path = write("4 6\n1 2\n2 3\n3 1\n3 4\n4 1\n1 3\n")
+    refusal = fastwalk("inspect", path, "--format", "csv", fails=True).stderr
+    assert "line 1" in refusal and "bare links" in refusal
+    commands = re.findall(r"(?m)^ +fastwalk (.*)", refusal)
+    printed = [fastwalk(*shlex.split(command)).stdout for command in commands]
+    assert len(printed) == 4 and "1,2.66666" in printed[0]
+
+
+def test_labels_that_look_alike_stay_apart_with_a_warning(write):
+    for rows in "1,1.0,1\n", "home,Home,1\n":
+        with pytest.warns(FastwalkWarning, match="look alike"):
+            assert read_graph(write(P + rows)).nodes == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "options", "right"),
+    [
+        (
+            "row_of_zeros.csv",
+            "exit=",
+            ENDS,
+            {"home": 2.621359223, "news": 2.13592233, "shop": 1.844660194},
+        ),
+        (
+            "rounded_rows.csv",
+            "0.99",
+            COUNT,
+            {"home": 33.142857143, "news": 33.357142857, "shop": 29.928571429},
+        ),
+        (
+            "counts_with_ends.csv",
+            "exit=",
+            ENDS,
+            {"home": 1.756521739, "news": 1.337792642, "shop": 1.642140468},
+        ),
+        (
+            "size_line.txt",
+            "line 1",
+            LINK | {"header": True},
+            {"1": 8 / 3, "2": 7 / 3, "3": 8 / 3, "4": 7 / 3},
+        ),
+        ("pajek.net", "exit=", LINK, {"home": 8 / 3, "news": 7 / 3, "shop": 8 / 3, "about": 7 / 3}),
+        ("defaults.graphml", None, {}, {"home": 2.063636364, "news": 1.181818182, "shop": 1}),
+        ("networkx_default.edgelist", "exit=", LINK, {"a": 2.1, "b": 1.5, "c": 1}),
+        ("undirected_type.csv", "exit=link", LINK, {"a": 2.25, "b": 2.5, "c": 2.25}),
+        ("undirected_comment.txt", "exit=link", LINK, {"1": 2.25, "2": 2.5, "3": 2.25}),
+    ],
+)
+def test_files_like_real_exports(name, cause, options, right):
+    if cause:
+        with pytest.raises(FastwalkError, match=cause):
+            read_graph(CASES / name)
+    assert value_of(read_graph(CASES / name, **options)) == pytest.approx(right)
+
+
+BOTH_WAYS, ONE_WAY = [2.25, 2.5, 2.25], [1.75, 1.5, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "right"),
+    [
+        ("# Undirected\n1 2\n2 3\n", {"directed": True}, ONE_WAY),
+        ("# A non-directed graph\n1 2\n2 3\n", {}, BOTH_WAYS),
+        ("# directed: false\n1 2\n2 3\n", {}, BOTH_WAYS),
+        ("Undirected network\nsource,target\na,b\nb,c\n", {}, BOTH_WAYS),
+        ("% sym unweighted\n1 2\n2 3\n", {}, BOTH_WAYS),
+        ("source,target,directed\na,b,false\nb,c,false\n", {}, BOTH_WAYS),
+        ("# undirected\nsource,target,count\na,b,1\nb,a,1\nb,c,1\n", {}, BOTH_WAYS),
+        ("Source,Target,Type\na,b,Directed\nb,c,Undirected\n", {}, [2, 2, 2]),
+        ("# Directed graph (each unordered pair is saved once)\n1 2\n2 3\n", {}, ONE_WAY),
+        ('{"from": 1, "to": 2}\n{"from": 2, "to": 3}\n', {}, ONE_WAY),
+    ],
+)
+def test_a_file_says_how_its_links_go(write, content, options, right):
+    graph = read_graph(write(content), exit="link", **options)
+    assert list(value_of(graph).values()) == pytest.approx(right)
+
+
+@pytest.mark.parametrize("save", [nx.write_graphml, nx.write_gml, nx.write_pajek])
+def test_networks_as_networkx_writes_them(tmp_path, save):
+    def read(network, **options):
+        save(network, tmp_path / "graph")
+        return value_of(read_graph(tmp_path / "graph", **options))
+
+    def weighted(name):
+        return nx.DiGraph([("None", "b", {name: 3}), ("None", "*", {name: 1})])
+
+    assert read(nx.path_graph("abc"), exit="link") == pytest.approx(
+        {"a": 2.25, "b": 2.5, "c": 2.25}
+    )
+    assert read(nx.path_graph("*a")) == {"a": 1}
+    right = {"None": 1.75, "b": 1}
+    assert read(weighted("weight")) == right
+    if save is nx.write_pajek:  # It keeps no other numbers.
+        return
+    assert read(weighted("Weight")) == read(weighted("value"), weights="count") == right
+    with pytest.raises(FastwalkError, match="no column named probability or count, only 'value'"):
+        read(weighted("value"), exit="link")
+    chain = nx.DiGraph(
+        [("a", "b", {"probability": 0.5, "length": 3}), ("b", "*", {"probability": 1.0})]
+    )
+    chain.add_node("alone")
+    assert read(chain) == pytest.approx({"a": 2.5, "b": 1, "alone": 1})
+    path = tmp_path / "graph"
+    with pytest.raises(FastwalkError, match="graph file, not a log"):
+        read_log(path)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(FastwalkError, match="can't read"):
+        read_graph(path)
+
+
+def test_no_label_is_written_as_a_formula(tmp_path):
+    labels = ["=1+1", "'=b", "-2", "@x", "+", "'plain"]
+    write_graph(Graph.from_matrix(np.eye(6) / 2, labels=labels), path := tmp_path / "graph.csv")
+    cells = [cell for row in csv.reader(path.read_text().splitlines()) for cell in row]
+    assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
+    assert list(read_graph(path).labels) == labels
+
+
+def test_a_file_that_an_earlier_release_wrote_keeps_its_labels(write):
+    labels = ["'=b", "=1+1", "# undirected", "#a", "a", "<graphml", "exit"]
+    rows = "".join(f"{label},*,1.0,1.0\n" for label in labels)
+    assert list(read_graph(write("source,target,probability,length\n" + rows)).labels) == labels
+
+
+def test_the_manuals_examples(write, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    *others, links = blocks("graph-files.md", "csv")
+    graphs = [read_graph(write(text)) for text in others]
+    graphs.append(read_graph(write(links, "links.txt"), exit="link"))
+    assert [next(iter(value_of(graph).values())) for graph in graphs] == pytest.approx(
+        [1.1, 4, 4, 2]
+    )
+    command, _, shown = "".join(blocks("graph-files.md", "console")).partition("\n")
+    assert fastwalk(*command.split()[2:], fails=True).stderr == shown
+    exec("\n".join(blocks("graph-files.md", "python")), {})
+    assert capsys.readouterr().out
+
+
+_LABELS = st.text("ab1*\\,;\"\t\n #=é'", min_size=1, max_size=4).filter(lambda x: x == x.strip())
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

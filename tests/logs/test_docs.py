@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from fastwalk import fit, load, read_graph
+from fastwalk import fit, load
 from tests.docs import DOCS, blocks
 from tests.logs.support import SHOP, fastwalk, value_of
 
@@ -31,15 +31,13 @@ def test_the_tutorial_prints_what_it_shows(clone):
         assert row.mean == pytest.approx(int(claimed), rel=0.2)
 
 
-@pytest.mark.parametrize("page", ["graph-files.md", "logs.md"])
+@pytest.mark.parametrize("page", ["logs.md"])
 def test_the_python_runs(clone, page, capsys):
     exec("\n".join(blocks(page, "python")), {})
     assert capsys.readouterr().out
 
 
-@pytest.mark.filterwarnings("ignore:.*one more link")
 def test_the_sample_files_read(write):
-    graphs = [read_graph(write(text)) for text in blocks("graph-files.md", "csv")]
-    graphs += [fit(write(text)) for text in blocks("logs.md", "csv")]
+    graphs = [fit(write(text)) for text in blocks("logs.md", "csv")]
     first = [next(iter(value_of(graph).values())) for graph in graphs]
-    assert first == pytest.approx([1.1, 4, 4, 2, 2.5, 2])
+    assert first == pytest.approx([2.5, 2])

@@ -3,15 +3,13 @@
 import json
 from pathlib import Path
 
-import networkx as nx
 import pandas as pd
 import pytest
 
 from fastwalk import text
 from fastwalk.errors import FastwalkError, FastwalkWarning
-from fastwalk.graphs.files import read_graph
 from fastwalk.logs.reading import read_log
-from tests.logs.support import spelled, value_of
+from tests.logs.support import spelled
 
 pytestmark = pytest.mark.filterwarnings("error::fastwalk.errors.FastwalkWarning")
 
@@ -197,67 +195,6 @@ def test_json_lines_and_workbooks_agree_with_csv(write, tmp_path):
         assert read_log(path, reward="seconds").digest == right
     with pytest.raises(FastwalkError, match="as a workbook"):
         read_log(write(b"PK\x03\x04 and no more"))
-
-
-BOTH_WAYS, ONE_WAY = [2.25, 2.5, 2.25], [1.75, 1.5, 1]
-
-
-@pytest.mark.parametrize(
-    ("given", "options", "right"),
-    [
-        ("undirected_type.csv", {}, BOTH_WAYS),
-        ("undirected_comment.txt", {}, BOTH_WAYS),
-        ("undirected_comment.txt", {"directed": True}, ONE_WAY),
-        ("networkx_default.edgelist", {}, [2.1, 1.5, 1]),
-        ("# A non-directed graph\n1 2\n2 3\n", {}, BOTH_WAYS),
-        ("Undirected network\nsource,target\na,b\nb,c\n", {}, BOTH_WAYS),
-        ("% sym unweighted\n1 2\n2 3\n", {}, BOTH_WAYS),
-        ("source,target,directed\na,b,false\nb,c,false\n", {}, BOTH_WAYS),
-        ("# undirected\nsource,target,count\na,b,1\nb,a,1\nb,c,1\n", {}, BOTH_WAYS),
-        ("Source,Target,Type\na,b,Directed\nb,c,Undirected\n", {}, [2, 2, 2]),
-        ("# Directed graph (each unordered pair is saved once)\n1 2\n2 3\n", {}, ONE_WAY),
-        ('{"from": 1, "to": 2}\n{"from": 2, "to": 3}\n', {}, ONE_WAY),
-    ],
-)
-def test_a_graph_file_says_how_its_links_go(log, given, options, right):
-    graph = read_graph(log(given), exit="link", **options)
-    assert list(value_of(graph).values()) == pytest.approx(right)
-
-
-@pytest.mark.parametrize("save", [nx.write_graphml, nx.write_gml])
-def test_networkx_formats(tmp_path, save):
-    save(nx.path_graph("abc"), path := tmp_path / "graph")
-    assert value_of(read_graph(path, exit="link")) == pytest.approx(
-        {"a": 2.25, "b": 2.5, "c": 2.25}
-    )
-    chain = nx.DiGraph(
-        [("a", "b", {"probability": 0.5, "length": 3}), ("b", "*", {"probability": 1.0})]
-    )
-    chain.add_node("alone")
-    save(chain, path)
-    assert value_of(read_graph(path)) == pytest.approx({"a": 2.5, "b": 1, "alone": 1})
-    with pytest.raises(FastwalkError, match="graph file, not a log"):
-        read_log(path)
-    path.write_bytes(path.read_bytes()[:-20])
-    with pytest.raises(FastwalkError, match="can't read"):
-        read_graph(path)
-
-
-@pytest.mark.parametrize("save", [nx.write_graphml, nx.write_gml])
-def test_an_edges_weight_is_never_passed_over(tmp_path, save):
-    def read(name, **options):
-        save(nx.DiGraph([("None", "b", {name: 3}), ("None", "*", {name: 1})]), tmp_path / "graph")
-        return value_of(read_graph(tmp_path / "graph", **options))
-
-    right = {"None": 1.75, "b": 1}
-    assert read("weight") == read("Weight") == read("value", weights="count") == right
-    with pytest.raises(FastwalkError, match="no column named probability or count, only 'value'"):
-        read("value", exit="link")
-
-
-def test_undirected_counts_need_an_exit():
-    with pytest.raises(FastwalkError, match="exit=link"):
-        read_graph(CASES / "undirected_type.csv")
 
 
 def test_rows_that_sum_up_views_get_a_warning_that_settles_it(tmp_path):

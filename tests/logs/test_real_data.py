@@ -33,7 +33,7 @@ def no_large_inverse(monkeypatch):
             *("1992_United_States_presidential_election", 9.114117),
         ),
         ("supermarket_matrix.csv", False, 5, "entrance", 3.332857),
-        ("web-polblogs.mtx", False, 643, "151", 13.068393),
+        ("web-polblogs.mtx:exit=link", False, 643, "151", 13.068393),
     ],
 )
 def test_the_best_node_from_the_command_line(tmp_path, name, is_log, nodes, best, value):
