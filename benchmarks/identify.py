@@ -45,6 +45,14 @@ def secluded() -> fastwalk.Graph:
     return graph_of(*edges, (5, -1, 0.8, 1.0), (5, 5, 0.1, 16.0), (5, 0, 0.1, 1.0))
 
 
+def hidden_room() -> fastwalk.Graph:
+    """Node 1 is best, but only by one walk in 100, which stays at node 2 for about 100 steps."""
+    return graph_of(
+        *((0, -1, 1, 1.0), (1, -1, 0.99, 0.5), (1, 2, 0.01, 0.5)),
+        *((2, 2, 0.99, 1.0), (2, -1, 0.01, 1.0)),
+    )
+
+
 class Case(NamedTuple):
     title: str
     source: Any

@@ -1,36 +1,32 @@
-"""A policy on its own, learning from real walks: the engine's learner parts, on one lane."""
+"""A policy on its own, learning from real walks.
+
+`Learner` checks what it is given, keeps the epochs, and lets one thread in at a time. It drives a
+`Lane` of the engine's compiled parts, and `Plays` knows which walk answers which play.
+"""
 
 import math
 import numbers
+import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastwalk import files, learner_file, specs
-from fastwalk.arrays import Ints, Words, zeros
-from fastwalk.engine import faults, job, learner
+from fastwalk.arrays import Ints, Words
 from fastwalk.engine.experiment import MOST_EPOCHS
 from fastwalk.engine.job import refuse_size
-from fastwalk.engine.lists import STEP, FirstVisits, Steps
-from fastwalk.errors import FastwalkError
+from fastwalk.errors import FastwalkError, warn
 from fastwalk.graphs.edges import as_labels
-from fastwalk.jit.internals import reason
-from fastwalk.jit.parts import Code, Packed, Part, axes_of
+from fastwalk.learner_lane import Lane, StatedProblem
 from fastwalk.logs.report import several
 from fastwalk.logs.visits import Visits
 from fastwalk.policies import Policy, load_policy
-from fastwalk.policies.base import Problem
 from fastwalk.policies.ordinary import Ordinary
-from fastwalk.policies.uniform import Uniform
-from fastwalk.rng import Purpose, streams
-from fastwalk.strategies.blame import blaming
-from fastwalk.strategies.compiling import Hooks
-
-# What a learner refuses. Its compiled parts trust whatever has passed here.
 
 ROUNDING = 1 + 1e-12  # A length that was computed may pass the longest by this factor.
+MOST_VISITS = 20_000_000  # in a warm start
 
 
 def is_number(value: Any) -> bool:
@@ -38,7 +34,7 @@ def is_number(value: Any) -> bool:
 
 
 def checked_labels(given: Any, what: str) -> list[str]:
-    """Labels are text. Whole numbers stand for theirs, as in a graph."""
+    """A list of labels as text. Whole numbers stand for theirs, as in a graph."""
     if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
         raise FastwalkError(f"{what} must be a list of labels, not {given!r}.")
     listed = list(given)
@@ -51,6 +47,7 @@ def checked_labels(given: Any, what: str) -> list[str]:
 
 
 def checked_lengths(given: Any, steps: int, longest: float) -> list[float]:
+    """The lengths of a walk's steps, which are 1 if none are given."""
     if isinstance(given, Iterable) and not isinstance(given, str | bytes):
         listed = list(given)
     elif given is None:
@@ -72,6 +69,7 @@ def checked_lengths(given: Any, steps: int, longest: float) -> list[float]:
 
 
 def refuse_policy(policy: Policy[Any], playable: int, nodes: int) -> None:
+    """Refuse a policy that can't learn from real walks on so many nodes."""
     if isinstance(policy, Ordinary):
         raise FastwalkError(f"{policy.name} already has select and observe: call those.")
     if "M" in policy.knows:
@@ -90,190 +88,6 @@ def refuse_count(count: int) -> None:
         raise FastwalkError(f"a Learner can take up to {MOST_EPOCHS:,} epochs. Start a new one.")
 
 
-# One lane of a policy's compiled parts, with the lists that the environment would have filled.
-#
-# Nodes are numbered as policies number them, and lengths are in the policies' unit. Nothing here is
-# checked, or safe from two threads: `Learner` sees to both.
-
-_POOL = 1_024  # A longer walk is handed over in stretches of this many steps.
-
-Chosen = tuple[int, float | None, tuple[float, ...]]
-"""A node, its chance if that is known, and what to recall of the draw."""
-
-
-class StatedProblem(Problem):
-    """A problem with no graph behind it. It knows only what the user has said."""
-
-    def __init__(
-        self,
-        policy: Policy[Any],
-        nodes: int,
-        all_nodes: int,
-        longest: float,
-        epochs: int | None,
-        rho: float | None,
-    ) -> None:
-        self.nodes, self.all_nodes, self.longest = nodes, all_nodes, longest
-        self._name, self._knows, self._horizon, self._rho = policy.name, policy.knows, epochs, rho
-
-    @property
-    def epochs(self) -> int:
-        self._allow("T")
-        if self._horizon is None:
-            raise FastwalkError(
-                f"{self._name} is tuned to a horizon. Give the Learner epochs=, about how many "
-                "walks you expect."
-            )
-        return self._horizon
-
-    @property
-    def rho(self) -> float:
-        self._allow("rho")
-        if self._rho is None:
-            raise FastwalkError(
-                f"{self._name} needs to know ρ. Give the Learner rho=, the highest chance at any "
-                "node that a walk goes on."
-            )
-        return self._rho
-
-
-class Lane:
-    def __init__(self, policy: Policy[Any], problem: Problem, root: int, index: int) -> None:
-        with blaming(policy.name):
-            self.policy = policy = policy.resolve(problem)
-            self.state = policy.start(problem, 1)
-        job.refuse_state(policy.name, self.state)
-        self.nodes, self.exit = problem.nodes, problem.all_nodes
-        self.weighs = policy.selection() == "weight"
-        self.stream = streams(root, Purpose.POLICY, range(index, index + 1))
-        self._draws_at_start = self.stream.item(3)  # A stream's last word counts its draws.
-        self._selection = selection = learner.start_selection(self.stream, self.nodes)
-        tree = learner.uses_tree(policy, self.nodes)
-        self._lists_visits = learner.reads_visits(policy, tree)
-        self._visits = FirstVisits.empty(1, self.nodes + 1)
-        self._steps = Steps.empty(zeros(_POOL, STEP), 1, 1)
-        self._steps.end[0] = 1
-        self._targets, self._lengths = (self._steps.pool[name] for name in ("target", "length"))
-        self._source, self._end = (self._steps.stretches[name] for name in ("source", "end"))
-        self._learning = learning = learner.start_learning(
-            *(policy, self.state, selection, self._visits.node[:1], self._visits, self._steps),
-            tree=tree,
-            recalling=True,
-        )
-        self.verdict, self.draw_size = learning.verdict, len(learning.draw)
-
-        # With the lane axes that a run would declare, the two share their compiled parts.
-        with blaming(policy.name):
-            axes = axes_of((self.state,), 1) & axes_of((policy.start(problem, 2),), 2)
-        self._packed = Packed(learning, 1, axes)  # The parts hold only its address.
-        hooks = Hooks.of(type(policy))
-
-        def bound(code: Code | None) -> Any:
-            try:
-                return code and _explained(Part(code, self._packed).run, hooks)
-            except Exception as error:
-                if not hooks.is_plugin:
-                    raise
-                faults.refuse_hooks(hooks, self.state)
-                raise FastwalkError(f"{policy.name} won't compile: {reason(error)}") from None
-
-        self._parts: Any = learner.LearnerCode(*map(bound, learner.learner_code(hooks, tree)))
-
-    def play(self, node: int) -> Chosen:
-        """Play a node without asking the policy, as the warm-up does."""
-        self._selection.play[0], self._selection.total[0] = node, 0.0
-        return node, 1.0, self._noted_draw()
-
-    def prepare(self, t: int) -> None:
-        if self._parts.prepare:
-            self._parts.prepare(t)
-
-    def select(self, t: int) -> Chosen:
-        self.prepare(t)
-        self._parts.select(t)
-        self._check()
-        node, chance = self._selection.play.item(0), None
-        draw = self._noted_draw()
-        if draw:  # It holds every node's weight, or only the played node's, and then their total.
-            chance = draw[node if len(draw) > 2 else 0] / draw[-1]
-        elif self.weighs:
-            chance = float(self.policy.weight(self.state, node, 0)) / self._selection.total.item(0)
-        elif type(self.policy) is Uniform:
-            chance = 1 / self.nodes
-        elif self.stream.item(3) == self._draws_at_start:
-            chance = 1.0
-        return node, chance, draw
-
-    def require_recall(self) -> None:
-        if self.weighs and not self.draw_size:
-            raise FastwalkError(
-                f"{self.policy.name} draws by weight, so it can learn only from the walk of its "
-                "latest play. For others, give it the hook recall_draw(s, v, lane, weight, total)."
-            )
-
-    def learn(
-        self, t: int, walk: Sequence[int], lengths: Sequence[float], draw: Sequence[float]
-    ) -> None:
-        """Let the policy learn from the walk of epoch t."""
-        parts, visits = self._parts, self._visits
-        firsts: dict[int, float] = {walk[0]: 0.0}
-        total = 0.0
-        for node, length in zip(walk, lengths, strict=True):
-            if self._lists_visits and node < self.nodes and node not in firsts:
-                firsts[node] = total
-            total += length
-        visits.length[0], visits.end[0] = total, len(firsts)
-        visits.node[: len(firsts)] = list(firsts)
-        visits.before[: len(firsts)] = list(firsts.values())
-        if parts.recall_draw:
-            self._learning.draw[:, 0] = draw
-            parts.recall_draw(t)
-        if parts.see_steps:
-            targets = [*walk[1:], self.exit]
-            for low in range(0, len(walk), _POOL):
-                self._source[0], self._end[0] = walk[low], (size := min(len(walk) - low, _POOL))
-                self._targets[:size] = targets[low : low + size]
-                self._lengths[:size] = lengths[low : low + size]
-                parts.see_steps(t)
-        parts.learn(t)
-
-    def judge(self, t: int) -> None:
-        """Ask a rule that stops whether it is done."""
-        if self._parts.judge:
-            self._parts.judge(t)
-            self._check()
-
-    def _noted_draw(self) -> tuple[float, ...]:
-        if not self._parts.note_draw:
-            return ()
-        self._parts.note_draw(0)
-        return tuple(self._learning.draw.ravel().tolist())
-
-    def _check(self) -> None:
-        if self._selection.fault.item(0):
-            noted, self._selection.fault[0] = self._selection.fault.copy(), 0
-            faults.blame(noted, self.policy, self.nodes)
-
-
-def _explained(run: Callable[[int], int], hooks: Hooks) -> Callable[[int], int]:
-    """A plug-in's compiled hook can fail, and can't say at which line."""
-
-    def explained(t: int) -> int:
-        try:
-            return run(t)
-        except Exception as error:
-            raise FastwalkError(
-                f"{hooks.owner.name} failed: {error!r}. `fastwalk run` on a graph finds the line."
-            ) from error
-
-    return explained if hooks.is_plugin else run
-
-
-# Plays, and which walk answers which.
-#
-# A play carries its own draw, so a learner keeps just one bit for a play whose walk never comes.
-
-
 class Play(NamedTuple):
     """What `select` chose. It holds all that `observe` needs of it, and survives JSON."""
 
@@ -286,6 +100,8 @@ class Play(NamedTuple):
 
 
 class Plays:
+    """Which plays have had their walk. A play carries its own draw, so each costs only a bit."""
+
     def __init__(self, lane: Lane, numbers: Mapping[str, int]) -> None:
         self._lane, self._numbers = lane, numbers
         self.latest: Play | None = None
@@ -316,7 +132,7 @@ class Plays:
         return play
 
     def read(self, given: Any, newest: int) -> Play:
-        """A play may have been anywhere, and come back as a list."""
+        """Check a play, which may have been anywhere and come back as a list."""
         try:
             node, chance, epoch, draw = given
             play, size = Play(node, chance, epoch, tuple(map(float, draw))), self._lane.draw_size
@@ -339,12 +155,9 @@ class Plays:
         return byte < len(self.answered) and bool(self.answered[byte] >> bit & 1)
 
 
-# The visits of a log, lined up for a warm start.
-
-MOST_VISITS = 20_000_000
-
-
 class History(NamedTuple):
+    """The visits of a log, lined up for a warm start."""
+
     visits: Visits
     order: Ints  # those that began at a playable node, each as often as it occurred
     shares: list[float]  # [node]: of those
@@ -358,7 +171,8 @@ class History(NamedTuple):
 def read_history(
     log: Any, options: dict[str, Any], nodes: Sequence[str], longest: float, seed: int
 ) -> History:
-    from fastwalk.logs.reading import read_log
+    """Read a log, and refuse one that doesn't suit a Learner with these nodes."""
+    from fastwalk.logs.reading import read_log  # Polars is slow to import.
 
     visits, numbers = read_log(log, **options), {label: v for v, label in enumerate(nodes)}
     starts = np.array([numbers.get(label, -1) for label in visits.labels])[visits.entry]
@@ -386,14 +200,13 @@ def read_history(
     return History(visits, order, shares.tolist())
 
 
-# `Learner`: it checks what it is given, keeps the epochs, and lets one thread in at a time.
-
-
 class Learner:
     """A policy that chooses among `nodes`, which are labels, and learns from real walks.
 
     `longest` is the longest that a step can be. `epochs` and `rho` are for policies that are told
-    the horizon or ρ. A random policy draws as the seed `index` of a run from the root `seed` does.
+    the horizon or ρ. `remaining` is for a rule that stops: however long a walk has lasted, at most
+    this much more is expected. A random policy draws as the seed `index` of a run from the root
+    `seed` does.
 
     A walk may pass through any other label. Its steps there count as part of the step before,
     unless the label is among `others`: nodes that can't be played, but that a model may learn of.
@@ -411,6 +224,7 @@ class Learner:
         longest: float = 1.0,
         epochs: int | None = None,
         rho: float | None = None,
+        remaining: float | None = None,
         others: Iterable[str] = (),
     ) -> None:
         self.policy = load_policy(policy)
@@ -421,10 +235,13 @@ class Learner:
             raise FastwalkError(f"longest must be a number above 0, not {longest!r}.")
         if not (rho is None or (is_number(rho) and 0 < rho < 1)):
             raise FastwalkError(f"rho must be between 0 and 1, not {rho!r}.")
+        if not (remaining is None or (is_number(remaining) and 0 <= remaining < math.inf)):
+            raise FastwalkError(f"remaining must be a number, 0 or more, not {remaining!r}.")
         told: dict[str, Any] = {
             "longest": float(longest),
             "epochs": None if epochs is None else specs.count(epochs, "epochs", 1, MOST_EPOCHS),
             "rho": None if rho is None else float(rho),
+            "remaining": None if remaining is None else float(remaining),
         }
         seed, index = specs.count(seed, "seed", 0), specs.count(index, "index", 0, 2**62)
         self._settings: dict[str, Any] = told | {"seed": seed, "index": index}
@@ -436,6 +253,8 @@ class Learner:
         self._epoch = self._walks = 0
         self._unseen = set(range(len(self.nodes)) if self.policy.warms_up else ())
         self._plays = Plays(self._lane, self._numbers)
+        self._ancestors: learner_file.Lineage = []
+        self._own_name, self._has_warned = os.urandom(8).hex(), False
         self._lock, self._saving = threading.Lock(), threading.Lock()
 
     @property
@@ -511,6 +330,7 @@ class Learner:
         """
         lane = self._lane
         lane.require_recall()
+        self.policy._check_log()
         history = read_history(log, options, self.nodes, self._longest, self._settings["seed"])
         with self._lock:
             refuse_count(self._walks + len(history.order))
@@ -525,10 +345,13 @@ class Learner:
             self._judge()
         return len(history.order)
 
-    def save(self, path: files.FilePath) -> None:
-        """Write all that it knows to a file, which is replaced whole or not at all."""
+    def save(self, path: files.FilePath, overwrite: bool = False) -> None:
+        """Write all that it knows to a file, which is replaced whole or not at all.
+
+        Without `overwrite`, only an earlier state of this same learner is replaced.
+        """
         with self._saving:  # An older state mustn't overtake a newer one on its way to the disk.
-            learner_file.write(path, *self._snapshot())
+            learner_file.write(path, *self._snapshot(), overwrite)
 
     @classmethod
     def load(cls, path: files.FilePath, policy: str | Policy[Any] | None = None) -> Self:
@@ -568,6 +391,9 @@ class Learner:
         self._walks += 1
         self._epoch = max(self._epoch, self._walks)
         self._unseen.discard(nodes[0])
+        if not self._has_warned and (doubt := self._lane.doubt(sum(steps) * self._unit)):
+            self._has_warned = True
+            warn(doubt)
 
     def _judge(self) -> None:
         if not self._unseen:
@@ -577,11 +403,19 @@ class Learner:
         own = {"stream": self._lane.stream, "recommended": self._lane.verdict.node}
         return own | dict(learner_file.state_arrays(self._lane.state))
 
+    def _lineage(self) -> learner_file.Lineage:
+        """Its ancestors, and itself once it has played or learnt anything since it was loaded."""
+        progress = self._epoch + self._walks
+        if self._ancestors and self._ancestors[-1][1] == progress:
+            return self._ancestors
+        return [*self._ancestors[-learner_file.MOST_ANCESTORS :], (self._own_name, progress)]
+
     def _snapshot(self) -> tuple[dict[str, Any], learner_file.Arrays]:
         header: dict[str, Any] = {"policy": learner_file.describe(self.policy), "nodes": self.nodes}
         header["settings"] = self._settings
         with self._lock:
             header |= {"epoch": self._epoch, "walks": self._walks, "latest": self._plays.latest}
+            header["lineage"] = self._lineage()
             arrays = {name: array.copy() for name, array in self._arrays().items()}
             arrays["unseen"] = np.array(sorted(self._unseen), np.int64)
             arrays["answered"] = np.frombuffer(bytes(self._plays.answered), np.uint8)
@@ -592,7 +426,11 @@ class Learner:
         cls, policy: Policy[Any], header: dict[str, Any], arrays: learner_file.Arrays
     ) -> Self:
         learner = cls(policy, header["nodes"], **header["settings"])
+        if "state/edges.target" in arrays:
+            learner._lane.grow_room(arrays["state/edges.target"].shape[1] - 1)
         own = learner._arrays()
+        # An empty array holds nothing, so a migration needn't supply it.
+        arrays = {name: array for name, array in own.items() if not array.size} | arrays
         for name in sorted({*own, *arrays} - {"unseen", "answered"}):
             saved, wanted = arrays.get(name), own.get(name)
             fits = saved is not None and wanted is not None and saved.shape == wanted.shape
@@ -601,6 +439,7 @@ class Learner:
             own[name][...] = arrays[name]
         learner._epoch = specs.count(header["epoch"], "the saved epoch", 0, MOST_EPOCHS)
         learner._walks = specs.count(header["walks"], "the saved walks", 0, learner._epoch)
+        learner._ancestors = [(str(name), int(reached)) for name, reached in header["lineage"]]
         learner._unseen &= set(arrays["unseen"].tolist())
         learner._plays.answered = bytearray(arrays["answered"].tobytes())
         if header["latest"]:

@@ -2,8 +2,12 @@
 
 The arrays of the policy's state are named by their fields, as in `state/means.count`. Numbers and
 read-only arrays in a state follow from the parameters, and aren't stored.
+
+A header's `lineage` tells whose state it is. Each `Learner` object, new or loaded, takes a random
+name. The lineage lists those that the state has passed through, each with how far it had got.
 """
 
+import hashlib
 import json
 import zipfile
 from collections.abc import Callable, Iterator
@@ -15,13 +19,36 @@ from numpy.typing import NDArray
 from fastwalk import files, machine
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.policies import Policy, load_policy
+from fastwalk.policies.sparse_model import usual_room
 
 Arrays = dict[str, NDArray[Any]]
 
+Lineage = list[tuple[str, int]]
+
 FORMAT = 1
+MOST_ANCESTORS = 1_000  # in a lineage
+
+
+def _keep_asymptotic_test(header: dict[str, Any], arrays: Arrays) -> None:
+    """A rule of layout 1 had no other test, and has kept nothing that the proved one needs."""
+    header["policy"]["parameters"]["test"] = "asymptotic"
+    arrays["state/race.proving"] = np.zeros(1, bool)
+
+
+def _keep_fixed_room(header: dict[str, Any], arrays: Arrays) -> None:
+    """A `sparse-model` of layout 1 never grew its room for edges, so that becomes its limit."""
+    nodes, parameters = arrays["state/nodes.slot"].shape[1], header["policy"]["parameters"]
+    if parameters["edges"] is None and usual_room(nodes) < nodes * (nodes - 1):
+        parameters["edges"] = usual_room(nodes)
+
 
 Migration = Callable[[dict[str, Any], Arrays], None]
-MIGRATIONS: dict[str, list[Migration]] = {}
+MIGRATIONS: dict[str, list[Migration]] = {
+    "track-model": [_keep_asymptotic_test],
+    "track-reward": [_keep_asymptotic_test],
+    "even-split": [_keep_asymptotic_test],
+    "sparse-model": [_keep_fixed_room],
+}
 """By a built-in's name, the steps from each layout of its state to the next. The first layout is 1.
 
 A release that changes a built-in's arrays, what they mean, or its parameters appends a step, which
@@ -33,6 +60,7 @@ _KIND = "fastwalk learner"
 
 
 def layout(name: str) -> int:
+    """The number of a built-in's present layout."""
     return 1 + len(MIGRATIONS.get(name, ()))
 
 
@@ -52,7 +80,7 @@ def state_arrays(state: Any, name: str = "") -> Iterator[tuple[str, NDArray[Any]
 
 
 def describe(policy: Policy[Any]) -> dict[str, Any]:
-    """All of a built-in's parameters are kept, so that a new default changes nothing."""
+    """A header's `policy`. It has all of a built-in's parameters, in case a default changes."""
     if policy.is_plugin():
         own: dict[str, Any] = {"described": policy.describe(), "fingerprint": policy.fingerprint}
     else:
@@ -61,7 +89,7 @@ def describe(policy: Policy[Any]) -> dict[str, Any]:
 
 
 def policy_of(saved: dict[str, Any], given: Any, path: object) -> Policy[Any]:
-    """A file can name only a built-in. A plug-in must come from the caller."""
+    """The policy of a header. A file can name only a built-in, so a plug-in must be `given`."""
     if saved["plugin"] and given is None:
         raise FastwalkError(
             f"{path} holds the state of the plug-in {saved['described']}, and a file runs no code. "
@@ -81,10 +109,11 @@ def policy_of(saved: dict[str, Any], given: Any, path: object) -> Policy[Any]:
     return policy
 
 
-def write(path: files.FilePath, header: dict[str, Any], arrays: Arrays) -> None:
+def write(path: files.FilePath, header: dict[str, Any], arrays: Arrays, overwrite: bool) -> None:
+    """Save a state. Without `overwrite`, it may replace only one from which it has come."""
     text = json.dumps({"kind": _KIND, "format": FORMAT} | header, indent=1)
     with (
-        files.writing(path) as file,
+        files.writing(path, overwrite, lambda old: _is_ancestor(old, header["lineage"])) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as out,
     ):
         with out.open(_HEADER, "w") as member:
@@ -101,9 +130,7 @@ def read(path: files.FilePath) -> tuple[dict[str, Any], Arrays]:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > machine.total_memory():
                 raise FastwalkError(f"{path} holds more than this machine's memory.")
-            header = json.loads(archive.read(_HEADER))
-            if header["kind"] != _KIND:
-                raise ValueError("it is of another kind")
+            header = _header(archive)
             if header["format"] != FORMAT:
                 raise _from_later(path)
             if archive.testzip():
@@ -128,7 +155,29 @@ def read(path: files.FilePath) -> tuple[dict[str, Any], Arrays]:
     return header, arrays
 
 
+def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
+    header: dict[str, Any] = json.loads(archive.read(_HEADER))
+    if header["kind"] != _KIND:
+        raise ValueError("it is of another kind")
+    if "lineage" not in header:  # Release 1.1 wrote none, so the file is named by its contents.
+        checksums = str([member.CRC for member in archive.infolist()])
+        name = hashlib.sha256(checksums.encode()).hexdigest()[:16]
+        header["lineage"] = [(name, header["epoch"] + header["walks"])]
+    return header
+
+
+def _is_ancestor(path: files.FilePath, lineage: Lineage) -> bool:
+    """Whether a file holds a state that this lineage has passed through."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            name, progress = _header(archive)["lineage"][-1]
+        return any(name == ancestor and progress <= reached for ancestor, reached in lineage)
+    except Exception:  # Whatever can't be read as a learner's file is somebody else's.
+        return False
+
+
 def damaged(path: object, cause: Exception) -> FastwalkError:
+    """The error for a file that can't be understood."""
     return FastwalkError(f"{path} isn't a whole file from Learner.save ({cause}).")
 
 

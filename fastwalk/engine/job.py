@@ -79,6 +79,8 @@ class Job:
     def warn(self) -> None:
         """Say what the user should know before trusting the results."""
         warn_of_doubts(self.experiment, self.warm_up, self.values)
+        for doubt in self.experiment.policy._doubts(self.problem):
+            warn(doubt)
 
     @property
     def name(self) -> str:
@@ -114,8 +116,12 @@ class Job:
 
     @functools.cached_property
     def problem(self) -> Problem:
-        knows = self.experiment.policy.knows
-        return Problem(self._told[0], self.order, self.nodes, self.epochs, knows, self.longest)
+        knows, playable = self.experiment.policy.knows, self.experiment.playable_nodes
+        bounded = self.experiment.sources if "remaining" in knows else ()
+        remaining = max((source.remaining(playable) for source in bounded), default=np.inf)
+        return Problem(
+            self._told[0], self.order, self.nodes, self.epochs, knows, self.longest, remaining
+        )
 
     @functools.cached_property
     def arena(self) -> Arena:
@@ -483,12 +489,8 @@ def warn_of_doubts(experiment: Experiment, warm_up: int, values: Values) -> None
     for source in () if is_rule else experiment.sources:  # Rules don't need the paper's assumption.
         for doubt in source.doubts():
             warn(doubt)
-    if is_rule and experiment.replay is not None and policy.reads() != ["reward"]:
-        warn(
-            f"{policy.name} trusts that a page met mid-visit is the same as an entry there. Real "
-            "visitors aren't like that, so it may err far more often than delta allows. Plan a "
-            "real test with track-reward or even-split."
-        )
+    if experiment.replay is not None:
+        policy._check_log()
     if is_rule and not policy.parameters["epsilon"] and (values.gap[0] <= values.tie).sum() > 1:
         warn(
             f"nodes of {experiment.graph_name} tie for best, so a rule will seldom stop. "

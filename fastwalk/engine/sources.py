@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.arrays import Flags, Floats, Ints, i64
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis
-from fastwalk.graphs.graph import Graph
+from fastwalk.graphs.graph import Graph, depths
 from fastwalk.jit import kernel
 from fastwalk.strategies.adversary import FIXED, Channels
 
@@ -69,6 +69,9 @@ class Source(Hashable, Protocol):
     def most_steps(self) -> float:
         """About the largest expected number of steps in a walk."""
 
+    def remaining(self, playable: Ints) -> float:
+        """However long a walk from these nodes has lasted, at most this much more is expected."""
+
     def paths(self, channels: Channels | None) -> Paths: ...
 
     def values(self, channels: Channels | None) -> Floats:
@@ -120,6 +123,17 @@ class Walked:
     def most_steps(self) -> float:
         return float(analysis.expected_steps(self.graph).max())
 
+    def remaining(self, playable: Ints) -> float:
+        graph, exit_ = self.graph, self.graph.nodes
+        # With an edge from the exit to each playable node, one search finds all that they reach.
+        source = np.append(graph.source, np.full(len(playable), exit_))
+        reached = depths(exit_ + 1, source, np.append(graph.target, playable), exit_) >= 0
+        used = reached[graph.source]
+        onward = np.append(analysis.values(graph), 0.0)[graph.target[used]]
+        return most_remaining(
+            graph.source[used], graph.probability[used], graph.length[used], onward
+        )
+
     def paths(self, channels: Channels | None) -> Paths:
         varies = channels.of_edge != FIXED if channels else np.zeros(self.graph.edges, bool)
         return _grow(self.graph, varies)
@@ -138,6 +152,31 @@ class Walked:
 def most_paths(nodes: int) -> int:
     """The most paths that a graph's trees of walks are grown to."""
     return min(PATHS_PER_NODE * nodes, MOST_PATHS)
+
+
+def most_remaining(source: Ints, weight: Floats, length: Floats, onward: Floats) -> float:
+    """The highest E[length + onward − θ | length > θ], over all sources and all θ ≥ 0.
+
+    A source takes one of its steps, in proportion to their weights, and `onward` is expected after.
+    """
+    order = np.lexsort((-length, source))
+    return _most_remaining(source[order].astype(i64), weight[order], length[order], onward[order])
+
+
+@kernel
+def _most_remaining(source: Ints, weight: Floats, length: Floats, onward: Floats) -> float:
+    """Each source's steps come longest first. The highest is where θ is 0 or a step's length."""
+    most = total = weights = 0.0
+    for step in range(len(source)):
+        total += weight[step] * (length[step] + onward[step])
+        weights += weight[step]
+        is_last = step + 1 == len(source) or source[step + 1] != source[step]
+        theta = 0.0 if is_last else length[step + 1]
+        if length[step] > theta and weights > 0.0:
+            most = max(most, total / weights - theta)
+        if is_last:
+            total = weights = 0.0
+    return most
 
 
 def _grow(graph: Graph, varies: Flags) -> Paths:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastwalk.arrays import Floats, Ints, u32
-from fastwalk.engine.sources import Paths
+from fastwalk.engine.sources import Paths, most_remaining
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import Graph
 from fastwalk.strategies.adversary import Channels
@@ -63,6 +63,12 @@ class Replay:
 
     def most_steps(self) -> float:
         return len(self.origin.page) / len(self.origin.weight)
+
+    def remaining(self, playable: Ints) -> float:
+        visits = self.origin
+        used = np.isin(visits.entry, playable)
+        total = visits.total[used]
+        return most_remaining(visits.entry[used], visits.weight[used], total, np.zeros_like(total))
 
     def paths(self, channels: Channels | None) -> Paths:
         """The visits, by entry page. Each view is an edge, to the next view or the exit."""

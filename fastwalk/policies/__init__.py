@@ -11,6 +11,7 @@ from fastwalk.policies.ada_ix import AdaIx
 from fastwalk.policies.base import Policy, Rule
 from fastwalk.policies.detect_commit import DetectCommit
 from fastwalk.policies.edge_hedge import EdgeHedge
+from fastwalk.policies.even_split import EvenSplit
 from fastwalk.policies.exp3 import Exp3
 from fastwalk.policies.exp_weights import ExpWeights
 from fastwalk.policies.greedy import Greedy
@@ -21,7 +22,7 @@ from fastwalk.policies.ordinary import adopt
 from fastwalk.policies.sparse_model import SparseModel
 from fastwalk.policies.thompson import Thompson
 from fastwalk.policies.track_model import TrackModel
-from fastwalk.policies.track_reward import EvenSplit, TrackReward
+from fastwalk.policies.track_reward import TrackReward
 from fastwalk.policies.ucb import Ucb
 from fastwalk.policies.ucb1 import Ucb1
 from fastwalk.policies.ucb_v import UcbV

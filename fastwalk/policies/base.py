@@ -21,13 +21,15 @@ the engine calls its `stop`. It calls `recommend` once: when `stop` first return
 the horizon.
 """
 
+import functools
+import math
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
 from fastwalk.arrays import Floats, Ints, Words
-from fastwalk.errors import FastwalkError
+from fastwalk.errors import FastwalkError, warn
 from fastwalk.graphs import analysis
 from fastwalk.graphs.graph import Graph
 from fastwalk.strategies.base import Strategy, added
@@ -47,6 +49,7 @@ class Problem:
         epochs: int,
         knows: tuple[str, ...],
         longest: float = 1.0,
+        remaining: float = math.inf,
     ) -> None:
         self.nodes = playable
         """K, the number of playable nodes."""
@@ -54,6 +57,7 @@ class Problem:
         self.longest = longest
         """The longest edge, in the user's units. Hooks see lengths over max(1, longest)."""
         self._graph, self._order, self._epochs, self._knows = graph, order, epochs, knows
+        self._remaining = remaining
 
     @property
     def epochs(self) -> int:
@@ -69,6 +73,12 @@ class Problem:
         if rho > 1 - 1e-5:
             return 1 - 1 / float(analysis.expected_steps(self._graph).max())
         return rho or 0.5
+
+    @property
+    def remaining(self) -> float:
+        """However long a walk has lasted, at most this much more is expected."""
+        self._allow("remaining")
+        return self._remaining
 
     @property
     def transitions(self) -> Floats:
@@ -105,6 +115,14 @@ class Problem:
     def _labels(self) -> list[str]:
         return [self._graph.labels[node] for node in self._order.tolist()]
 
+    @functools.cached_property
+    def _links(self) -> int:
+        """How many ordered pairs of different nodes have an edge."""
+        graph = self._graph
+        between = (graph.target != graph.source) & (graph.target != graph.nodes)
+        pairs = graph.source[between].astype(np.int64) * graph.nodes + graph.target[between]
+        return int(np.count_nonzero(np.diff(np.sort(pairs), prepend=-1)))
+
     def _allow(self, *facts: str) -> None:
         if not set(facts) & set(self._knows):
             raise FastwalkError(
@@ -129,7 +147,7 @@ class Policy(Strategy, Generic[State]):
     )
 
     knows: ClassVar[tuple[str, ...]] = ()
-    """What `Problem` may tell it: any of "M", "T" and "rho"."""
+    """What `Problem` may tell it: any of "M", "T", "rho" and "remaining"."""
     warms_up: ClassVar[bool] = True
     """Whether epochs 1..K play each node once."""
     local: ClassVar[bool] = False
@@ -151,6 +169,13 @@ class Policy(Strategy, Generic[State]):
     def start(self, problem: Problem, lanes: int) -> State:
         """The state before the first epoch. This is ordinary Python; the hooks are compiled."""
         raise FastwalkError(f"{self.name} needs a start(self, problem, lanes) method.")
+
+    def _doubts(self, problem: Problem) -> list[str]:
+        """What the user should know of the parameters that they gave, before a run."""
+        return []
+
+    def _check_log(self) -> None:
+        """Refuse, or warn, if it is about to be shown recorded visits and mustn't trust them."""
 
     @staticmethod
     def prepare(s: Any, lane: int, t: int, rng: Words) -> None:
@@ -260,6 +285,14 @@ class Rule(Policy[State]):
         super().__post_init__()  # These two aren't left to `check`, which a subclass may replace.
         self.require("delta", 0 < self.delta < 1, "between 0 and 1, such as 0.05")
         self.require("epsilon", self.epsilon >= 0, "0 or more")
+
+    def _check_log(self) -> None:
+        if self.reads() != ["reward"]:
+            warn(
+                f"{self.name} trusts that a page met mid-visit is the same as an entry there. Real "
+                "visitors aren't like that, so it may err far more often than delta allows. Plan a "
+                "real test with track-reward or even-split."
+            )
 
     @staticmethod
     def stop(s: Any, lane: int, t: int) -> bool:

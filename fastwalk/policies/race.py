@@ -6,7 +6,8 @@ S > 0 where rare events would favour the rival. The evidence against the rival i
 
     Z = Δ² / (2V + (4/3)·Δ·max(S, 0)/V),
 
-which is a log-likelihood ratio to third order. After t walks, a rule stops if every Z exceeds
+which is a log-likelihood ratio to third order. After t walks, the asymptotic test is passed if
+every Z exceeds
 
     β = ln(c²·(1 + ln(t/K)) / δ),
 
@@ -16,20 +17,26 @@ any may be the best, held back by a few unlucky samples.
 Samples can't show the variance of what hasn't happened yet. So each mean's variance counts β/2
 phantom samples, each as far from the mean as one step could put it in the rival's favour. Where
 nothing has varied, Z then exceeds β just when so rare a step would have shown with chance 1 − e^−β.
+
+That test is cheap, but has no proof. So by default passing it only earns a hearing by the one in
+`proof`, which then plans the plays until the next look.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.errors import FastwalkError
 from fastwalk.jit import jitable
+from fastwalk.policies import proof
 from fastwalk.policies.base import Problem, Rule, State
 
 # The share by which the walks grow between looks: the least, and what is added far from stopping.
 NEAR_GROWTH, FAR_GROWTH = 0.01, 0.1
+PROOF_GROWTH = 0.3  # Looks at the proof cost more, so they add this share of what it still lacks.
 PLAN_SHARE = 16  # A node is played again for this fraction of its plays so far, before a new plan.
 TINY = 1e-150  # This keeps a variance above 0 where all lengths are 0.
 
@@ -48,6 +55,8 @@ class Race(NamedTuple):
     done: Flags
     planned: Ints  # the node to play next
     repeats: Ints  # for so many more epochs
+    proving: Flags  # whether the last look was at the proof
+    proof: proof.Proof
     log_delta: float
     epsilon: float  # in the hooks' units, as `longest` is
     longest: float  # the longest step
@@ -57,32 +66,75 @@ class Race(NamedTuple):
 class Racing(Rule[State]):
     """A rule whose state holds a `race`."""
 
+    knows = ("remaining",)
     warms_up = False  # A race takes its own turns, so that it can count the plays on their way.
+
+    test: Literal["proved", "asymptotic"] = field(default="proved", kw_only=True)
+    remaining: float | None = field(default=None, kw_only=True)
+    """However long a walk has lasted, at most this much more is expected."""
+
+    def check(self) -> None:
+        self.require("remaining", self.remaining is None or self.remaining >= 0, "0 or more")
+
+    def resolve(self, problem: Problem) -> Self:
+        if self.test == "asymptotic" or self.remaining is not None:
+            return self
+        return replace(self, remaining=problem.remaining)
+
+    def _doubts(self, problem: Problem) -> list[str]:
+        if self.test == "asymptotic" or self.remaining is None:
+            return []
+        if self.remaining >= problem.remaining * (1 - 1e-9):
+            return []
+        return [
+            f"{self.describe()} may err more often than delta allows, since remaining is "
+            f"{problem.remaining:.4g} here. Leave it out, and the run works it out."
+        ]
+
+    def _check_log(self) -> None:
+        if self.test == "proved" and self.reads() != ["reward"]:
+            raise FastwalkError(
+                f"{self.name}'s proof needs walks that are Markov, and recorded visits aren't. Use "
+                f"track-reward or even-split, or do without a proof: {self.name}:test=asymptotic."
+            )
+        super()._check_log()
+
+    def start_race(self, problem: Problem, lanes: int, sampled: int, samples: str) -> Race:
+        """`sampled` is the number of nodes that it estimates, and `samples` those of its proof."""
+        shape, unit, proved = (
+            (lanes, problem.nodes),
+            max(problem.longest, 1.0),
+            self.test == "proved",
+        )
+        return Race(
+            played=np.zeros(shape, np.int64),
+            seen=np.zeros(shape, np.int64),
+            walks=np.zeros(lanes, np.int64),
+            next_look=np.full(lanes, problem.nodes, np.int64),
+            value=np.zeros(shape),
+            strength=np.zeros(shape),
+            expected=np.zeros((lanes, sampled)),
+            leader=np.full(lanes, -1, np.int64),
+            done=np.zeros(lanes, bool),
+            planned=np.zeros(lanes, np.int64),
+            repeats=np.zeros(lanes, np.int64),
+            proving=np.zeros(lanes, bool),
+            proof=proof.start(
+                lanes,
+                problem.nodes if proved else 0,
+                remaining=(self.remaining or 0.0) / unit,
+                epsilon=self.epsilon / unit,
+                delta=self.delta,
+                samples=samples,
+            ),
+            log_delta=math.log(self.delta),
+            epsilon=self.epsilon / unit,
+            longest=problem.longest / unit,
+        )
 
     @staticmethod
     def stop(s: Any, lane: int, t: int) -> bool:
         return bool(s.race.done[lane])
-
-
-def start_race(rule: Rule[Any], problem: Problem, lanes: int, sampled: int) -> Race:
-    """`sampled` is the number of nodes of which samples are kept."""
-    shape, unit = (lanes, problem.nodes), max(problem.longest, 1.0)
-    return Race(
-        played=np.zeros(shape, np.int64),
-        seen=np.zeros(shape, np.int64),
-        walks=np.zeros(lanes, np.int64),
-        next_look=np.full(lanes, problem.nodes, np.int64),
-        value=np.zeros(shape),
-        strength=np.zeros(shape),
-        expected=np.zeros((lanes, sampled)),
-        leader=np.full(lanes, -1, np.int64),
-        done=np.zeros(lanes, bool),
-        planned=np.zeros(lanes, np.int64),
-        repeats=np.zeros(lanes, np.int64),
-        log_delta=math.log(rule.delta),
-        epsilon=rule.epsilon / unit,
-        longest=problem.longest / unit,
-    )
 
 
 @jitable
@@ -139,13 +191,18 @@ def evidence(r: Race, v: int, lane: int, variance: float, third: float) -> float
 
 @jitable
 def end_look(r: Race, lane: int, weakest: float, threshold: float) -> None:
-    """`weakest` is the least Z. Looks come closer together as it nears the threshold."""
-    r.repeats[lane] = 0
-    if weakest > threshold:
-        r.done[lane] = True
+    """Stop, or set the next look. `weakest` is the least Z. Looks come closer near the end."""
+    passed = weakest > threshold
+    r.repeats[lane], r.proving[lane] = 0, passed and proof.is_wanted(r.proof)
+    if r.proving[lane]:
+        short = 1.0 - proof.check(r.proof, lane, r.leader[lane], r.value[lane], r.seen[lane])
+        passed, growth = short <= 0.0, NEAR_GROWTH + PROOF_GROWTH * short
     else:
         short = 1.0 - weakest / threshold
         growth = NEAR_GROWTH + FAR_GROWTH * short * short
+    if passed:
+        r.done[lane] = True
+    else:
         r.next_look[lane] = r.walks[lane] + max(int(growth * r.walks[lane]), 1)
 
 
@@ -155,16 +212,21 @@ def needs_plan(r: Race, lane: int) -> bool:
 
 
 @jitable
-def neglected(r: Race, lane: int, t: int) -> int:
-    """The playable node with the fewest samples, if they are under √t − K/2, and otherwise −1.
+def called_for(r: Race, lane: int, t: int) -> int:
+    """The node that the race itself needs to have played, or −1 if the rule may choose.
 
-    Without this, two equal nodes can take all plays while the best is left with a few unlucky ones.
+    First comes the one with the fewest samples, if they are under √t − K/2. Without this, two equal
+    nodes can take all plays while the best is left with a few unlucky ones.
     """
     nodes, fewest = r.value.shape[1], 0
     for v in range(nodes):
         if r.expected[lane, v] < r.expected[lane, fewest]:
             fewest = v
-    return fewest if r.expected[lane, fewest] < math.sqrt(t) - 0.5 * nodes else -1
+    if r.expected[lane, fewest] < math.sqrt(t) - 0.5 * nodes:
+        return fewest
+    if r.proving[lane]:
+        return proof.most_telling(r.proof, lane, r.leader[lane], r.played[lane], r.seen[lane])
+    return -1
 
 
 @jitable

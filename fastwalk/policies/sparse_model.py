@@ -19,7 +19,7 @@ the values and σ²/n₀ their variance, each node counting for its share n/(n +
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -183,12 +183,34 @@ def update_all(s: Sparse, lane: int) -> None:
         update(s, lane, i)
 
 
+def usual_room(nodes: int) -> int:
+    """The room for edges that it starts with, unless it is known to need more."""
+    return max(10 * nodes, 100_000)
+
+
+def spare_room(s: Sparse) -> float:
+    """How many more edges one lane can keep. This is infinite if there is room for all pairs."""
+    room, nodes = s.edges.target.shape[1] - 1, s.nodes.slot.shape[1]
+    return math.inf if room >= nodes * (nodes - 1) else int(room - s.edges.used.item(0))
+
+
+def with_room(s: Sparse, room: int) -> Sparse:
+    """The same state with room for so many edges, which is no fewer than before."""
+    more = room + 1 - s.edges.target.shape[1]
+
+    def longer(name: str, columns: int) -> Any:
+        return np.pad(getattr(s.edges, name), ((0, 0), (0, columns)))
+
+    columns = {name: longer(name, more) for name in ("source", "target", "steps", "heard")}
+    return s._replace(edges=s.edges._replace(links=longer("links", 2 * more), **columns))
+
+
 @dataclass(frozen=True)
 class SparseModel(Scaled[Sparse]):
     """Learns the edges that it sees, with no warm-up: for graphs of up to millions of nodes.
 
-    `edges` is how many it has room for. A step along any other counts with the value that its
-    target had at the time.
+    By default it has room for every edge. With a limit of `edges`, a step along any other counts
+    with the value that its target had at the time.
     """
 
     name = "sparse-model"
@@ -202,9 +224,18 @@ class SparseModel(Scaled[Sparse]):
         self.require("edges", 0 <= (self.edges or 0) <= MOST_EDGES, f"from 0 to {MOST_EDGES:,}")
 
     def resolve(self, problem: Problem) -> Self:
-        size = problem.all_nodes
-        wanted = max(10 * size, 100_000) if self.edges is None else self.edges
+        size, wanted = problem.all_nodes, self.edges
+        if wanted is None:
+            wanted = max(usual_room(size), problem._links)
         return replace(self, edges=min(wanted, size * (size - 1)))
+
+    def _doubts(self, problem: Problem) -> list[str]:
+        if self.edges is None or self.edges >= problem._links:
+            return []
+        return [
+            f"{self.describe()} learns less once its room is full, and there are "
+            f"{problem._links:,} edges here. Leave out `edges`, and it has room for all."
+        ]
 
     def start(self, problem: Problem, lanes: int) -> Sparse:
         assert self.edges is not None

@@ -8,6 +8,8 @@ times than one from the leader does. In the terms of `race`,
 
 A phantom is a longest step to the node of highest value where c_i > 0, and otherwise earns nothing.
 It plays the node u that cuts the closest rival's V fastest: the highest Σ_i N̂_ui c_i² σ_i² / n_i².
+
+Its proof bets on every stretch of a walk from the leader or a rival, wherever the walk began.
 """
 
 import math
@@ -18,11 +20,13 @@ import numpy as np
 
 from fastwalk.arrays import Floats, Words, zeros
 from fastwalk.jit import jitable
-from fastwalk.policies import race
+from fastwalk.policies import proof, race
 from fastwalk.policies.arithmetic import add_scaled, padded
 from fastwalk.policies.base import Problem
 from fastwalk.policies.model import Model, ModelBased, fit
 from fastwalk.policies.race import Race, Racing
+
+PAIR_NODES = 64  # The proof keeps 2.6 kB for each ordered pair, of up to so many playable nodes.
 
 _count_step = jitable(ModelBased.transition)
 
@@ -113,8 +117,9 @@ class TrackModel(Racing[Tracking]):
 
     def start(self, problem: Problem, lanes: int) -> Tracking:
         nodes, all_nodes = padded(problem.nodes), problem.all_nodes
+        samples = "pairs" if problem.nodes <= PAIR_NODES else "nodes"
         return Tracking(
-            race=race.start_race(self, problem, lanes, all_nodes),
+            race=self.start_race(problem, lanes, all_nodes, samples),
             model=ModelBased().start(problem, lanes),
             squares=np.zeros((lanes, all_nodes, all_nodes + 1)),
             cubes=np.zeros((lanes, all_nodes)),
@@ -127,7 +132,7 @@ class TrackModel(Racing[Tracking]):
     def choose(s: Tracking, lane: int, t: int, rng: Words) -> int:
         r = s.race
         if race.needs_plan(r, lane):
-            u = race.neglected(r, lane, t)
+            u = race.called_for(r, lane, t)
             u = u if u >= 0 else _most_telling(s, lane)
             repeats = race.plan(r, u, lane)
             for i in range(s.cubes.shape[1]):
@@ -139,9 +144,13 @@ class TrackModel(Racing[Tracking]):
         _count_step(s.model, source, target, lane, length)
         s.squares[lane, source, target] += length * length
         s.cubes[lane, source] += length * length * length
+        if proof.is_wanted(s.race.proof):
+            proof.follow_step(s.race.proof, lane, source, target, length)
 
     @staticmethod
     def reward(s: Tracking, v: int, lane: int, length: float) -> None:
+        if proof.is_wanted(s.race.proof):
+            proof.end_walk(s.race.proof, lane)
         race.count_walk(s.race, v, lane)
         if race.look_is_due(s.race, lane):
             _look(s, lane)

@@ -7,6 +7,7 @@ to `file.MIGRATIONS`, and then add the layout with `python -m tests.learner.test
 import io
 import json
 import pickle
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import numpy as np
 import pytest
 
 from fastwalk import FastwalkError, FastwalkWarning, Learner, learner_file
-from fastwalk.learner import StatedProblem
+from fastwalk.learner_lane import StatedProblem
 from fastwalk.policies import RULES, load_policy
 from tests.engine.support import CHECKOUT
 from tests.learner.test_learner import LIVE, PAGES, TOLD, state
@@ -78,7 +79,7 @@ def test_a_migration_carries_an_old_layout_forward(tmp_path, monkeypatch):
     arrays["state/error"] = arrays.pop("state/spread")
     header["policy"]["parameters"]["c"] = header["policy"]["parameters"].pop("scale")
     header["policy"]["layout"] = learner_file.layout("ucb")
-    learner_file.write(old := tmp_path / "old", header, arrays)
+    learner_file.write(old := tmp_path / "old", header, arrays, False)
     with pytest.raises(FastwalkError):
         Learner.load(old)
     monkeypatch.setitem(
@@ -159,6 +160,45 @@ def test_a_plug_in_must_be_named_again(tmp_path):
         assert Learner.load(path, f"{changed}:MyPolicy").walks == 4
 
 
+def test_a_sparse_model_of_release_1_1_keeps_its_room():
+    learner = Learner.load(FIXTURE.with_name("release-1.1") / "sparse-model.state")
+    assert (learner.policy.edges, learner.walks) == (100_000, 1)
+    assert learner._lane.state.edges.used[0] == 2
+
+
+def test_a_save_replaces_only_an_earlier_state_of_the_same_learner(tmp_path):
+    def refused(learner, path):
+        before = path.read_bytes()
+        with pytest.raises(FastwalkError, match="overwrite"):
+            learner.save(path)
+        return path.read_bytes() == before
+
+    def moved_on(learner, walks=1):
+        for _ in range(walks):
+            learner.observe(["shop"])
+        return learner
+
+    path, backup = (Path(shutil.copy(FIXTURE, tmp_path / name)) for name in ("state", "backup"))
+    assert refused(moved_on(taught()), path)  # another learner, however much alike
+    first, second, idle = (Learner.load(path) for _ in range(3))
+    idle.save(path)
+    moved_on(first).save(path)
+    moved_on(first).save(path)
+    assert refused(idle, path)  # an older state
+    assert refused(moved_on(second, 9), path)  # It never saw the walks that the file holds.
+    copied = pickle.loads(pickle.dumps(moved_on(Learner.load(path))))
+    moved_on(copied).save(backup)
+    copied.save(path)
+    assert refused(first, path)
+    second.save(path, overwrite=True)
+    assert Learner.load(path).walks == 13
+
+    with zipfile.ZipFile(tmp_path / "other.zip", "w") as other:
+        other.writestr("learner.json", "[]")
+    (tmp_path / "results.h5").write_bytes(b"\x89HDF\r\n")
+    assert refused(first, tmp_path / "other.zip") and refused(first, tmp_path / "results.h5")
+
+
 def test_a_save_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
     def full(*_, **__):
         raise OSError(28, "No space left on device")
@@ -166,7 +206,7 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
     (path := tmp_path / "state").write_bytes(FIXTURE.read_bytes())
     monkeypatch.setattr(np.lib.format, "write_array", full)
     with pytest.raises(FastwalkError, match="No space left"):
-        taught().save(path)
+        Learner.load(path).save(path)
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == FIXTURE.read_bytes()
     with pytest.raises(FastwalkError, match="can't read"):
         Learner.load(tmp_path / "missing")

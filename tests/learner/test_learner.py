@@ -16,13 +16,14 @@ from tests.engine.support import irregular, logged
 
 LIVE = [name for name, policy in POLICIES.items() if "M" not in policy.knows]
 PAGES = ["home", "news", "shop"]
-TOLD = {"epochs": 1_000, "rho": 0.7}
+TOLD = {"epochs": 1_000, "rho": 0.7, "remaining": 9}
 
 Shares = collections.namedtuple("Shares", "share")
 
 
 def state(learner):
     header, arrays = learner._snapshot()
+    del header["lineage"]
     return json.dumps(header), {name: array.tobytes() for name, array in arrays.items()}
 
 

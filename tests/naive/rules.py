@@ -5,14 +5,17 @@ from math import log, sqrt
 import numpy as np
 
 from tests.naive.chain import Player
+from tests.naive.proof import challenge, exact_margin
 
 
 class EvenSplit(Player):
-    delta, epsilon, longest = 0.05, 0.0, 1.0  # the last two in the units of the walks it is shown
+    delta, test, samples_of = 0.05, "proved", "rewards"
+    epsilon, longest, remaining = 0.0, 1.0, None  # in the units of the walks that it is shown
 
     def start(self):
         self.walks, self.plays, self.plan = [], [], []
         self.next_look, self.leader, self.done = self.nodes, None, False
+        self.beaten_by, self.need = {}, None
 
     def select(self, t):
         self.plays.append(self.leader if self.done else self.pick(t))
@@ -60,9 +63,29 @@ class EvenSplit(Player):
             self.z[v] = gap**2 / (2 * variance + 4 / 3 * gap * max(skew, 0) / variance)
         least = min(self.z.values(), default=np.inf)
         self.done = least > beta
+        growth, self.need = 0.1 * (1 - least / beta) ** 2, None
+        if self.done and self.test == "proved":
+            growth = 0.3 * (1 - self.prove(values, rivals))
+            self.done = growth == 0
         if not self.done:
-            self.next_look = t + max(int((0.01 + 0.1 * (1 - least / beta) ** 2) * t), 1)
+            self.next_look = t + max(int((0.01 + growth) * t), 1)
         self.samples, self.looked_at, self.plan = n, t, []
+
+    def prove(self, values, rivals):
+        """The least progress against any rival."""
+        leader, least, self.need = self.leader, 1, {}
+        starts = [walk[0].source for walk in self.walks]
+        for v in rivals:
+            if self.beaten_by.get(v) == leader:
+                continue
+            progress, share = challenge(self, leader, v, values)
+            if progress == 1:
+                assert exact_margin(self, leader, v) >= 0  # The shortcuts only lower the wealth.
+                self.beaten_by[v] = leader
+            else:
+                shares = [share * starts.count(leader), (1 - share) * starts.count(v)]
+                self.need[v], least = np.array(shares) / progress, min(least, progress)
+        return least
 
 
 class TrackReward(EvenSplit):
@@ -74,19 +97,28 @@ class TrackReward(EvenSplit):
             n = self.samples + sum(self.visits[u] for u in self.plays[self.looked_at :])
             u = int(np.argmin(n[: self.nodes]))
             if n[u] >= sqrt(t) - self.nodes / 2:
-
-                def foreseen(v):
-                    return (
-                        self.z[v] * (self.load[v] / self.samples).sum() / (self.load[v] / n).sum()
-                    )
-
-                rival = min(self.z, key=foreseen)
-                u = int(np.argmax(self.visits[: self.nodes] @ (self.load[rival] / n**2)))
+                u = self.for_the_proof() if self.need else self.most_telling(n)
             self.plan = [u] * (1 + self.plays.count(u) // 16)
         return self.plan.pop()
 
+    def most_telling(self, n):
+        def foreseen(v):
+            return self.z[v] * (self.load[v] / self.samples).sum() / (self.load[v] / n).sum()
+
+        rival = min(self.z, key=foreseen)
+        return int(np.argmax(self.visits[: self.nodes] @ (self.load[rival] / n**2)))
+
+    def for_the_proof(self):
+        plays = {v: np.array([self.plays.count(u) for u in (self.leader, v)]) for v in self.need}
+        gains = [need / plays[v] ** 2 for v, need in self.need.items()]
+        if sum(leader / rival for leader, rival in gains) > 1:
+            return self.leader
+        return max(self.need, key=lambda v: (self.need[v] / plays[v]).sum())
+
 
 class TrackModel(TrackReward):
+    samples_of = "pairs"
+
     def estimate(self):
         size = self.chain.size
         rows = [[s for walk in self.walks for s in walk if s.source == i] for i in range(size)]

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from fastwalk import FastwalkError, Graph
+from fastwalk import FastwalkError, FastwalkWarning, Graph, Learner
 from fastwalk.engine.cpu import Driver
+from fastwalk.policies import sparse_model
 from tests import naive
 from tests.engine.support import experiment, irregular, job, simulate, watch
 
@@ -91,10 +92,37 @@ def test_it_learns_before_a_warm_up_would_end():
         ("ring", "sparse-model:edges=1e6", 9 * 8),
         ("ring:nodes=1000", "sparse-model", 100_000),
         ("ring:nodes=11000", "sparse-model", 110_000),
+        ("complete:nodes=320", "sparse-model", 320 * 319),
     ],
 )
-def test_the_room_for_edges_follows_the_nodes(graph, policy, room):
+def test_the_room_for_edges_follows_the_graph(graph, policy, room):
     assert job(experiment(graph, policy, 1)).parameters["policy.edges"] == room
+
+
+def test_a_run_says_when_the_room_that_it_was_given_is_too_small():
+    job(experiment("ring", "sparse-model:edges=18", 1)).warn()
+    with pytest.warns(FastwalkWarning, match="there are 18 edges here"):
+        job(experiment("ring", "sparse-model:edges=17", 1)).warn()
+
+
+def test_a_learners_room_grows_unless_it_was_given(monkeypatch, tmp_path):
+    monkeypatch.setattr(sparse_model, "usual_room", lambda nodes: 3)
+    pages, random = [str(v) for v in range(30)], np.random.default_rng(0)
+    growing, roomy, small = (
+        Learner(f"sparse-model{room}", pages) for room in ("", ":edges=870", ":edges=3")
+    )
+    for _ in range(100):
+        walk = [roomy.select().node, *random.choice(pages, 3)]
+        assert growing.select().node == walk[0]
+        for learner in growing, roomy:
+            learner.observe(walk)
+        if roomy.walks % 40 == 0:
+            growing.save(tmp_path / "state")
+            growing = Learner.load(tmp_path / "state")
+    assert growing._lane.state.edges.used[0] == roomy._lane.state.edges.used[0] > 100
+    np.testing.assert_array_equal(growing._lane.state.nodes.value, roomy._lane.state.nodes.value)
+    with pytest.warns(FastwalkWarning, match="edges=3 has filled its room"):
+        small.observe(pages[:5])
 
 
 @pytest.mark.parametrize("given", ["edges=-1", "edges=2e9", "scale=-1", "scale=nan"])
