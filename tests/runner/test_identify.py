@@ -129,6 +129,8 @@ def test_pooled_shares_are_over_all_graphs():
         ("identify adversarial-ring", "drop the adversary"),
         ("identify ring --then ring:best=3", "must stay the same"),
         ("identify ring:nodes=300", "Use track-reward"),
+        ("identify ring -p even-split:test=exact", "Choose from: proved, asymptotic"),
+        ("identify -p track-model --log shop.csv", "track-model:test=asymptotic"),
         ("identify", "give a GRAPH, or a log"),
         ("identify ring --log shop.csv", "not both"),
         ("identify ring --gap 30m", "--gap is for a log"),
@@ -170,14 +172,14 @@ def test_a_plan_says_in_words_what_its_table_does():
 
 
 def test_a_plan_warns_of_the_chain_and_of_too_few_visitors():
-    done = command("identify -p track-model -n 10 -T 30 --log", SHOP)
+    done = command("identify -p track-model:test=asymptotic -n 10 -T 30 --log", SHOP)
     assert "track-model trusts" in done.stderr
     assert "more than 30 visitors" in " ".join(done.stdout.split())
 
 
 def test_a_learner_says_when_it_is_done_and_what_it_recommends():
-    learner, views = fastwalk.Learner("track-reward:delta=0.01", ["a", "b"]), {"a": 1, "b": 3}
-    walks = 0
+    learner = fastwalk.Learner("track-reward:delta=0.01,remaining=3", ["a", "b"])
+    views, walks = {"a": 1, "b": 3}, 0
     while not learner.done:
         assert learner.recommended is None
         play = learner.select()
