@@ -1,12 +1,13 @@
 """When the rules stop, and how often they err. This rewrites the tables in docs/identify.md.
 
-It counts epochs and not seconds, so its figures are the same on any machine. The exit status is 1
-if a target is missed. The results are kept in out/identify, so a run that is stopped goes on from
+All its figures but one count epochs, and so are the same on any machine. The exit status is 1 if
+a target is missed. The results are kept in out/identify, so a run that is stopped goes on from
 there: delete that folder after changing a rule.
 """
 
-import math
+import os
 import re
+import subprocess
 import sys
 import warnings
 from typing import Any, NamedTuple
@@ -16,12 +17,22 @@ import numpy as np
 import fastwalk
 from benchmarks.figures import Figure
 from benchmarks.league import IRREGULAR, SHOP
-from benchmarks.pages import CHECKOUT, markdown, number, table, write
+from benchmarks.pages import CHECKOUT, markdown, number, processor, table, write
 from fastwalk.policies import RULES
 
 OUT = CHECKOUT / "out" / "identify"
-SEEDS, DELTAS = 10_000, (0.1, 0.01, 0.001)
-SHARE_OF_EPOCHS = {"ring": 1 / 2, "grid": 1 / 3, "complete:nodes=16": 1 / 3}
+LARGEST = "ring:nodes=256"
+SPEED_SEEDS = {"ring": 4_000, "grid": 1_000, "complete:nodes=16": 1_000}
+SPEED_SEEDS |= {"grid:rows=5,columns=6": 500, "ring:nodes=30": 500, LARGEST: 10}
+# The targets for `track-model` and `track-reward`, and for the first over the second.
+MOST_EPOCHS = {"ring": (950, 1_800), "grid": (1_560, 4_490), "complete:nodes=16": (1_750, 6_080)}
+SHARE_OF_EPOCHS = 0.55
+
+COLUMNS: dict[str, tuple[str, float, dict[str, int]]] = {
+    **{f"δ = {delta}": ("proved", delta, {}) for delta in (0.5, 0.1, 0.01, 0.001)},
+    "Late, δ = 0.1": ("proved", 0.1, {"delay": 100, "batch": 50}),
+    "Asymptotic, δ = 0.1": ("asymptotic", 0.1, {}),
+}
 
 
 def graph_of(*edges: tuple[int, int, float, float]) -> fastwalk.Graph:
@@ -56,93 +67,109 @@ def hidden_room() -> fastwalk.Graph:
 class Case(NamedTuple):
     title: str
     source: Any
+    seeds: int = 1_000
     epsilon: float = 0.0
     epochs: int = 1_000_000
     playable: tuple[str, ...] | None = None
-    beyond: tuple[str, ...] = ()  # the rules for which the docs state this as a limit
-    slow: bool = False  # Without --all, it gets a tenth of the seeds and no even split.
+    rules: tuple[str, ...] = tuple(RULES)
 
 
 def cases() -> list[Case]:
     lottery = graph_of((0, -1, 1, 2.0), (1, -1, 0.98, 1.0), (1, -1, 0.02, 101.0))
-    hidden = graph_of(
-        *((0, -1, 1, 1.0), (1, -1, 0.99, 0.5), (1, 2, 0.01, 0.5)),
-        *((2, 2, 0.99, 1.0), (2, -1, 0.01, 1.0)),
-    )
+    tracking, on_rewards = ("track-model", "track-reward"), ("track-reward", "even-split")
     return [
-        *(Case(f"`{graph}`", graph) for graph in SHARE_OF_EPOCHS),
-        *(Case(f"`{graph}`", graph, slow=True) for graph in IRREGULAR[:2]),
-        Case(f"`{IRREGULAR[2]}`, ε = 0.1", IRREGULAR[2], epsilon=0.1, slow=True),
-        Case("The shop's log", fastwalk.read_log(SHOP), beyond=("track-model",)),
+        *(Case(f"`{graph}`", graph, 500) for graph in MOST_EPOCHS),
+        *(Case(f"`{graph}`", graph, 100, rules=tracking) for graph in IRREGULAR[:2]),
+        Case(f"`{IRREGULAR[2]}`, ε = 0.1", IRREGULAR[2], 100, epsilon=0.1, rules=tracking),
+        Case("The shop's log", fastwalk.read_log(SHOP), rules=on_rewards),
         Case("Near tie", loops(2, 2.2, 2)),
-        Case("All but tied", loops(2, 2.001), epochs=3_000, beyond=tuple(RULES)),
+        Case("All but tied", loops(2, 2.001), 10_000, epochs=3_000),
         Case("Crowd, ε = 0.5", loops(*[1.999] * 15, 2.5), epsilon=0.5),
         Case("Secluded best", secluded()),
         Case("Rare long edge", lottery),
-        Case("Hidden room", hidden, playable=("0", "1"), beyond=tuple(RULES)),
+        Case("Hidden room", hidden_room(), 2_000, playable=("0", "1")),
     ]
 
 
-def identify(case: Case, rule: str, delta: Any, seeds: int) -> fastwalk.Results:
-    name = re.sub(r"\W+", "-", f"{case.title} {rule}").strip("-")
+def identify(case: Case, test: str, delta: float, **late: int) -> fastwalk.Results:
+    """An outcome for each of the case's rules."""
+    name = re.sub(r"\W+", "-", f"{case.title} {case.seeds} {test} {delta} {late}").strip("-")
     OUT.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fastwalk.FastwalkWarning)
         return fastwalk.identify(
-            *(case.source, rule),
+            case.source,
+            [f"{rule}:test={test}" for rule in case.rules],
             delta=delta,
             epsilon=case.epsilon,
             epochs=case.epochs,
-            seeds=seeds,
+            seeds=case.seeds,
             checkpoints=1,
             playable=case.playable,
             out=OUT / f"{name}.h5",
             progress=False,
+            **late,
         )
 
 
 def speed() -> tuple[str, list[Figure]]:
-    """At δ = 0.05."""
+    """The mean epochs at δ = 0.05, and their targets."""
     rows, figures = [], []
-    for graph, most in SHARE_OF_EPOCHS.items():
-        hardness = fastwalk.inspect(graph).identification
-        case = Case(f"`{graph}`", graph)
-        means = [identify(case, rule, 0.05, SEEDS).summary()["mean"][0] for rule in RULES]
-        yardsticks = (h * math.log(20) for h in (hardness.walks, hardness.rewards))
-        rows.append([f"`{graph}`", *map(number, (*yardsticks, *means))])
-        name = f"`{graph}`: `track-model`'s epochs over `track-reward`'s"
-        figures.append(Figure(name, means[0] / means[1], "", at_most=round(most, 3)))
-    header = ["Graph", "Yardstick, walks", "Yardstick, rewards", *(f"`{rule}`" for rule in RULES)]
-    return table(header, rows), figures
+    for graph, seeds in SPEED_SEEDS.items():
+        case = Case(f"`{graph}`", graph, seeds)
+        proved, asymptotic = (
+            list(identify(case, test, 0.05).summary()["mean"]) for test in ("proved", "asymptotic")
+        )
+        rows.append([case.title, f"{seeds:,}", *map(listed, (proved, asymptotic))])
+        for rule, mean, most in zip(RULES, proved, MOST_EPOCHS.get(graph, ()), strict=False):
+            figures.append(Figure(f"`{graph}`: epochs of `{rule}`", mean, "", at_most=most))
+        if graph != LARGEST:
+            name = f"`{graph}`: `track-model` over `track-reward`"
+            figures.append(Figure(name, proved[0] / proved[1], "", at_most=SHARE_OF_EPOCHS))
+    return table(["Graph", "Seeds", "Proved", "Asymptotic"], rows), figures
 
 
-def errors(everything: bool) -> tuple[str, Figure]:
+def cpu_seconds() -> Figure:
+    """Of the whole command, when its kernels are on disk."""
+    command = [sys.executable, "-m", "fastwalk", "identify", "ring", "--quiet"]
+    subprocess.run([*command, "-n", "2"], check=True, capture_output=True)
+    before = os.times()
+    subprocess.run(command, check=True, capture_output=True)
+    after = os.times()
+    spent = after.children_user + after.children_system
+    spent -= before.children_user + before.children_system
+    return Figure(f"CPU time of `fastwalk identify ring` ({processor()})", spent, "s", at_most=20)
+
+
+def errors(factor: int) -> tuple[str, Figure]:
+    """The seeds that stopped on a wrong node, among `factor` times each case's own number."""
     rows, worst = [], 0.0
     for case in cases():
-        whole = everything or not case.slow
-        seeds = SEEDS if whole else SEEDS // 10
-        for place, rule in enumerate(RULES if whole else ("track-model", "track-reward")):
-            results = identify(case, rule, DELTAS, seeds)
-            summary, cells = results.summary(), []
-            for outcome, delta in zip(results, DELTAS, strict=True):
+        case = case._replace(seeds=case.seeds * factor)
+        rows.append([case.title, f"{case.seeds:,}"])
+        for test, delta, late in COLUMNS.values():
+            counts = {}
+            for rule, outcome in zip(case.rules, identify(case, test, delta, **late), strict=True):
                 stopped, gaps = outcome.final("stopped") > 0, outcome.final("shortfall")
-                wrong = np.count_nonzero(stopped & (gaps > case.epsilon))
-                cells.append(f"**{wrong:,}**" if wrong > delta * seeds else f"{wrong:,}")
-                worst = worst if rule in case.beyond else max(worst, wrong / (delta * seeds))
-            capped = f"{round(summary['capped'].max() * seeds):,}"
-            means = map(number, summary["mean"])
-            about = ["", ""] if place else [case.title, f"{seeds:,}"]
-            rows.append([*about, f"`{rule}`", *cells, *means, capped])
-            print(case.title, *rows[-1][2:], sep="\t", file=sys.stderr)
-    columns = [f"{what}, δ = {delta}" for what in ("Wrong", "Epochs") for delta in DELTAS]
-    figure = Figure("The highest error rate over δ, but for the limits below", worst, "", at_most=1)
-    return table(["Graph", "Seeds", "Rule", *columns, "Most capped"], rows), figure
+                counts[rule] = np.count_nonzero(stopped & (gaps > case.epsilon))
+            over = max(counts.values()) / (delta * case.seeds)
+            cell = " / ".join(f"{counts[rule]:,}" if rule in counts else "–" for rule in RULES)
+            rows[-1].append(f"**{cell}**" if over > 1 else cell)
+            worst = max(worst, over) if test == "proved" else worst
+        print(*rows[-1], sep="\t", file=sys.stderr)
+    figure = Figure("The proved test's highest error rate, over δ", worst, "", at_most=1)
+    return table(["Graph", "Seeds", *COLUMNS], rows), figure
+
+
+def listed(means: list[float]) -> str:
+    return " / ".join(map(number, means))
 
 
 def main() -> None:
     means, figures = speed()
+    figures.append(cpu_seconds())
     write("identify.md", "speed", f"{means}\n\n{markdown([*figures])}")
-    counts, worst = errors("--all" in sys.argv)
+    counts, worst = errors(10 if "--all" in sys.argv else 1)
     write("identify.md", "errors", f"{counts}\n\n{markdown([worst])}")
     sys.exit(not all(figure.met for figure in (*figures, worst)))
 

@@ -178,7 +178,7 @@ def test_a_plan_warns_of_the_chain_and_of_too_few_visitors():
 
 
 def test_a_learner_says_when_it_is_done_and_what_it_recommends():
-    learner = fastwalk.Learner("track-reward:delta=0.01,remaining=3", ["a", "b"])
+    learner = fastwalk.Learner("track-reward:delta=0.01,test=asymptotic", ["a", "b"])
     views, walks = {"a": 1, "b": 3}, 0
     while not learner.done:
         assert learner.recommended is None
