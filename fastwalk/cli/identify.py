@@ -1,5 +1,6 @@
-"""`fastwalk identify`."""
+"""`fastwalk identify`, on a graph or as the plan of a real test."""
 
+import decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from fastwalk.errors import FastwalkError
 if TYPE_CHECKING:
     from fastwalk.arrays import Ints
     from fastwalk.logs.visits import Visits
+    from fastwalk.results.results import Results
 
 
 @click.command("identify")
@@ -55,18 +57,39 @@ def identify_command(
 
     GRAPH is a family, such as ring, or a graph file. With --log in its place, the log's own visits
     are replayed, to say how many visitors a test of its entry pages is likely to need.
+
+    Rules stop by a test with a proof. RULE:test=asymptotic stops sooner, and can be wrong.
     """
     reading["min_visits"] = min_visits
     require_graph_or_log(graph, log, reading)
     if log is None:
         labels = playable_labels(playable, playable_file)
-        run_and_report("identify", graph, playable=labels, **options)
+        results = run_and_report("identify", graph, playable=labels, **options)
+        paragraphs = _bounds(results, "walk")
     else:
         visits, pages = read_for_replay(log, playable, playable_file, options["quiet"], **reading)
-        _plan_test(visits, pages, options)
+        paragraphs = _plan_test(visits, pages, options)
+    # CSV and JSON keep a row for each rule, so there the words go to standard error.
+    err = options["format_"] != "table"
+    for paragraph in paragraphs:
+        print_text("", err=err)
+        print_wrapped([paragraph], err=err)
 
 
-def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> None:
+def _bounds(results: "Results", walk: str) -> list[str]:
+    """A sentence for each `remaining` that a proof took, rounded up so that it can be copied."""
+    upward = decimal.Context(prec=3, rounding=decimal.ROUND_CEILING)
+    proved = [outcome for outcome in results if outcome.parameters.get("policy.test") == "proved"]
+    bounds = {upward.create_decimal(f"{o.parameters['policy.remaining']:.12g}") for o in proved}
+    return [
+        f"The proof took remaining={bound:f}: however long a {walk} has lasted, at most that much "
+        "more is expected."
+        for bound in sorted(bounds)
+    ]
+
+
+def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> list[str]:
+    """Replay the log, print the table, and return what it means for a real test."""
     from fastwalk.logs import planning
     from fastwalk.logs.comparison import compare
     from fastwalk.results import statistics
@@ -78,13 +101,12 @@ def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> None
             f"a test needs two candidates or more, and {labels[0]!r} is the only one. "
             "Name others with --playable, or lower --min-visits."
         )
-    table = table_of(run_and_report("identify", visits, playable=labels, **options))
+    results = run_and_report("identify", visits, playable=labels, **options)
     found = compare(visits, pages)
-    paragraphs = [planning.candidates(found)]
-    for row in statistics.summary(table):
-        paragraphs.append(planning.forecast(found, row.cells))
-    # CSV and JSON keep a row for each rule, so there the words go to standard error.
-    err = options["format_"] != "table"
-    for paragraph in paragraphs:
-        print_text("", err=err)
-        print_wrapped([paragraph], err=err)
+    rows = statistics.summary(table_of(results))
+    advice = " Give that to a Learner, or more if the log may have missed the longest visits."
+    return [
+        planning.candidates(found),
+        *(planning.forecast(found, row.cells) for row in rows),
+        *(bound + advice for bound in _bounds(results, "visit")),
+    ]

@@ -73,6 +73,14 @@ def test_the_command_has_a_row_for_each_rule_in_order_and_summary_repeats_it():
     assert gap["mean"] == pytest.approx(rows[1]["mean"] - rows[0]["mean"])
 
 
+def test_the_command_prints_a_remaining_that_is_safe_to_copy():
+    best = max(fastwalk.inspect("ring").values)  # On `ring` every edge has one length.
+    assert 3.86 < best <= 3.87
+    assert command("identify ring -n 2 -q").stdout.count("remaining=3.87:") == 1
+    assert "remaining" not in command("identify ring -p even-split:test=asymptotic -n 2 -q").stdout
+    assert "Give that to a Learner" in " ".join(command("identify -n 2 --log", SHOP).stdout.split())
+
+
 def test_a_rule_keeps_the_delta_that_it_states():
     rules = ["even-split", "track-reward:delta=0.05", RULES["track-model"](epsilon=0.5)]
     results = identify("ring", rules, delta=[0.1, 0.01], epsilon=0.2, seeds=1)
