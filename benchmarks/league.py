@@ -44,7 +44,7 @@ class Environment(NamedTuple):
     @property
     def command(self) -> str:
         if self.graph is None:
-            return f"fastwalk replay {SHOP.relative_to(CHECKOUT).as_posix()}"
+            return f"fastwalk replay {SHOP.relative_to(CHECKOUT).as_posix()} --gap none"
         opposed = f" -a {self.adversary}" if self.adversary else ""
         turns = f" --then {self.then} --period {self.period} --record dynamic" if self.then else ""
         return f"fastwalk run {self.graph}{opposed}{turns}"
@@ -129,7 +129,9 @@ def best_scale(regret: Callable[[float], float]) -> float:
 def standings(division: Division, environment: Environment) -> Standings:
     """Of each policy that can play there."""
     warnings.simplefilter("ignore", fastwalk.FastwalkWarning)
-    source = load_graph(environment.graph) if environment.graph else fastwalk.read_log(SHOP)
+    source = (
+        load_graph(environment.graph) if environment.graph else fastwalk.read_log(SHOP, gap="none")
+    )
     run = functools.partial(
         fastwalk.run,
         source,

@@ -71,7 +71,7 @@ def _merged(readings: Iterable[Options]) -> Options:
             if isinstance(value, list):
                 value = list(dict.fromkeys([*merged.get(key, []), *value]))
             merged[key] = value
-    return merged
+    return {key: value for key, value in merged.items() if value != []}
 
 
 def _refusal(name: str, doubts: list[Doubt], flags: bool) -> str:
@@ -84,11 +84,11 @@ def _refusal(name: str, doubts: list[Doubt], flags: bool) -> str:
     for number, doubt in enumerate(doubts, 1):
         cause = doubt.cause
         if len(doubts) > 1:
-            cause = f"{number}. {cause.removeprefix(f'{name}: ')}"
+            cause = f"{number}. {cause.removeprefix(f'{name}: ').removeprefix(f'{name}, ')}"
         lines = [cause if len(doubts) > 1 or name in cause else f"{name}: {cause}"]
-        others = [_likeliest(other) for other in doubts if other is not doubt]
         for case, added in doubt.readings.items():
-            lines += [f"  {case}:", f"    {_to_paste(name, _merged([*others, added]), flags)}"]
+            options = _merged(added if each is doubt else _likeliest(each) for each in doubts)
+            lines += [f"  {case}:", f"    {_to_paste(name, _merged([options, added]), flags)}"]
         paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs)
 

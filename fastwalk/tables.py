@@ -120,9 +120,12 @@ class Table:
     empty_rows: int = 0  # those skipped as empty, as comments or as the header again
 
     def __post_init__(self) -> None:
-        # What a column holds is judged by its first rows: about 20,000, or fewer in a wide table.
+        self._sample = self._first_rows()
+
+    def _first_rows(self) -> list[pl.Series]:
+        """The rows by which a column is judged: about 20,000, or fewer in a wide table."""
         width = len(self.columns)
-        self._sample = self.fetch(range(width), 200 + _SAMPLE_CELLS // max(width, 25))
+        return self.fetch(range(width), 200 + _SAMPLE_CELLS // max(width, 25))
 
     def fetch(self, columns: Sequence[int], stop: int | None = None) -> list[pl.Series]:
         """The columns in their own types. Text has no spaces around it, and is null if empty."""
@@ -132,8 +135,10 @@ class Table:
         return list(frame if self.rows is None else frame[self.rows[self.rows < len(frame)]])
 
     def keep(self, mask: Any) -> None:
-        """Leave out the other rows from now on. The sample stays that of the whole table."""
+        """Leave out the other rows from now on."""
         self.rows = np.flatnonzero(mask) if self.rows is None else self.rows[np.asarray(mask)]
+        if len((sample := self._first_rows())[0]):
+            self._sample = sample
 
     def error(self, row: int, message: str, readings: Mapping[str, Options] = {}) -> Doubt:
         """An error that names the row's line, and any options that would settle it."""

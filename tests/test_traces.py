@@ -205,7 +205,24 @@ def test_a_log_on_the_command_line():
 def test_it_plays_the_pages_that_the_replay_does(tmp_path):
     log, pages = CHECKOUT / "examples" / "synthetic_shop.csv", tmp_path / "pages.txt"
     pages.write_text("/sale\n/tents\n/cart\n")  # No visit began at /cart.
-    words = [*map(str, (log, "--playable-file", pages, "-p", "ucb", "-T", 30, "--format", "json"))]
+    words = [
+        *map(
+            str,
+            (
+                log,
+                "--gap",
+                "30m",
+                "--playable-file",
+                pages,
+                "-p",
+                "ucb",
+                "-T",
+                30,
+                "--format",
+                "json",
+            ),
+        )
+    ]
     [replayed] = json.loads(CliRunner().invoke(main, ["replay", *words, "-n", "1"]).stdout)
     assert json.loads(command("--log", *words).stdout)[-1]["regret"] == replayed["mean"] > 0
 

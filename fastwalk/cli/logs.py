@@ -1,6 +1,8 @@
 """`fastwalk fit`."""
 
+import dataclasses
 import functools
+import typing
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +13,7 @@ from fastwalk import files
 from fastwalk.cli.options import FILE, Count
 from fastwalk.cli.output import print_text
 from fastwalk.errors import FastwalkError
+from fastwalk.logs.options import LogOptions
 
 if TYPE_CHECKING:
     from fastwalk.arrays import Ints
@@ -19,69 +22,6 @@ if TYPE_CHECKING:
 
 # The options that say how to read a log, and which of its pages to replay.
 
-
-def _choice(*names: str) -> click.Choice[str]:
-    return click.Choice(names, case_sensitive=False)
-
-
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "layout": {
-        "type": _choice("paths", "events", "clickstream"),
-        "help": "A visit a row, a page view a row, or Wikipedia's counts of clicks.",
-    },
-    "separator": {
-        "metavar": "TEXT",
-        "help": "What stands between pages in a path, or between the columns of events.",
-    },
-    "decimal": {"type": _choice("point", "comma"), "help": "The mark in numbers like 1,234."},
-    "path": {"metavar": "COLUMN", "help": "The column of paths."},
-    "count": {
-        "metavar": "COLUMN",
-        "multiple": True,
-        "help": "How often each path was taken, or none. Repeat it to add columns up.",
-    },
-    "session": {
-        "metavar": "COLUMN",
-        "multiple": True,
-        "help": "The column that says whose event it is. Repeat it for a key of several.",
-    },
-    "time": {"metavar": "COLUMN", "help": "The column that puts events in order."},
-    "time_unit": {
-        "type": _choice("s", "ms", "us", "ns", "days"),
-        "help": "The unit of times that are numbers.",
-    },
-    "dates": {"type": _choice("day-first", "month-first"), "help": "How to read 01/02/2024."},
-    "page": {"metavar": "COLUMN", "help": "The column of pages viewed."},
-    "gap": {"metavar": "TIME", "help": "Begin a new visit after this long idle, such as 30m."},
-    "exit": {
-        "metavar": "LABEL",
-        "multiple": True,
-        "help": "A label that marks the end of a visit, and isn't a page. Repeatable.",
-    },
-    "reward": {
-        "type": _choice("views", "seconds"),
-        "help": "What a visit's length is measured in.  [default: views]",
-    },
-    "last_view": {
-        "metavar": "SECONDS|mean",
-        "help": "What a visit's last view earns under --reward seconds.  [default: 0]",
-    },
-    "max_length": {"type": Count(), "metavar": "N", "help": "Drop visits of more than N views."},
-    "where": {
-        "metavar": "COLUMN=VALUE",
-        "multiple": True,
-        "help": "Keep only these rows. Repeated: any value of one column, and all columns.",
-    },
-    "since": {"metavar": "DATE", "help": "Keep the visits that began on this date or later."},
-    "until": {"metavar": "DATE", "help": "Keep the visits that began on this date or earlier."},
-    "ignore": {
-        "metavar": "LABEL",
-        "multiple": True,
-        "help": "A label that is no page. Repeatable.",
-    },
-    "strip_query": {"is_flag": True, "help": "Read /a?id=7 as /a."},
-    "value": {"metavar": "COLUMN", "help": "Earn this column, such as revenue, and not views."},
-}
 
 smooth_option = click.option(
     "--smooth",
@@ -93,15 +33,25 @@ smooth_option = click.option(
 
 
 def log_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the log options as one keyword, `reading`."""
+    """Add a flag for each field of `LogOptions`. The command gets them as `reading`."""
+    # Each command has its own meaning for --min-visits.
+    fields = [field for field in dataclasses.fields(LogOptions) if field.name != "min_visits"]
 
     @functools.wraps(command)
     def gathered(**given: Any) -> None:
-        reading = {name: given.pop(name) for name in _OPTIONS}
+        reading = {field.name: given.pop(field.name) for field in fields}
         command(reading=reading, **given)
 
-    for name, settings in reversed(_OPTIONS.items()):
-        gathered = click.option(f"--{name.replace('_', '-')}", **settings)(gathered)
+    for field in reversed(fields):
+        settings = dict(field.metadata)
+        if field.default is False:
+            settings["is_flag"] = True
+        elif field.default == ():
+            settings |= {"multiple": True, "help": f"{settings['help']} Repeatable."}
+        elif not settings["metavar"]:
+            choices = typing.get_args(typing.get_args(field.type)[0])
+            settings["type"] = click.Choice(choices, case_sensitive=False)
+        gathered = click.option(f"--{field.name.replace('_', '-')}", **settings)(gathered)
     return gathered
 
 

@@ -25,8 +25,8 @@ from fastwalk.logs.comparison import (
 )
 from fastwalk.logs.fitting import check_smooth, smoothed
 from fastwalk.logs.flows import Flows
+from fastwalk.logs.options import names, seconds
 from fastwalk.logs.reading import read_any
-from fastwalk.logs.reading.options import names, seconds
 from fastwalk.logs.report import figure, several
 from fastwalk.logs.trust import HeldOut, assess, held_out, predicted_interval
 from fastwalk.logs.visits import ENOUGH, Visits

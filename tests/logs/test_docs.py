@@ -40,4 +40,4 @@ def test_the_python_runs(clone, page, capsys):
 def test_the_sample_files_read(write):
     graphs = [fit(write(text)) for text in blocks("logs.md", "csv")]
     first = [next(iter(value_of(graph).values())) for graph in graphs]
-    assert first == pytest.approx([2.5, 2])
+    assert first == pytest.approx([2, 2.5])

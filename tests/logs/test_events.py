@@ -80,12 +80,6 @@ def test_dwell_times(write, times, options, dwell):
     assert read_log(write(one_visit(times)), reward="seconds", **options).length.tolist() == dwell
 
 
-def test_small_numbers_are_never_taken_for_days(write):
-    with pytest.warns(FastwalkWarning, match="as seconds"):
-        visits = read_log(write(one_visit([10_000, 10_060])), reward="seconds")
-    assert visits.length.tolist() == [60, 0]
-
-
 @pytest.mark.parametrize(
     ("names", "day"),
     [
@@ -104,23 +98,13 @@ def test_a_clock_takes_its_day_from_the_date_column(write, names, day):
 
 
 def test_file_order_decides_ties(write):
-    with pytest.warns(FastwalkWarning, match="in file order"):
-        assert value_of(fit(write(HEADER + "x,5,b\nx,5,a\n"))) == {"b": 2, "a": 1}
+    assert value_of(fit(write(HEADER + "x,5,b\nx,5,a\n"))) == {"b": 2, "a": 1}
 
 
-@pytest.mark.parametrize(
-    ("content", "doubt"),
-    [
-        (one_visit(["23:59", "00:01"]), "passes midnight"),
-        ("user,date,step,page\nx,2024-01-01,2,b\nx,2024-01-01,1,a\n", "finer than 'date'"),
-        ("user,event_name,time,page\nx,view,1,a\nx,scroll,2,a\n", "'view' or 'scroll'"),
-        (HEADER + "-,1,a\nx,2,b\n", "1 event with no session"),
-        (HEADER + "x,1,/a\nx,2,/a/\n", "look alike"),
-    ],
-)
-def test_doubts_are_voiced(write, content, doubt):
-    with pytest.warns(FastwalkWarning, match=doubt):
-        read_log(write(content))
+@pytest.mark.parametrize("other", ["/a/", "/A"])
+def test_addresses_that_look_alike_stay_apart_with_a_warning(write, other):
+    with pytest.warns(FastwalkWarning, match="look alike"):
+        assert len(read_log(write(HEADER + f"x,1,/a\nx,2,{other}\n")).labels) == 2
 
 
 def test_joined_files_repeat_their_header(write):
@@ -129,13 +113,12 @@ def test_joined_files_repeat_their_header(write):
 
 
 def test_long_pauses_are_pointed_out(write):
-    assert "Visits hold 1 pause of over 30" in " ".join(read_log(write(one_visit(TIMES))).report)
+    assert "Sessions hold 1 pause of over 30" in " ".join(read_log(write(one_visit(TIMES))).report)
 
 
 def test_an_idle_gap_splits_visits(write):
     path = write(HEADER + "x,0,a\nx,60,b\nx,14460,a\n")
-    with pytest.warns(FastwalkWarning, match="as seconds"):
-        visits = read_log(path, gap="30m")
+    visits = read_log(path, gap="30m", time_unit="s")
     assert (len(visits.weight), value_of(visits.graph)["a"]) == (2, 1.5)
     assert len(read_log(path).weight) == len(read_log(path, gap="4h", time_unit="s").weight) == 1
 
@@ -152,7 +135,9 @@ def test_a_shuffled_log_agrees_with_plain_python(write):
             right[-1].append((page, 0 if idle or following is None else following[1] - time))
             right += [[]] if idle else []
     path = write(HEADER + "".join(f"{user},{time},{page}\n" for user, time, page in events))
-    visits = read_log(path, gap=timedelta(seconds=30), reward="seconds", time_unit="s")
+    visits = read_log(
+        path, gap=timedelta(seconds=30), reward="seconds", time_unit="s", repeats="keep"
+    )
     assert spelled_out(visits) == right
 
 
@@ -171,19 +156,29 @@ def test_frames_and_parquet_agree_with_csv(write, tmp_path):
         assert read_log(log, reward="seconds").digest == right
 
 
+@pytest.mark.parametrize("kind", ["timestamp[ns, tz=Europe/Paris]", "timestamp[s]", "date32"])
+def test_frames_backed_by_pyarrow(kind):
+    pytest.importorskip("pyarrow")
+    days = pd.Series(pd.to_datetime(["2024-01-03", "2024-01-01"]))
+    days = days.dt.tz_localize("Europe/Paris") if "tz" in kind else days
+    frame = pd.DataFrame({"session": [7, 7], "page": ["b", "a"]})
+    frame = frame.convert_dtypes(dtype_backend="pyarrow")
+    visits = read_log(frame.assign(time=days.astype(f"{kind}[pyarrow]")), reward="seconds")
+    assert spelled_out(visits) == [[("a", 2 * 86_400), ("b", 0)]]
+
+
 def test_the_report_says_what_was_reordered_and_dropped(write):
     path = write("Title\n" + HEADER + "x,2,b\n\nx,1,a\nNA,1,a\n,1,a\ny,,a\ny,1,\ny,3,a\n")
-    with pytest.warns(FastwalkWarning, match="Dropped"):
-        report = read_log(path).report
+    report = read_log(path, where=["session!=NA", "session!=", "time!=", "page!="]).report
     assert report == (
         "Skipped 1 line above the table.",
         "Skipped 1 row with no data.",
-        "Read 7 events: session 'session', page 'page', time 'time'.",
-        "Dropped 2 events with no session.",
-        "Dropped 1 event with no page.",
-        "Dropped 1 event with no time.",
+        "Kept 3 of 7 rows by their 'session' and 'time' and 'page'.",
+        "Read 3 events: session 'session', page 'page', time 'time'.",
         "Sorted 1 of 2 sessions into time order.",
         "Kept 2 visits, with 3 views of 2 pages: 1.50 views a visit.",
+        "Visit 1: a > b",
+        "Visit 2: a",
     )
 
 
@@ -193,7 +188,7 @@ def test_the_report_says_what_was_reordered_and_dropped(write):
         ("who,at,what\nx,2,b\nx,1,a\n", {"session": "who", "time": "AT", "page": "what"}),
         ("user_id,session_id,path,ts\n1,x,b,2\n2,x,a,1\n", {}),
         ("user_id,user_session,time,page\n1,x,2,b\n2,x,1,a\n", {}),
-        ("visitor,seen,url\nx,2024-01-02,b\nx,2024-01-01,a\n", {}),
+        ("visitor,seen,url\nx,2024-01-02,b\nx,2024-01-01,a\n", {"gap": "none"}),
         ("session:time:page\nx:2:b\nx:1:a\n", {"separator": ":"}),
     ],
 )
@@ -211,8 +206,9 @@ def test_columns_are_found(write, content, options):
         (one_visit(["2024-01-01 10:00Z", "2024-01-01 11:00"]), {}, "time zone"),
         (one_visit(["2024-02-30", "2024-02-01"]), {}, "line 3.*'2024-02-30'"),
         (one_visit(["soon", "5"]), {}, "line 3.*'soon'"),
+        (one_visit([10_000, 10_060]), {"reward": "seconds"}, "--time-unit s\n"),
         (one_visit([45_000.25, 45_000.5]), {"gap": "1h"}, "--time-unit days"),
-        ("user,visitor,time,page\nx,y,1,a\n", {}, "--session COLUMN"),
+        ("user,visitor,time,page\nx,y,1,a\nx,z,2,a\n", {}, "--session COLUMN"),
         ("time,page\n1,a\n", {}, "--session COLUMN"),
         ("session,page\nx,a\n", {"gap": "1h"}, "--time COLUMN"),
         (HEADER, {}, "no visits"),
@@ -243,20 +239,11 @@ def test_what_is_no_log_is_refused(write, tmp_path):
             read_log(log)
 
 
-def test_another_kind_of_event_is_noticed_anywhere_in_the_file(write):
-    views = "".join(f"s{i},{1_700_000_000 + i},a,page_view\n" for i in range(5_000))
-    with pytest.warns(FastwalkWarning, match="'page_view' or 'scroll'"):
-        read_log(write(f"session,time,page,event_name\n{views}s1,1700009000,a,scroll\n"))
-
-
-def test_a_campaigns_tag_is_noticed_and_other_queries_are_pages(write):
-    log = HEADER + "x,1700000000,/a\nx,1700000001,/a?{}=7\n"
-    with pytest.warns(FastwalkWarning, match="look alike"):
-        read_log(write(log.format("utm_source")))
-    assert len(read_log(write(log.format("id"))).labels) == 2
+def test_other_queries_than_a_campaigns_are_pages(write):
+    assert len(read_log(write(HEADER + "x,1,/a\nx,2,/a?id=7\n")).labels) == 2
 
 
 def test_an_ambiguous_date_in_its_own_column_is_quoted(write):
     log = "session,date,time,page\nx,03/04/2024,23:59,a\nx,03/05/2024,00:01,b\n"
-    with pytest.raises(FastwalkError, match=r"'03/04/2024 23:59'.*--dates"):
+    with pytest.raises(FastwalkError, match=r"(?s)'03/04/2024 23:59'.*--dates"):
         read_log(write(log))

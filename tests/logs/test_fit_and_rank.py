@@ -191,8 +191,9 @@ def test_labels_stay_text(write, tmp_path):
     assert list(read_graph(tmp_path / "graph.csv").labels) == AWKWARD
 
 
-def test_a_doubt_is_printed_once(write):
-    assert fastwalk("rank", write("a > END\n")).stderr.count("counts as a page") == 1
+def test_a_warning_is_printed_once(write):
+    log = write("path,count,sale\na > b,1,2\nb,0,3\n")
+    assert fastwalk("rank", log, "--value", "sale").stderr.count("rows left out hold") == 1
 
 
 def test_no_data_is_overwritten_unasked(write):

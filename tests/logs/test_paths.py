@@ -2,7 +2,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from fastwalk.errors import FastwalkError, FastwalkWarning
+from fastwalk.errors import FastwalkError
 from fastwalk.logs.fitting import fit
 from fastwalk.logs.reading import read_log
 from tests.logs.support import SAVINGS, value_of
@@ -91,8 +91,8 @@ def test_data_frames(frame, paths):
         ("# nothing\n", {}, "no visits"),
         ("path,count\na > b,3\na,1\nTotal,4\n", {}, "line 4.*totals"),
         ("path,count\na > b,3\n", {"count": "cuont"}, "Did you mean 'count'"),
-        ("a > b,3\na,1\n", {}, "seems to have columns"),
-        ("route;times\na > b;3\na;1\n", {}, "seems to have columns"),
+        ("a > b,3\na,1\n", {}, "looks like a table"),
+        ("route;times\na > b;3\na;1\n", {}, "looks like a table"),
         ("who,at,what\nx,1,a\nx,2,b\n", {}, "looks like a table"),
         ("x,2024-01-01 10:00,a\nx,2024-01-01 10:01,b\n", {}, "looks like a table"),
         (
@@ -103,11 +103,14 @@ def test_data_frames(frame, paths):
         ("source,target,probability\na,b,0.5\n", {}, "graph file, not a log"),
         ("March report\n\na > b\na\n", {}, "line 1.*title"),
         ("World Cup\n1 2 3\n2 3\n", {}, "line 1.*title"),
-        ("step1,step2,step3\na,b\na\n", {}, "line 1.*header"),
+        ("step1,step2,step3\na,b\na\n", {}, "--layout wide"),
         ("a,b\nb,a\nb,a,a\na,b;c\n", {}, "--separator"),
-        ("user,step1,step2\nu1,a,b\nu2,a,\n", {}, "line 1.*header"),
+        ("user,step1,step2\nu1,a,b\nu2,a,\n", {}, "--layout wide --session user"),
+        ("wer;wo;Gerät\nx;a;\nx;b;m\ny;a;\ny;b;m\n", {}, "line 1.*header"),
+        ("a > b\n", {"group": "/p/*"}, "no page matches"),
+        ("a,b\n", {"layout": "wide", "session": 3}, "--session '3'"),
         ("a / b\na\n", {}, "--separator ' / '"),
-        ("route,won,value\na > b,3,$1\na,1,$2\n", {}, "seems to have columns"),
+        ("route,won,value\na > b,3,$1\na,1,$2\n", {}, "looks like a table"),
         ("from,a,b\na,0.5,0.5\nb,0,0.5\n", {}, "graph file, not a log"),
         ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", {}, "not a log"),
         ('Creator "x"\ngraph\n[\n  node\n  [\n    id 0\n  ]\n]\n', {}, "not a log"),
@@ -124,20 +127,6 @@ def test_data_frames(frame, paths):
 def test_mistakes_name_their_cause(write, content, options, cause):
     with pytest.raises(FastwalkError, match=cause):
         read_log(write(content), **options)
-
-
-@pytest.mark.parametrize(
-    ("content", "doubt"),
-    [
-        ("Weekly report\na > b\na\n", "Line 1 was read as a visit"),
-        ("wer;wo;Gerät\nx;a;\nx;b;m\ny;a;\ny;b;m\n", "Line 1 was read as a visit"),
-        ("u1,a,b\nu2,a\nu3,b,a,b\n", "visitors' ids"),
-        ("a > END\na > b > END\n", "--exit='END'"),
-    ],
-)
-def test_doubts_are_voiced(write, content, doubt):
-    with pytest.warns(FastwalkWarning, match=doubt):
-        read_log(write(content))
 
 
 def test_a_stated_layout_settles_a_doubt(write):

@@ -35,6 +35,8 @@ PATHS = "date,path,count,revenue\n2024-03-01,a > x > b,4,10\n2024-03-02,a > END,
         ({"where": ["device=desk", "device=tablet"]}, "/b, /a?x=2"),
         ({"where": {"device": ["desk", "tablet"], "paid": True}}, "/a?x=2"),
         ({"where": "page=/a?x=2"}, "/a?x=2"),
+        ({"where": ["device!=phone", "device!="]}, "/b, /a?x=2"),
+        ({"where": ["paid!=FALSE", "n=1.0"]}, "/a?x=1 /ping /b, /a?x=2"),
         ({"where": "revenue="}, "/a?x=1"),
         ({"since": "2024-03-02"}, "/b, /a?x=2"),
         ({"until": datetime.date(2024, 3, 1)}, "/a?x=1 /ping /b"),
@@ -63,8 +65,9 @@ def test_a_view_earns_its_value(write):
     assert rank(log, value="revenue", **KEY).unit == "revenue"
     with pytest.warns(FastwalkWarning, match="12.50 of 'revenue'"):
         read_log(log, value="revenue", ignore="/b", **KEY)
-    with pytest.warns(FastwalkWarning, match="same on every row"):
-        assert read_log(log, value="paid", **KEY).total.tolist() == [3, 0, 1]
+    with pytest.raises(FastwalkError, match="same on every row"):
+        read_log(log, value="paid", **KEY)
+    assert read_log(log, value="paid", reward="views", **KEY).total.tolist() == [3, 0, 1]
     priced = write('user,step,page,sale\nu,1,a,"$1,200.50"\nu,2,b,$3\n')
     assert read_log(priced, value="sale").length.tolist() == [1200.5, 3]
 
@@ -74,7 +77,7 @@ def test_a_path_earns_its_share_at_the_exit(write):
     visits = read_log(log, value="revenue", exit="END", ignore="x")
     assert (spelled(visits), visits.length.tolist()) == ("a b, a", [0, 2.5, 6])
     assert value_of(visits.graph)["a"] == pytest.approx(16 / 5)
-    assert spelled(read_log(log, until="2024-03-01")) == "a x b"
+    assert spelled(read_log(log, until="2024-03-01", exit="END")) == "a x b"
     assert spelled(read_log(write("a?1 > x > b\nx\n"), ignore="x", strip_query=True)) == "a b"
 
 
@@ -89,7 +92,14 @@ def test_dates_may_stand_beside_a_relative_time(write):
     ("content", "options", "cause"),
     [
         (LOG, {"where": "device"}, "COLUMN=VALUE"),
-        (LOG, {"where": "device!=desk"}, "COLUMN=VALUE"),
+        (LOG, {"where": "device>=desk"}, "COLUMN=VALUE"),
+        (LOG, {"where": "device!=dsek"}, "Did you mean 'desk'"),
+        (LOG.replace("tablet", "Phone"), {"where": "device=phone"}, "--where device=Phone"),
+        (
+            "user,step,born,page\nu,1,2001-01-01,a\nu,2,2001-01-01,b\n",
+            {"since": "2000-01-01"},
+            "--time",
+        ),
         (LOG, {"where": "devise=desk"}, "Did you mean 'device'"),
         (LOG, {"where": "device=Desk"}, "Did you mean 'desk'"),
         (LOG, {"where": ["device=desk", "user=v"]}, "no visits.*Kept 0 of 5"),
@@ -118,11 +128,8 @@ def test_mistakes_name_their_cause(write, content, options, cause):
 @pytest.mark.parametrize(
     ("content", "options", "doubt"),
     [
-        (LOG.replace("tablet", "Phone"), {"where": "device=phone", **KEY}, "'device=Phone'"),
-        (LOG.replace("v,1,", "v,1.0,"), {"where": "n=1"}, "'n=1.0'"),
         (LOG, {"where": "device=phone", "ignore": "/pnig"}, "'/pnig', which is in no row"),
         (PATHS.replace(",4,", ",0,"), {"value": "revenue", "exit": "END"}, "10.00 of 'revenue'"),
-        ("user,step,born,page\nu,1,2001-01-01,a\n", {"since": "2000-01-01"}, "'born' as the date"),
     ],
 )
 def test_an_answer_that_may_miss_the_question_has_a_warning(write, content, options, doubt):

@@ -8,9 +8,9 @@ import numpy as np
 
 from fastwalk.errors import FastwalkError
 from fastwalk.logs.flows import Flows, sum_by, tally
-from fastwalk.logs.reading.options import LogOptions
-from fastwalk.logs.reading.views import exit_codes
+from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
+from fastwalk.logs.views import exit_codes
 from fastwalk.tables import Rows, Table, TextFile, encode, number_nodes
 from fastwalk.text import is_number, key
 
@@ -66,7 +66,7 @@ def read(table: Table, options: LogOptions, report: LogReport) -> Flows:
     report.skipped(np.count_nonzero(count == 0), "row", "with a count of 0")
 
     is_page = np.array([not _OUTSIDE.fullmatch(label) for label in labels], bool)
-    is_page[exit_codes(labels, options, table.name)] = False
+    is_page[exit_codes(labels, options, report)] = False
     mentions = np.column_stack([source, target])[count > 0].ravel()
     nodes, number = number_nodes(mentions[is_page[mentions]], labels)
     if not (pages := len(nodes)):

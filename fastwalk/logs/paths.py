@@ -1,0 +1,370 @@
+"""Logs with a visit on each row: as a path such as `a > b`, or with a step in each cell."""
+
+import contextlib
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from fastwalk.arrays import Floats
+from fastwalk.doubts import Doubt, Options
+from fastwalk.errors import FastwalkError
+from fastwalk.logs import columns, views
+from fastwalk.logs.options import LogOptions
+from fastwalk.logs.report import LogReport, several
+from fastwalk.tables import LINE, Table, TextFile, read_errors, unclosed_quote
+from fastwalk.text import is_integer, is_number, key
+from fastwalk.times import Times
+
+ARROWS = (" > ", "-->", "->", "=>", "→", " » ", " › ", ">")
+COMMENT = r"^(?:[#%](?:\s|$)|sep=.$)"
+# Each of these turns up inside pages' names more often than those before it.
+_SEPARATORS = (*ARROWS, "\t", ";", "|", ",", " ")
+_UNUSUAL = (" - ", " / ", " : ", " + ", " . ", "^", "~", "::", "•", "·", "¦", "§", "\\", "*", "__")
+STEP = r".*(url|uri|page|path|step|touch|click|screen|state|channel).*|[xvtsp]?|col(umn)?|event"
+_MOST = 1e15  # visits on one path, so that counts stay whole numbers in floating point
+
+
+def holds_paths(table: Table, column: int) -> bool:
+    """Whether the cells are whole visits, and not one page each."""
+    arrows = "|".join([r"^[\[(].*[\])]$", *ARROWS])
+    lists = r"^[^/]*[;|,\t]|[;|, ]\s*(/|https?://)"
+    return table.share(column, arrows) > 0 or table.share(column, lists) > 0.2
+
+
+def read_column(table: Table, options: LogOptions, report: LogReport) -> views.Views:
+    """The views in a table with a column of paths."""
+    fits = [table.named(options.path)] if options.path else table.matching(columns.PATH)
+    if len(fits := [at for at in fits if holds_paths(table, at)] or fits) != 1:
+        likely = sorted(table.others(), key=lambda at: not holds_paths(table, at))
+        raise columns.undecided(table, "path", fits or likely)
+    paths = table.values(fits[0])
+    report.note(f"Read {several(len(paths), 'path')} from {table.columns[fits[0]]!r}.")
+    pages: pl.Series | None
+    if isinstance(paths.dtype, pl.List | pl.Array):
+        with read_errors(f"the paths of {table.name}"):
+            pages = paths.cast(pl.List(pl.String))
+    else:
+        paths = pl.select(_plain_spaces(pl.lit(table.text(fits[0])))).to_series()
+        given = None if options.separator == table.separator else options.separator
+        if (pages := _as_lists(paths, report)) is None:
+            pages = _split(paths, given or _separator(paths), report)
+    return _from_rows(table, fits, pages, options, report)
+
+
+def numbered_steps(names: Sequence[str], stem: str = STEP) -> list[int]:
+    """The columns that a header numbers as the steps of a visit, such as X1, X2 and X3."""
+    series = defaultdict(list)
+    for at, name in enumerate(map(key, names)):
+        if re.search(r"\d", name) and re.fullmatch(stem, bare := re.sub(r"\d+", "", name)):
+            series[bare].append(at)
+    found = [name for name in series if len(series[name]) > 1]
+    # An export may number several facts about each step. The page is the one named as an address.
+    found.sort(key=lambda name: (not name.startswith("url"), "page" not in name, len(name)))
+    return series[found[0]] if found else []
+
+
+def read_wide(table: Table, options: LogOptions, report: LogReport) -> views.Views:
+    """The views in a table with a column for each step."""
+    ids = list(map(table.named, options.session))
+    named = [
+        table.named(x) for x in (options.time, options.value, *options.count) if x and x != "none"
+    ]
+    free = table.others(*ids, *named, *columns.filtered(table, options))
+    if steps := [at for at in numbered_steps(table.columns) if at in free]:
+        steps.sort(key=lambda at: [int(x) for x in re.findall(r"\d+", table.columns[at])])
+        # The first step may have a name of its own, as in entry, step2, step3.
+        seen, before = pl.concat(map(table.sample, steps)).implode(), min(steps) - 1
+        if before in free and not is_number(table.first(before)):
+            steps = [before] * (table.sample(before).is_in(seen).mean() > 0.5) + steps  # type: ignore[operator]
+    else:
+        facts = table.matching(columns.SESSION, columns.COUNT, columns.TIME, "id|date|")
+        steps = [at for at in free if at not in (*facts, *columns.moments(table))]
+    if not steps:
+        raise FastwalkError(f"{table.name} has no column of pages.")
+    cells = pl.DataFrame([_matomo_views(table, at).alias(str(at)) for at in steps])
+    first, last = table.columns[steps[0]], table.columns[steps[-1]]
+    report.note(f"Read {several(len(cells), 'row')}, with steps from {first!r} to {last!r}.")
+    pages = _unpadded(cells.select(pl.concat_list(pl.all())).to_series())
+    return _from_rows(table, steps, pages, options, report)
+
+
+def _matomo_views(table: Table, step: int) -> pl.Series:
+    """A step's cells. Matomo lists downloads and events too, and calls a page view an action."""
+    name = key(table.columns[step])
+    kind = table.find("type" + name[3:]) if name.startswith("urlactiondetails") else None
+    cells = table.text(step)
+    return cells if kind is None else cells.set(table.text(kind).ne_missing("action"), None)
+
+
+def _unpadded(pages: pl.Series) -> pl.Series:
+    """The lists without the empty and NA cells at their ends."""
+    cell = pl.element().str.strip_chars().fill_null("")
+    filled = ~cell.is_in(["", *columns.BLANKS])
+    return pages.list.eval(pl.element().filter(filled.cum_sum(reverse=True) > 0))
+
+
+def _from_rows(
+    table: Table, taken: list[int], pages: pl.Series, options: LogOptions, report: LogReport
+) -> views.Views:
+    """The views in each row's pages, with how often and when the table says that it was taken."""
+    named = [table.named(name) for name in (options.value, *options.session) if name]
+    free = table.others(*taken, *named, *columns.filtered(table, options))
+    columns.check_flags(table, free)
+    weight = None
+    if counts := _count_columns(table, free, options):
+        report.note(f"Counted each by {' + '.join(repr(table.columns[at]) for at in counts)}.")
+        each = [table.amounts(at, most=_MOST, decimal=options.decimal, whole=True) for at in counts]
+        weight = np.sum(each, axis=0)
+    times, clocks = None, columns.times(table, taken, [], options)
+    if len(clocks) > 1 and options.has_dates:
+        raise columns.undecided(table, "time", clocks)
+    # Paths need no time, so a column that nobody asked for is no reason to refuse them.
+    with contextlib.suppress(*() if options.time or options.has_dates else (FastwalkError,)):
+        times = views.read_times(table, clocks[0], options) if len(clocks) == 1 else None
+    dated = views.calendar(table, times, options, report)
+    return _flatten(pages, options, report, weight, views.values(table, options), dated)
+
+
+def _count_columns(table: Table, free: list[int], options: LogOptions) -> list[int]:
+    """The columns that add up to how often each row's visit occurred."""
+    if options.count:
+        none = options.count == ("none",) and not table.matching("none")
+        return [] if none else list(dict.fromkeys(map(table.named, options.count)))
+    if len(fits := [at for at in table.matching(columns.COUNT) if at in free]) == 1:
+        return fits
+    if not fits and len(both := table.matching("totalconversions|totalnull")) == 2:
+        return both  # as ChannelAttribution's tables have it
+    other = table.matching("|no|row|rank|.*id|(path)?length|steps", columns.ROLES["time"])
+    if options.session or table.matching(columns.SESSION):  # Then a row is likely one visit.
+        single = table.matching(columns.VISIT, columns.CASE, columns.ROLES["time"])
+        other += free if single else table.matching(columns.SESSION, columns.AMOUNT)
+    if fits := fits or [at for at in free if at not in other and is_number(table.first(at))]:
+        doubt = columns.undecided(table, "count", fits)
+        raise Doubt(doubt.cause, doubt.readings | {"If a row is one visit": {"count": ["none"]}})
+    return []
+
+
+def read_lines(file: TextFile, options: LogOptions, report: LogReport) -> views.Views:
+    """The views in a file with a visit on each line and no header, in plain form or in SPMF's."""
+    lines = file.lines().with_columns(_plain_spaces(LINE).str.strip_chars(" \ufeff")).collect()
+    lines = lines.filter(LINE.str.contains(r'[^\s,;"]'))
+    spmf = lines["line"].tail(5).str.contains(r"(^|\s)-1\s+(\S+\s+)?-2\s*$").any()
+    comments = lines["line"].str.contains("^[#%@]" if spmf else COMMENT)
+    report.skipped(int(comments.sum()), "comment line")
+    notes, lines = lines.filter(comments)["line"], lines.filter(~comments)
+    if len(lines) > 1 and re.fullmatch(f"(?!pages)({columns.PATH})", key(lines["line"][0][:99])):
+        header = lines["line"] == lines["line"][0]  # Joined files repeat it.
+        report.skipped(int(header.sum()), "line", "of header")
+        lines, options = lines.filter(~header), options.plus({"skip": 0})
+    report.note(f"Read {several(len(lines), 'line')}, each a visit.")
+    pages = _spmf(lines, notes, report) if spmf else _as_lists(lines["line"], report)
+    if pages is not None:
+        return _flatten(pages, options, report)
+    separator = options.separator or _separator(lines["line"])
+    pages = _split_lines(lines, separator, report)
+    if options.skip is None and options.layout != "paths":
+        _check_title(lines, pages, separator, report.name)
+    if not options.layout:
+        _check_first_cells(pages)
+    if options.layout == "wide":
+        pages = _unpadded(_without_ids(pages, options.session))
+    return _flatten(pages, options, report)
+
+
+def _without_ids(pages: pl.Series, positions: Sequence[str]) -> pl.Series:
+    widest = pages.list.len().max() or 0
+    for position in positions:
+        if not (is_integer(position) and 1 <= int(position) <= widest):  # type: ignore[operator]
+            raise FastwalkError(f"--session {position!r} is neither a column's name nor its place.")
+    place = pl.int_range(1, pl.len() + 1)
+    return pages.list.eval(pl.element().filter(~place.is_in(list(map(int, positions)))))
+
+
+def _split_lines(lines: pl.DataFrame, separator: str, report: LogReport) -> pl.Series:
+    """Each line as a list of pages, which may be in quotes."""
+    if separator in ARROWS or len(separator) > 1:
+        # A spreadsheet saves the path as one cell, and pads the row.
+        line = LINE.str.strip_chars_end(",;\t")
+        inner = line.str.extract(r'^"((?:[^"]|"")*)"$').str.replace_all('""', '"', literal=True)
+        return _split(lines.select(inner.fill_null(line)).to_series(), separator, report)
+    if not lines["line"].str.contains('"').any():
+        return _split(lines["line"], separator, report)
+    report.note(f"Split paths at {separator!r}, outside quotes.")
+    rows: list[list[str]] = []
+    for number, text in lines.iter_rows():
+        try:
+            rows += csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True)
+        except csv.Error:
+            raise unclosed_quote(report.name, number) from None
+    return pl.Series(rows, dtype=pl.List(pl.String))
+
+
+def _spmf(lines: pl.DataFrame, notes: pl.Series, report: LogReport) -> pl.Series:
+    """SPMF's form: -1 ends a step and -2 a visit, `<3>` is a time, and `@ITEM=7=home` a name."""
+    lines = lines.with_columns(LINE.str.replace_all(r"<\d+>\s*", "").str.strip_chars())
+    odd = lines.filter(~LINE.str.contains(r"^(?:[^\s-]\S*\s+-1\s+)*(?:[^\s-]\S*\s+)?-2$"))
+    if len(odd):
+        raise FastwalkError(
+            f"{report.name}, line {odd['number'][0]}: in SPMF's form, a visit has -1 after each "
+            "page and -2 at its end. Several pages in one step have no order, and can't be read."
+        )
+    report.note("Took -1 as the end of a step and -2 as the end of a visit, as SPMF does.")
+    pages = lines["line"].str.replace_all(r"\s+-1\b|\s*-2$", "").str.extract_all(r"\S+")
+    names = dict(re.findall(r"(?m)^@ITEM=(.+?)=(.+)", "\n".join(notes)))
+    distinct = names and len(set(names.values())) == len(names)
+    return pages.list.eval(pl.element().replace(names)) if distinct else pages
+
+
+def _head(pages: pl.Series) -> list[list[str]]:
+    """The pages of the first visits."""
+    cells = pages.head(200).list.head(200).to_list()
+    return [[page.strip() for page in row if page.strip()] or [""] for row in cells]
+
+
+def _check_title(lines: pl.DataFrame, pages: pl.Series, separator: str, name: str) -> None:
+    """Doubt first lines that share no page with the rest, and are unlike them in form."""
+    rows, numbers = _head(pages), lines["number"].head(200).to_list()
+    if len(rows) < 3:
+        return
+    # A title is the first line, or the first few if the only empty line sets them apart.
+    gaps = [at for at in range(1, len(numbers)) if numbers[at] > numbers[at - 1] + 1]
+    apart = gaps[0] if len(gaps) == 1 and gaps[0] <= min(8, len(rows) / 2) else 0
+    end, first = apart or 1, lines["line"][0].rstrip(",;")
+    above, below = ([page for row in part for page in row] for part in (rows[:end], rows[end:]))
+    coded = [{bool(re.search(r"^(/|http|\d+$)", x)) for x in part} for part in (above, below)]
+    unseen = not pages[end:].explode().str.strip_chars().is_in(above).any()
+    worded = " " in first and (separator == " " or separator not in first)
+    # A header has a name for each column, also for one that the rows below leave empty.
+    widths = {line.count(separator) + 1 for line in lines["line"].head(200)}
+    padded = widths == {len(rows[0])} and any(len(row) < len(rows[0]) for row in rows)
+    alone = len(above) == 1 and len(rows) > 4 and all(len(row) > 1 for row in rows[1:])
+    named = any(
+        re.fullmatch(r"id|(visit|session|journey|route|step)s?|first", key(x)) for x in above
+    )
+    unlike = worded or padded or alone or apart or named
+    words_over_codes = (
+        False in coded[0] and coded[1] == {True} and (unseen or all(map(is_integer, below)))
+    )
+    if words_over_codes or (
+        unseen and unlike and coded[0] != {True} and len(set(below)) < len(below)
+    ):
+        raise Doubt(
+            f"{name}, line {numbers[0]}: {first[:60]!r} looks like a title or a header.",
+            {"If it is": {"skip": numbers[end - 1]}, "If it is a visit": {"skip": 0}},
+        )
+
+
+def _check_first_cells(pages: pl.Series) -> None:
+    """Doubt first cells that never occur later in a line, and look like ids."""
+    rows = _head(pages)
+    entries, rest = [row[0] for row in rows], [page for row in rows for page in row[1:]]
+    if len(rows) < 3 or not all(row[1:] for row in rows):
+        return
+    counted = len(rows) > 4 and entries in (
+        [str(x + base) for x in range(len(rows))] for base in (0, 1)
+    )
+    apart = set(entries).isdisjoint(rest) and len(set(rest)) < len(rest)
+    coded = all(re.search(r"\d|@", x) for x in entries) and not all(
+        re.search(r"\d", x) for x in rest
+    )
+    if counted or (
+        apart and (len(set(entries)) == len(entries) or (coded and len(set(entries)) > 1))
+    ):
+        raise Doubt(
+            f"each line starts with what may be an id, such as {entries[0]!r} or {entries[1]!r}.",
+            {
+                "If those are no pages": {"layout": "wide", "session": ["1"]},
+                "If they are pages": {"layout": "paths"},
+            },
+        )
+
+
+def _plain_spaces(paths: pl.Expr) -> pl.Expr:
+    """The paths with plain spaces. Text copied from a web page has others around its arrows."""
+    return paths.str.replace_all(r"[\p{Zs}&&[^ ]]", " ")
+
+
+def _as_lists(paths: pl.Series, report: LogReport) -> pl.Series | None:
+    """The pages, if every path is written `['a', 'b']` or `[1, 2]`, as pandas saves a list."""
+    item = r"""'[^']*'|"[^"]*"|\d+"""
+    whole = rf"^\[\s*(?:(?:{item})[\s,]*)*\]$"
+    if not len(paths) or not all(part.str.contains(whole).all() for part in (paths[:9], paths)):
+        return None
+    report.note("Read each path as a list in brackets.")
+    unquoted = pl.element().str.replace(r"""^['"](.*)['"]$""", "$1")
+    return paths.str.extract_all(item).list.eval(unquoted)
+
+
+def _separator(paths: pl.Series) -> str:
+    """What stands between pages: the first of the usual separators that the paths hold."""
+    head = paths.head(20_000)
+    holding = {mark: int(paths.str.contains(mark, literal=True).sum()) for mark in _SEPARATORS}
+    if holding[">"] == paths.str.contains("<", literal=True).sum():  # as in the marker <s>
+        holding[">"] = 0
+    first = next((mark for mark in _SEPARATORS if holding[mark]), " ")
+    # A separator that is much rarer than a later one may just be part of some page's name.
+    # That is seldom so of an arrow, and the later one is often a space within names.
+    share = 0.05 if first == " > " else 0.5
+    rivals = [x for x in holding if holding[first] < share * (0.1 if x == " " else 1) * holding[x]]
+    if first == " > " and paths.str.contains("[^ ]> | >[^ =>]|[^ ]>[^ =>]").any():
+        rivals.append(">")
+    if first not in ARROWS and holding[first]:
+        # Split at spaces, `a / b` would pass through a page named `/`, and `Home Page^News` too.
+        for mark in _UNUSUAL:
+            often = (
+                2 * head.str.contains(mark, literal=True).sum()
+                > head.str.contains(first, literal=True).sum()
+            )
+            at_end = head.str.starts_with(mark.lstrip()) | head.str.ends_with(mark.rstrip())
+            rivals += [mark] if often and not at_end.any() and first in " ," else []
+    if rivals:
+        marks = [*rivals[:2], first]
+        counts = [
+            f"{x!r} is in {several(paths.str.contains(x, literal=True).sum(), 'path')}"
+            for x in marks
+        ]
+        spelt = {" ": "space", "\t": "tab"}
+        readings: dict[str, Options] = {
+            f"If {x!r} stands between pages": {"separator": spelt.get(x, x)} for x in marks
+        }
+        raise Doubt(f"the separator isn't plain: {', '.join(counts)}.", readings)
+    return first
+
+
+def _split(paths: pl.Series, separator: str, report: LogReport) -> pl.Series:
+    """Each path as a list of pages, some of which may be empty or padded."""
+    report.note(f"Split paths at {separator!r}.")
+    if separator == " ":
+        return paths.str.replace_all("\t", " ", literal=True).str.split(" ")
+    if separator == " > ":  # An arrow at either end has lost its outer space.
+        paths = paths.str.strip_suffix(" >").str.strip_prefix("> ")
+    return paths.str.strip_suffix(separator).str.split(separator)
+
+
+def _flatten(
+    pages: pl.Series,
+    options: LogOptions,
+    report: LogReport,
+    weight: Floats | None = None,
+    value: Floats | None = None,
+    times: Times | None = None,
+) -> views.Views:
+    """The views in a list of pages for each path. A path's `value` is shared by its count."""
+    sizes = pages.list.len().fill_null(0).to_numpy()
+    names = pages.filter(sizes > 0).explode().str.strip_chars()
+    page, labels, ignored = views.pages(names.replace("", None), options, report)
+    path, kept = np.repeat(np.arange(len(pages), dtype=np.int32), sizes), page >= 0
+    report.skipped(len(pages) - np.count_nonzero(np.bincount(path[kept])), "path", "with no pages")
+    if weight is not None:
+        report.skipped(np.sum(weight == 0), "path", "with a count of 0")
+        kept &= weight[path] > 0
+    page, path = page[kept & ~ignored], path[kept & ~ignored]
+    begins, count = np.diff(path, prepend=-1) != 0, None if weight is None else weight[path]
+    if value is not None:  # It is earned at the path's last view.
+        views.note_lost(value, np.bincount(path, minlength=len(value)) > 0, options, report)
+        value = value[path] * (np.diff(path, append=-1) != 0) / (1 if count is None else count)
+    return views.Views(labels, page, begins, count, value, times and times.seconds(path))
