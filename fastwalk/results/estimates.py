@@ -183,11 +183,11 @@ def tied(samples: Sequence[Floats], confidence: float = 0.95, bounds: Bounds = U
     """Flag the sample with the lowest mean, and each that can't be told from it.
 
     Each is [seed], or `balanced` [graph, seed], and none is empty. Those with the same seeds are
-    paired. If all have one true mean, all are flagged with a chance of `confidence` or more.
+    paired. The one whose true mean is lowest is flagged with a chance of `confidence` or more.
     """
     samples = [np.atleast_2d(sample) for sample in samples]
-    # Any of them might have led, so every pair counts as a comparison.
-    level = 1 - (1 - confidence) / max(math.comb(len(samples), 2), 1)
+    # The truly best may be unlucky against any one of the others.
+    level = 1 - (1 - confidence) / max(len(samples) - 1, 1)
     leader = min(samples, key=lambda sample: float(np.nanmean(sample)))
     best = interval(leader, level, bounds, pooled=True)
 
