@@ -1,6 +1,7 @@
 """What a run has left to do and what that needs, worked out before anything is changed."""
 
 import dataclasses
+import heapq
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from fastwalk import machine
 from fastwalk.arrays import Floats
 from fastwalk.engine.job import Job
+from fastwalk.engine.tables import KEPT_GRAPHS
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.results import disk
 from fastwalk.results.contents import spell_bytes
@@ -124,16 +126,18 @@ class Plan:
         return work
 
     def memory_bytes(self, pool: Pool) -> int:
-        """The most that this process will allocate: results, pending tasks and their lanes."""
+        """The most that this process will allocate: results, pending tasks, lanes and tables."""
         workers, lanes, task = pool.expected(), 0, pool.task_size.bytes
         for whole in self.work:
             width = min(block_width(whole.job, workers) or 0, len(whole.seeds))
-            lanes = max(lanes, width * whole.job.lane_bytes)
+            lanes = max(lanes, width * whole.job.working_bytes)
             task = max(task, width * whole.seed_bytes)
         rows = sum(whole.nbytes for whole in self.work)
         pending = min(rows, max(PENDING_BYTES, (workers + 1) * task))
         blocks = min(workers, sum(len(whole.seeds) for whole in self.work)) if pool.local else 0
-        return self.store.memory_bytes + pending + blocks * lanes
+        graphs = {whole.job.experiment.graph: whole.job.table_bytes for whole in self.work}
+        tables = sum(heapq.nlargest(blocks + KEPT_GRAPHS, graphs.values())) if pool.local else 0
+        return self.store.memory_bytes + pending + blocks * lanes + tables
 
     def check(self, pool: Pool) -> None:
         """Refuse a run that can't end well."""
