@@ -210,6 +210,19 @@ def share_interval(hits: Any, trials: Any, confidence: float = 0.95) -> tuple[Fl
     return low[()], high[()]
 
 
+def share(flags: Floats, confidence: float = 0.95) -> tuple[Floats, Floats, Floats]:
+    """The share of `balanced` flags[..., graph, seed] that are 1, and the ends of its interval.
+
+    The interval is the exact one, widened where there are several graphs to allow for them.
+    """
+    found = interval(flags, confidence, (0, 1), pooled=True)
+    trials = np.count_nonzero(~np.isnan(flags), axis=(-2, -1))
+    low, high = share_interval(np.nansum(flags, axis=(-2, -1)), trials, confidence)
+    pooled = trials > found.seeds
+    low = np.where(pooled, np.minimum(low, found.low), low)
+    return found.mean, low, np.where(pooled, np.maximum(high, found.high), high)
+
+
 def balanced(values: Floats) -> Floats:
     """`values[..., graph, seed]`, NaN but for the seeds that all the graphs have finished.
 
@@ -231,11 +244,11 @@ def quantiles(values: Floats, levels: Sequence[float]) -> Floats:
         return np.full((len(levels), len(values)), np.nan)
     ordered = np.sort(values.reshape(len(values), -1))  # NaN goes last
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1) - 1, 0)
-    share, below = np.modf(np.outer(levels, last))
+    part, below = np.modf(np.outer(levels, last))
     rows, below = np.arange(len(values)), below.astype(int)
     low, high = ordered[rows, below], ordered[rows, np.minimum(below + 1, last)]
     gap = high - low
-    return np.asarray(np.where(share < 0.5, low + gap * share, high - gap * (1 - share)))
+    return np.asarray(np.where(part < 0.5, low + gap * part, high - gap * (1 - part)))
 
 
 def _flat(values: Floats, pooled: bool) -> Floats:

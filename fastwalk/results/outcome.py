@@ -161,7 +161,7 @@ def is_replay(outcome: Outcome) -> bool:
 
 def is_split(outcome: Outcome) -> bool:
     """Whether each row is the mean of an ensemble, and no single seed."""
-    return bool(outcome._entry.settings.get("split"))
+    return outcome._entry.identity.split
 
 
 def check_final(quantity: str) -> None:

@@ -154,7 +154,7 @@ class Results:
 
     def to_xarray(self) -> "xr.Dataset":
         """Every seed's results, with swept parameters as coordinates. Unfinished seeds are NaN."""
-        from fastwalk.results.labelled import to_dataset
+        from fastwalk.results.dataset import to_dataset
 
         return to_dataset(self._reader, self._indices(), self._table)
 

@@ -139,16 +139,10 @@ def _errors(batch: Batch) -> Columns:
 
 
 def _share_above(threshold: float, batch: Batch) -> Columns:
-    """The share of seeds over a threshold, with an exact interval. A pool's allows for graphs."""
-    confidence = batch.table.confidence
+    """The share of seeds over a threshold, with its interval."""
     flags = np.where(np.isnan(batch.values), np.nan, batch.values > threshold)
-    found = estimates.interval(flags, confidence, (0, 1), pooled=True)
-    trials = np.count_nonzero(~np.isnan(flags), axis=(1, 2))
-    low, high = estimates.share_interval(np.nansum(flags, axis=(1, 2)), trials, confidence)
-    pooled = trials > found.seeds
-    low = np.where(pooled, np.minimum(low, found.low), low)
-    high = np.where(pooled, np.maximum(high, found.high), high)
-    return {"above": found.mean, "above_low": low, "above_high": high}
+    share, low, high = estimates.share(flags, batch.table.confidence)
+    return {"above": share, "above_low": low, "above_high": high}
 
 
 def _precision(batch: Batch) -> Columns:
@@ -257,8 +251,7 @@ def tail(row: Row, quantity: str, confidence: float = 0.95) -> Columns:
         values = estimates.balanced(outcome.finals(row.outcomes, quantity))
         for place, threshold in enumerate(x):
             flags = np.where(np.isnan(values), np.nan, values >= threshold)
-            found = estimates.interval(flags, confidence, (0, 1), pooled=True)
-            low[place], high[place] = min(low[place], found.low), max(high[place], found.high)
+            _, low[place], high[place] = estimates.share(flags, confidence)
     return {"x": x, "mean": ranks / count, "low": low, "high": high}
 
 

@@ -67,6 +67,10 @@ def for_a_terminal(table: Table, names: Names) -> tuple[str, list[dict[str, Any]
     numbers = {figure: list(values), f"{100 * table.confidence:g}% interval": list(ranges)}
     hidden = {"se", "low", "high", "pooled", "fits"}
     hidden |= set() if _has_misfits(table) else {"first_slope", "last_slope"}
+    if all(map(statistics.is_split, table)):
+        hidden |= {
+            name for name in table.columns[place:] if all(map(math.isnan, table.values(name)))
+        }
     for name in table.columns[place + 1 :]:
         if name not in hidden:
             numbers[name] = [_statistic(row, name) for row in table]
@@ -163,7 +167,7 @@ def _interval_note(table: Table) -> str:
 def _caveats(table: Table) -> list[str]:
     """What a reader must know of some of the rows."""
     caveats = {
-        "A seed that hadn't stopped by T counts as T, so a mean with any is only a bound.": any(
+        "A seed that hadn't stopped by T counts as T, so a mean with any is a lower bound.": any(
             math.isinf(row["low"]) or math.isinf(row["high"]) for row in table
         ),
         "An interval marked short has not reached the precision that was asked for.": any(

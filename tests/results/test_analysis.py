@@ -12,7 +12,7 @@ from scipy import stats
 
 from fastwalk import run
 from fastwalk.errors import FastwalkError
-from fastwalk.results import contents, estimates, labelled, load, outcome
+from fastwalk.results import contents, estimates, load, outcome
 from tests.common import made_up
 from tests.results.invented import experiment, invent
 
@@ -180,7 +180,7 @@ def test_swept_parameters_are_columns_and_derived_ones_are_not(swept):
 
 @pytest.mark.parametrize("eager_bytes", [0, 1e9])
 def test_xarray(swept, small_pieces, monkeypatch, eager_bytes):
-    monkeypatch.setattr(labelled, "_EAGER_BYTES", eager_bytes)
+    monkeypatch.setattr("fastwalk.results.dataset._EAGER_BYTES", eager_bytes)
     dataset = swept.select(epochs=1000).to_xarray()
     one = dataset.sel({"graph.nodes": 5}).sel({"policy.scale": 0.1}).squeeze()
     (truth,) = swept.select(epochs=1000, nodes=5, scale=0.1)
@@ -216,7 +216,7 @@ def test_analysis_holds_a_small_part_of_a_file(out, monkeypatch):
     results = run("ring:nodes=2", epochs=200, checkpoints=200, seeds=5000, out=out)  # 16 MB
     monkeypatch.setattr(contents, "PIECE_BYTES", 200_000)
     monkeypatch.setattr(outcome, "_QUANTILE_BYTES", 1_000_000)
-    monkeypatch.setattr(labelled, "_EAGER_BYTES", 0)
+    monkeypatch.setattr("fastwalk.results.dataset._EAGER_BYTES", 0)
 
     def analyse():
         results.summary(), results.differences(), results.exponents()
@@ -258,7 +258,7 @@ def test_a_mean_over_capped_seeds_is_only_a_lower_bound():
     assert ends == [[False, True], [False, True], [True, True]]
     assert np.isinf(results.differences("b")["low"]).all()
     table = results.table()
-    assert "≥ 98" in table and "or more" in table and "only a bound" in table
+    assert "≥ 98" in table and "or more" in table and "a lower bound" in table
     assert "**55**" in table  # a lower bound of 40 doesn't take the lead from it
     with pytest.raises(FastwalkError, match="capped at T = 100"):
         results.summary(above=100)
