@@ -227,10 +227,13 @@ def _ended(band: Floats) -> Floats:
 
 
 def _shown_ends(x: Any, band: Floats, positive: bool) -> Floats:
-    """The points of a band that its panel must hold. A lower edge may run off a log axis."""
-    edges = band[2:] if positive else band[1:]
-    corners = np.concatenate([np.column_stack([x, edge]) for edge in edges])
-    return np.asarray(corners[np.isfinite(corners[:, 1]) & ((corners[:, 1] > 0) | (not positive))])
+    """The points of a band that its panel must hold. On a log axis a deep one may run off it."""
+    middle, low, high = band
+    ends = np.concatenate([low, high])
+    shown = np.isfinite(ends)
+    if positive:
+        shown &= (ends > 0) & (ends > np.tile(middle, 2) / 3)
+    return np.column_stack([np.tile(x, 2), ends])[shown]
 
 
 def _scale_to_show(ax: Axes, ends: Floats, log: str) -> None:

@@ -52,6 +52,7 @@ class Arrangement(NamedTuple):
     names: Names
     across: list[str]  # the settings on the axes, in which alone the rows of a series differ
     panels: dict[Words, dict[Words, Table]]  # by title, then by the series' label
+    series: list[Words]  # every label, in the order of their pens
 
 
 def arrange(table: Table, kind: str | None, options: Mapping[str, Any]) -> Arrangement:
@@ -67,10 +68,7 @@ def arrange(table: Table, kind: str | None, options: Mapping[str, Any]) -> Arran
     if not begun:
         raise FastwalkError("there is nothing to draw yet: no seed is finished.")
     across, by = [], [*_PANEL_SETTINGS, "epochs"]
-    if kind == "forest":
-        table = statistics.comparisons(table, options.get("baseline"))
-    else:
-        table = table.with_rows(row for row in table if not begun.isdisjoint(row.outcomes))
+    table = table.with_rows(row for row in table if not begun.isdisjoint(row.outcomes))
     if kind == "curves":
         by.remove("epochs")
     elif kind == "parameter":
@@ -90,8 +88,13 @@ def arrange(table: Table, kind: str | None, options: Mapping[str, Any]) -> Arran
             )
         by += ["policy", *_SERIES_CONDITIONS]
     panels = _sorted(table, names, across, by)
+    series = list(dict.fromkeys(label for panel in panels.values() for label in panel))
+    if kind == "forest":  # The baseline stays in `series`, so that the others keep their colours.
+        table = statistics.comparisons(table, options.get("baseline"))
+        panels = _sorted(table, names, across, by)
+        series += [label for panel in panels.values() for label in panel if label not in series]
     _check_size(kind, panels)
-    return Arrangement(kind, table, names, across, panels)
+    return Arrangement(kind, table, names, across, panels, series)
 
 
 def _usual_kind(table: Table, quantity: str | None) -> str:

@@ -46,7 +46,7 @@ class _Plot(NamedTuple):
 
 def draw(arranged: Arrangement, options: Mapping[str, Any]) -> Axes:
     """Draw an arrangement, and return its first panel."""
-    kind, table, names, across, panels = arranged
+    kind, table, names, across, panels, _ = arranged
     ax, size, font_size = map(options.get, ("ax", "size", "font_size"))
     with figure.panels(len(panels), ax, size, font_size) as axes:
         pens = _pens(arranged, options.get("colours"), solid=bool(options.get("overlay")))
@@ -267,13 +267,12 @@ def _pens(arranged: Arrangement, colours: Any, solid: bool) -> dict[Words, Pen]:
     """A series has one pen in every panel. `colours` go by name, or are a palette."""
     named, palette = (colours, None) if isinstance(colours, Mapping) else ({}, colours)
     arranged.names.check("colour", named)
-    labels = list(dict.fromkeys(label for series in arranged.panels.values() for label in series))
     chosen = []
-    for label in labels:
+    for label in arranged.series:
         keys = [*map(str, label), *(word.name for word in label)]
         colour = next((named[key] for key in keys if key in named), None)
         chosen.append((_text(arranged.names, label), colour))
-    return dict(zip(labels, figure.pens(chosen, palette, solid), strict=True))
+    return dict(zip(arranged.series, figure.pens(chosen, palette, solid), strict=True))
 
 
 def _text(names: Names, words: Words) -> str:

@@ -282,6 +282,7 @@ def test_a_forest_plot_shows_the_paired_differences():
     ax, table = results.plot("forest", baseline="p0"), results.differences("p0")
     assert [label.get_text() for label in ax.get_yticklabels()] == ["p0.1", "p5"]
     zero, *marks = ax.lines
+    assert [m.get_color() for m in marks] == [c.get_color() for c in results.plot().lines[1:]]
     assert [zero.get_xdata()[0], *(mark.get_xdata()[0] for mark in marks)] == [0, *table["mean"]]
     bars = [bar.get_segments()[0][:, 0] for bar in ax.collections]
     np.testing.assert_array_equal(bars, table[["low", "high"]])
