@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -96,6 +97,7 @@ class _SpacedTicks(ticker.Locator):
         yield self.preferred
         scale = self._axis.get_scale()
         if scale != "linear":
+            yield self.preferred[::2]
             least = low if scale == "log" else self._axis.get_transform().linthresh
             ends = np.log10([least, max(-low, high, least)])
             powers = np.arange(math.floor(ends[0]), math.ceil(ends[1]) + 1)
@@ -156,6 +158,7 @@ def text_width(text: str, font: FontProperties) -> float:
     """The width of a text in points. A power of ten in mathematical type counts as its digits."""
     if text.startswith("$"):
         text = "".join(letter for letter in text if letter.isdigit() or letter in "-.")
+    text = re.sub(r"\{?\\[a-zA-Z]+(\{.*?\}|\})", "x", text)  # LaTeX's name for one sign
     return float(text_to_path.get_text_width_height_descent(text.rstrip(), font, False)[0])
 
 

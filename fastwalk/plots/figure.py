@@ -28,7 +28,7 @@ _DASHES = (
 _MARKERS = "os^Dv<>PX"
 _LEGEND_INSIDE = 3  # More entries than this would hide the data.
 # Where a line may break, the best first: between phrases, at a comma, between words, within one.
-_BREAKS = r"(?=\()|(?<=, )(?![^(]*\))", r"(?<=, )", r"(?<=[ :/])", r"(?<=[-_.,])"
+_BREAKS = r"(?=\()|(?<=, )(?![^(]*\))", r"(?<=, )", r"(?<=[ :/])", r"(?<=[-_.,])(?!\})"
 _INCHES = 0.5, 60  # the least and the most that a side can be
 
 

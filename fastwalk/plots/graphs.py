@@ -162,7 +162,9 @@ class _Circle:
             text = f"{probability:.2g}"
             box = {"facecolor": "white", "edgecolor": "none", "pad": 0.6}
             near_one = text == "1" and probability < 1 - 1e-15
-            self._text(at, "≈1" if near_one else text, color=colour, size=7, bbox=box)
+            self._text(
+                at, style.literal("≈1") if near_one else text, color=colour, size=7, bbox=box
+            )
 
     def _text(self, at: complex, text: str, **options: Any) -> None:
         options.setdefault("ha", "center")
