@@ -95,6 +95,7 @@ class Ranking:
             axis=f"{unit} a visit, by entry page, in {name}",
             best=self.best,
             average=self.average,
+            overturn=self.overturn,
             cautions=self.cautions,
             spell_value=figure,
             spell_chance=percent,

@@ -26,6 +26,7 @@ class Choice(NamedTuple):
     axis: str  # what the bars measure
     best: str | None
     average: float | None
+    overturn: str | None  # what would undo a decisive lead
     cautions: Sequence[str]
     spell_value: Callable[[float], str]
     spell_chance: Callable[[float], str]
@@ -38,7 +39,8 @@ def draw(
     from matplotlib.transforms import offset_copy
 
     shown = pages[(np.arange(len(pages)) < min(top, MOST_PAGES)) | (pages["page"] == choice.best)]
-    notes = [f"Caution: {caution}" for caution in choice.cautions]
+    notes = [choice.overturn] if choice.overturn else []
+    notes += [f"Caution: {caution}" for caution in choice.cautions]
     if more := len(pages) - len(shown):
         notes.append(f"Not shown: {more:,} more.")
     lines = [style.literal(line) for note in notes for line in textwrap.wrap(note, 110)]
