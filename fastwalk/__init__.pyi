@@ -36,6 +36,6 @@ from .strategies.adversary import Arena as Arena
 from .strategies.adversary import Channels as Channels
 from .strategies.schedule import Schedule as Schedule
 from .trace_frame import Trace as Trace
-from .traces import trace as trace
+from .trace_frame import trace as trace
 
 __version__: str

@@ -1,4 +1,4 @@
-"""A trace as a DataFrame."""
+"""`trace`, and the DataFrame that it returns."""
 
 import itertools
 from typing import TYPE_CHECKING, Any
@@ -6,10 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fastwalk.traces import Rerun
+from fastwalk import files
+from fastwalk.errors import FastwalkError
+from fastwalk.runner.experiments import GraphSpec, choose
+from fastwalk.runner.options import Conditions, Sampling, takes
+from fastwalk.traces import Rerun, rerun
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from fastwalk.logs.visits import Visits
 
 
 class Trace(pd.DataFrame):  # type: ignore[misc]
@@ -36,7 +42,30 @@ class Trace(pd.DataFrame):  # type: ignore[misc]
         return seed.draw()
 
 
-def as_frame(seed: Rerun) -> Trace:
+@files.one_command()
+@takes([*Conditions.declared(), "seed", "record", "checked"])
+def trace(
+    graph: "GraphSpec | Visits",
+    policy: Any,
+    *,
+    index: int = 0,
+    first: int = 1,
+    last: int | None = None,
+    **options: Any,
+) -> Trace:
+    """Rerun the seed numbered `index`, from 0, of the `run` that has these arguments.
+
+    Returns a DataFrame with a row for each epoch from `first` to `last`, which also holds each
+    node's index or probability, and the policy's state: see `Trace`.
+    """
+    if policy is None or isinstance(policy, list | tuple):
+        raise FastwalkError('a trace follows one policy, such as "ucb".')
+    experiment, sampling = choose(graph, policy, **options), Sampling.read(options)
+    checked = options.get("checked", False)
+    return _as_frame(rerun(experiment, sampling.seed, index, first, last, sampling.record, checked))
+
+
+def _as_frame(seed: Rerun) -> Trace:
     labels, others = np.array(seed.job.labels, object), dict(seed.records)
     spans = list(itertools.starmap(slice, itertools.pairwise(seed.walks.start.tolist())))
     walk, lengths = labels[seed.walks.node].tolist(), seed.walks.length.tolist()

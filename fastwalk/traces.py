@@ -1,4 +1,8 @@
-"""One seed of a run, epoch by epoch: the engine's own parts, with two more that take notes."""
+"""One seed of a run, epoch by epoch: the engine's own parts, with two more that take notes.
+
+One part notes the walks, and the other each node's index or probability. `rerun` turns the notes
+into plain arrays. This needs no pandas, which takes longer to load than a trace does to run.
+"""
 
 import contextlib
 import copy
@@ -12,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwalk import files, specs
+from fastwalk import specs
 from fastwalk.arrays import Floats, Ints, i64
 from fastwalk.engine import cpu, faults
 from fastwalk.engine.experiment import Experiment
@@ -24,22 +28,15 @@ from fastwalk.errors import FastwalkError
 from fastwalk.jit import cache, jitable
 from fastwalk.jit.parts import Axes, Code, Packed, Part
 from fastwalk.plots import traces as picture
-from fastwalk.runner.experiments import GraphSpec, choose
-from fastwalk.runner.options import Conditions, Sampling, takes
+from fastwalk.runner.options import Sampling
 from fastwalk.strategies.compiling import Hooks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fastwalk.logs.visits import Visits
-    from fastwalk.trace_frame import Trace
-
-
-# The parts that take a trace's notes: the walks, and each node's index or probability.
-
 
 def _variant() -> str:
-    """The compiled parts are kept on disk under this file's text, as the engine's are under its."""
+    """The key under which the compiled parts are kept on disk: a digest of this file."""
     return cache.sources_digest(("traces.py",))
 
 
@@ -68,7 +65,7 @@ def _note_steps(noted: WalkNotes, lo: int, hi: int, t: int) -> int:
     return 0
 
 
-def walk_code() -> Code:
+def _walk_code() -> Code:
     return Code(_note_steps, _variant(), "the trace")
 
 
@@ -83,8 +80,8 @@ class ScoreNotes(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def score_code(hooks: Hooks) -> Code:
-    """It runs just after selection, and asks the same hooks again. They only read the state."""
+def _score_code(hooks: Hooks) -> Code:
+    """The part that notes scores, by asking the hooks again. They only read the state."""
     quiet = dataclasses.replace(hooks, _copies={})
     score, mean, spread, width, weight = (
         quiet[name] for name in ("score", "mean", "spread", "width", "weight")
@@ -117,8 +114,6 @@ def score_code(hooks: Hooks) -> Code:
 def _say_nothing(*_: Any, **__: Any) -> None:
     """Stands in for `print`."""
 
-
-# Running one seed alone, and turning its notes into plain arrays. This needs no pandas.
 
 MOST_EPOCHS = 5_000_000  # in one trace
 MOST_STEPS = 50_000_000
@@ -223,7 +218,7 @@ def rerun(
     checked: bool = False,
     most_scores: int = MOST_SCORES,
 ) -> Rerun:
-    """The arguments are those of `trace`. With `most_scores` at 0, none are kept."""
+    """Rerun one seed, as `trace` describes. With `most_scores` at 0, no scores are kept."""
     if experiment.split:
         raise FastwalkError(
             "a trace needs a single seed, and a row of --split is an ensemble's mean. "
@@ -248,12 +243,12 @@ def rerun(
     scores, stride = None, 1
     with _silence(), faults.explained(driver):
         stages = cpu.link(job, driver.block, checked)
-        stages = stages._replace(listed=[Part(walk_code(), Packed(noted, 1))])
+        stages = stages._replace(listed=[Part(_walk_code(), Packed(noted, 1))])
         if most_scores and job.policy.selection() != "choose":
             stride = -(-epochs // max(most_scores // job.nodes, 1))
             scores = np.full((-(-epochs // stride), job.nodes), np.nan)
             state = ScoreNotes(learning.policy, learning.selection, scores, first, stride)
-            code = score_code(job.policy_hooks)
+            code = _score_code(job.policy_hooks)
             stages.select.append(Part(code, Packed(state, 1), compiled=not checked))
         driver.use(stages)
 
@@ -315,28 +310,3 @@ def _too_long(what: str, most: int, unit: str = "") -> FastwalkError:
         f"{what} are over the limit of {most:,}{unit} in one trace. "
         "Choose a range of epochs with --first and --last."
     )
-
-
-@files.one_command()
-@takes([*Conditions.declared(), "seed", "record", "checked"])
-def trace(
-    graph: "GraphSpec | Visits",
-    policy: Any,
-    *,
-    index: int = 0,
-    first: int = 1,
-    last: int | None = None,
-    **options: Any,
-) -> "Trace":
-    """Rerun the seed numbered `index`, from 0, of the `run` that has these arguments.
-
-    Returns a DataFrame with a row for each epoch from `first` to `last`, which also holds each
-    node's index or probability, and the policy's state: see `Trace`.
-    """
-    from fastwalk.trace_frame import as_frame
-
-    if policy is None or isinstance(policy, list | tuple):
-        raise FastwalkError('a trace follows one policy, such as "ucb".')
-    experiment, sampling = choose(graph, policy, **options), Sampling.read(options)
-    checked = options.get("checked", False)
-    return as_frame(rerun(experiment, sampling.seed, index, first, last, sampling.record, checked))
