@@ -81,7 +81,7 @@ def cases() -> list[Case]:
         *(Case(f"`{graph}`", graph, 500) for graph in MOST_EPOCHS),
         *(Case(f"`{graph}`", graph, 100, rules=tracking) for graph in IRREGULAR[:2]),
         Case(f"`{IRREGULAR[2]}`, ε = 0.1", IRREGULAR[2], 100, epsilon=0.1, rules=tracking),
-        Case("The shop's log", fastwalk.read_log(SHOP), rules=on_rewards),
+        Case("The shop's log", fastwalk.read_log(SHOP, gap="30m"), rules=on_rewards),
         Case("Near tie", loops(2, 2.2, 2)),
         Case("All but tied", loops(2, 2.001), 10_000, epochs=3_000),
         Case("Crowd, ε = 0.5", loops(*[1.999] * 15, 2.5), epsilon=0.5),

@@ -78,7 +78,9 @@ def test_the_command_prints_a_remaining_that_is_safe_to_copy():
     assert 3.86 < best <= 3.87
     assert command("identify ring -n 2 -q").stdout.count("remaining=3.87:") == 1
     assert "remaining" not in command("identify ring -p even-split:test=asymptotic -n 2 -q").stdout
-    assert "Give that to a Learner" in " ".join(command("identify -n 2 --log", SHOP).stdout.split())
+    assert "Give that to a Learner" in " ".join(
+        command("identify -n 2 --gap 30m --log", SHOP).stdout.split()
+    )
 
 
 def test_a_rule_keeps_the_delta_that_it_states():
@@ -138,11 +140,11 @@ def test_pooled_shares_are_over_all_graphs():
         ("identify ring --then ring:best=3", "must stay the same"),
         ("identify ring:nodes=300", "Use track-reward"),
         ("identify ring -p even-split:test=exact", "Choose from: proved, asymptotic"),
-        ("identify -p track-model --log shop.csv", "track-model:test=asymptotic"),
+        ("identify -p track-model --gap 30m --log shop.csv", "track-model:test=asymptotic"),
         ("identify", "give a GRAPH, or a log"),
         ("identify ring --log shop.csv", "not both"),
         ("identify ring --gap 30m", "--gap is for a log"),
-        ("identify --log shop.csv --min-visits 1e9", "too thin"),
+        ("identify --log shop.csv --gap 30m --min-visits 1e9", "too thin"),
         ("sweep mixed.toml --dry-run", r"policies\[1\]: ucb never stops"),
     ],
 )
@@ -163,7 +165,7 @@ def test_regret_and_stopping_stay_in_files_of_their_own():
 
 
 def test_a_plan_says_in_words_what_its_table_does():
-    done = command("identify -n 40 --format json --log", SHOP)
+    done = command("identify -n 40 --format json --gap 30m --log", SHOP)
     rows, words = json.loads(done.stdout), " ".join(done.stderr.split())
     assert [row["policy"] for row in rows] == ["track-reward", "even-split"]
     assert "trusts" not in words
@@ -180,7 +182,7 @@ def test_a_plan_says_in_words_what_its_table_does():
 
 
 def test_a_plan_warns_of_the_chain_and_of_too_few_visitors():
-    done = command("identify -p track-model:test=asymptotic -n 10 -T 30 --log", SHOP)
+    done = command("identify -p track-model:test=asymptotic -n 10 -T 30 --gap 30m --log", SHOP)
     assert "track-model trusts" in done.stderr
     assert "more than 30 visitors" in " ".join(done.stdout.split())
 
