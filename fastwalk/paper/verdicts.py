@@ -6,7 +6,7 @@ An interval that is undefined decides nothing.
 import enum
 import math
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -103,7 +103,8 @@ def growth(x: ArrayLike, samples: Floats) -> Growth:
     if not law.fits and not math.isnan(law.first_slope):
         first_slope = float(power_law(x[:2], samples[:2]).slope.mean)
         law = power_law(x[-2:], samples[-2:], CONFIDENCE)
-    return Growth(*astuple(_interval(law.slope)), first_slope)
+    slope = _interval(law.slope)
+    return Growth(slope.value, slope.low, slope.high, first_slope)
 
 
 def late_growth(outcome: Outcome) -> Growth:

@@ -104,7 +104,7 @@ def against_confidence(
 def tails(ax: Axes, lines: Sequence[Line], name: str, log: str) -> None:
     """The share of seeds at or above each x, from the greatest x down."""
     every_x = np.concatenate([line.x for line in lines])
-    _scale_to_show(ax, np.array([every_x.min(), every_x.max()]), log)
+    _scale_to_show(ax, np.array([min(every_x, default=0), max(every_x, default=0)]), log)
     for line in lines:
         _draw(ax, line, "y" in log, marked=False, steps=True)
     format_axes(ax, f"{name} x", "share of seeds at x or above", log)
@@ -140,7 +140,7 @@ def bars(
         middles = np.arange(len(shown)) - 0.4 + (place + 0.5) * width
         ax.bar(middles, share[shown], width, color=pen.color, label=pen.label)
     format_axes(ax, across, name, log.replace("x", ""))
-    name_ticks(ax, [style.literal(nodes[node], 24) for node in shown])
+    name_ticks(ax, [style.literal(nodes[node], 24) for node in shown.tolist()])
     ax.grid(False, axis="x")
 
 
@@ -173,7 +173,7 @@ def heat_maps(
 
     `ticks` are those of the columns and of the rows. `names` are theirs, and the colours'.
     """
-    ends = [np.nanmin(cells), np.nanmax(cells)]
+    ends = float(np.nanmin(cells)), float(np.nanmax(cells))
     norm = (LogNorm if spans_decades(ends) else Normalize)(*ends)
     across, up, colour = map(style.literal, names)
     for ax, own in zip(axes, cells, strict=True):
@@ -233,7 +233,7 @@ def _shown_ends(x: Any, band: Floats, positive: bool) -> Floats:
     shown = np.isfinite(ends)
     if positive:
         shown &= (ends > 0) & (ends > np.tile(middle, 2) / 3)
-    return np.column_stack([np.tile(x, 2), ends])[shown]
+    return np.column_stack([np.tile(x, 2)[shown], ends[shown]])
 
 
 def _scale_to_show(ax: Axes, ends: Floats, log: str) -> None:

@@ -185,8 +185,8 @@ def _legend_below(axes: list[Axes]) -> tuple[Any, bool]:
         for ax in axes
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
-    by_rows = {math.ceil(len(entries) / rows) for rows in range(1, len(entries) + 1)}
-    for columns in sorted(by_rows, reverse=True):
+    columns = len(entries)
+    while True:
         legend = figure.legend(
             entries.values(),
             entries.keys(),
@@ -201,9 +201,10 @@ def _legend_below(axes: list[Axes]) -> tuple[Any, bool]:
         )
         width, height = legend.get_window_extent().size / figure.bbox.size
         if width <= 1 or columns == 1:
-            break
+            return legend, width <= 1 and height <= 0.5
         legend.remove()
-    return legend, width <= 1 and height <= 0.5
+        rows = math.ceil(len(entries) / min(columns - 1, math.ceil(columns / width)))
+        columns = math.ceil(len(entries) / rows)
 
 
 def _fit_text(axes: list[Axes], rearrange: bool) -> None:

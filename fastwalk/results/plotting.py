@@ -163,7 +163,7 @@ def _ends(series: Series, quantity: str) -> Floats:
 def _tail(plot: _Plot) -> None:
     tails = {row: statistics.tail(row, plot.table.quantity) for row in plot.table}
     every_x = np.concatenate([tail["x"] for tail in tails.values()])
-    log = plot.option("log", "xy" if spans_decades(every_x.tolist()) else "y")
+    log = plot.option("log", "xy" if spans_decades(every_x.tolist() or [0]) else "y")
     band, name = plot.option("band", "interval"), _final_name(plot.table)
     for ax, series in plot.panels:
         lines = [Line(pen, tails[row]["x"], _band(tails[row], band)) for pen, (row, *_) in series]
