@@ -35,7 +35,7 @@ class WalkEnv(gymnasium.Env[Ints, Any]):
 
     Action v plays `nodes[v]`. The observation counts the walk's visits to each of `labels`, which
     begin with `nodes`. `info` has the `walk`, its steps' `lengths`, and the `regret` so far.
-    `reset(seed=i)` starts the seed numbered i, and a bare `reset()` the one after the last.
+    `reset(seed=i)` starts the seed numbered i, and a bare `reset()` one drawn from `np_random`.
     """
 
     def __init__(
@@ -75,9 +75,7 @@ class WalkEnv(gymnasium.Env[Ints, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Ints, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is None:
-            seed = self._driver.seeds.stop if self._driver else int(self.np_random.integers(_SEEDS))
-        index = seed % _SEEDS
+        index = int(self.np_random.integers(_SEEDS)) if seed is None else seed % _SEEDS
         self._driver = driver = cpu.Driver(self._job, range(index, index + 1))
         reading = Part(Code(self._read), Packed(driver.block.learning.steps, 1), compiled=False)
         with faults.explained(driver):

@@ -102,14 +102,40 @@ def _settle(rng: Words, lane: int, word: u64) -> float:
 
 @jitable
 def gamma(rng: Words, lane: int, shape: float) -> float:
-    """A gamma draw of scale 1 and `shape` ≥ 1, by Marsaglia and Tsang's squeeze."""
-    d = shape - 1.0 / 3.0
+    """A gamma draw of scale 1, for any `shape` above 0."""
+    draw, log_factor = _gamma(rng, lane, shape)
+    return draw * math.exp(log_factor) if log_factor else draw
+
+
+@jitable
+def beta(rng: Words, lane: int, a: float, b: float) -> float:
+    """A beta draw of mean a / (a + b), for any `a` and `b` above 0."""
+    x, log_x = _gamma(rng, lane, a)
+    y, log_y = _gamma(rng, lane, b)
+    if log_x > log_y:  # Only the ratio of the factors counts, and each alone may underflow.
+        y *= math.exp(log_y - log_x)
+    elif log_y > log_x:
+        x *= math.exp(log_x - log_y)
+    return x / (x + y)
+
+
+@jitable
+def _gamma(rng: Words, lane: int, shape: float) -> tuple[float, float]:
+    """A gamma draw by Marsaglia and Tsang's method, as a number and the logarithm of a factor.
+
+    The method needs a shape of 1 or more. Below that, Gamma(a) is Gamma(a + 1)·U^(1/a).
+    """
+    if not 0.0 < shape < math.inf:
+        raise ValueError("the shape of a gamma or beta draw must be finite and above 0")
+    d, log_factor = shape - 1.0 / 3.0, 0.0
+    if shape < 1.0:
+        d, log_factor = d + 1.0, -exponential(rng, lane) / shape
     while True:
         z = normal(rng, lane)
         root = 1.0 + z / math.sqrt(9.0 * d)
         cube = root * root * root
         if cube > 0.0 and -exponential(rng, lane) < 0.5 * z * z + d * (1.0 - cube + math.log(cube)):
-            return d * cube
+            return d * cube, log_factor
 
 
 @functools.lru_cache(maxsize=64)

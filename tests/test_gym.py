@@ -33,8 +33,7 @@ def test_it_passes_gymnasiums_own_check(graph, options):
 @pytest.mark.parametrize(("graph", "options"), SETTINGS)
 def test_an_episode_is_a_seed_of_the_run(graph, options):
     env = gymnasium.make(NAME, graph=graph, epochs=50, seed=4, **options).unwrapped
-    env.reset(seed=6)
-    assert env.reset()[1] == {"index": 7}
+    assert env.reset(seed=7)[1] == {"index": 7}
     for row in fastwalk.trace(graph, "ucb", epochs=50, seed=4, index=7, **options).itertuples():
         visits, reward, ended, cut, info = env.step(env.nodes.index(row.node))
         assert (info["walk"], info["regret"]) == (row.walk, row.regret)
@@ -43,6 +42,15 @@ def test_an_episode_is_a_seed_of_the_run(graph, options):
         assert (ended, cut) == (False, row.epoch == 50)
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step(0)
+
+
+def test_the_environments_of_a_vector_never_replay_each_others_episodes():
+    def indices():
+        envs = gymnasium.make_vec(NAME, num_envs=3, vectorization_mode="sync", epochs=5)
+        return [int(i) for seed in (0, None, None) for i in envs.reset(seed=seed)[1]["index"]]
+
+    first = indices()
+    assert first[:3] == [0, 1, 2] and len(set(first)) == 9 and indices() == first
 
 
 @pytest.mark.parametrize("action", [-1, 9, 1.5, "1"])

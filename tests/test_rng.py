@@ -8,10 +8,10 @@ from fastwalk import rng
 from tests.engine.internals import kernel, words
 
 PURPOSES = "walks", "policy", "adversary", "rival"
-UNIFORM, EXPONENTIAL, NORMAL, GAMMA = range(4)
+UNIFORM, EXPONENTIAL, NORMAL, GAMMA, BETA = range(5)
 
 
-def _fill(out, state, kind, shape):
+def _fill(out, state, kind, a, b):
     for row in range(len(out)):
         for lane in range(out.shape[1]):
             if kind == UNIFORM:
@@ -20,8 +20,10 @@ def _fill(out, state, kind, shape):
                 out[row, lane] = rng.exponential(state, lane)
             elif kind == NORMAL:
                 out[row, lane] = rng.normal(state, lane)
+            elif kind == GAMMA:
+                out[row, lane] = rng.gamma(state, lane, a)
             else:
-                out[row, lane] = rng.gamma(state, lane, shape)
+                out[row, lane] = rng.beta(state, lane, a, b)
 
 
 def _fill_bits(out, state):
@@ -35,7 +37,7 @@ fill, fill_bits = kernel(_fill, variant=None), kernel(_fill_bits, variant=None)
 
 def draws(kind, rows, lanes, shape=0.0, root=0, purpose="walks"):
     out = np.empty((rows, lanes))
-    fill(out, words(root, purpose, range(lanes)), kind, float(shape))
+    fill(out, words(root, purpose, range(lanes)), kind, *np.broadcast_to(shape, 2).astype(float))
     return out
 
 
@@ -61,9 +63,9 @@ def test_words_and_uniforms_are_numpys():
         (UNIFORM, 0, stats.uniform()),
         (EXPONENTIAL, 0, stats.expon()),
         (NORMAL, 0, stats.norm()),
-        *((GAMMA, shape, stats.gamma(shape)) for shape in (1, 2.5, 1e6)),
+        *((GAMMA, shape, stats.gamma(shape)) for shape in (0.05, 1 / 3, 0.9, 1, 2.5, 1e6)),
+        *((BETA, shapes, stats.beta(*shapes)) for shapes in ((0.2, 0.7), (0.5, 3), (40, 2))),
     ],
-    ids=["uniform", "exponential", "normal", "gamma 1", "gamma 2.5", "gamma 1e6"],
 )
 def test_draws_have_their_distribution(kind, shape, truth):
     """In 500 equal cells, of which the outer two are split ever finer."""
@@ -73,6 +75,20 @@ def test_draws_have_their_distribution(kind, shape, truth):
     expected = np.diff(levels) * 3e6
     assert stats.chisquare(counts, expected).pvalue > 1e-4
     assert (abs(counts - expected) < 5 * np.sqrt(expected)).all()
+
+
+def test_a_beta_draw_of_tiny_shapes_is_near_an_end():
+    """Both of its gamma draws would underflow to 0."""
+    drawn = draws(BETA, 100, 100, (1e-8, 3e-8))
+    assert np.isin(drawn.round(6), [0, 1]).mean() > 0.999
+    assert stats.binomtest(int(drawn.round().sum()), drawn.size, 1 / 4).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("shape", [0, -1, np.nan, np.inf])
+def test_a_bad_shape_is_refused(shape):
+    for kind, shapes in (GAMMA, shape), (BETA, (1, shape)):
+        with pytest.raises(ValueError, match="finite and above 0"):
+            draws(kind, 1, 1, shapes)
 
 
 def test_the_far_tails_of_the_normal():

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from fastwalk.strategies.adversary import Adversary
 from fastwalk.strategies.blame import blaming, place_of
 from fastwalk.strategies.compiling import Hooks, compile_alone
 
+_REHEARSED_EPOCHS = 500  # after the warm-up
 _RETURNING = (
     *("score", "mean", "spread", "width", "weight", "choose", "estimate"),
     *("stop", "recommend"),
@@ -72,7 +73,9 @@ def check_lanes(job: Job) -> None:
         return
     together, alone = cpu.Driver(job, range(4)), cpu.Driver(job, range(3, 4))
     with explained(together):
-        together.run(min(job.epochs, job.warm_up + 500), 20_000 if job.checked else 1_000_000)
+        together.run(
+            min(job.epochs, job.warm_up + _REHEARSED_EPOCHS), 20_000 if job.checked else 1_000_000
+        )
         together.run(together.epoch)  # It may have paused within a batch.
     with explained(alone):
         alone.run(together.epoch)
@@ -86,11 +89,41 @@ def check_lanes(job: Job) -> None:
             "hooks change needs a lane axis, as in np.zeros((problem.nodes, lanes)) and "
             "s.mean[v, lane], and start() must not draw at random."
         )
+    if job.tree and job.policy.is_plugin():
+        _check_locality(job)
+
+
+def _check_locality(job: Job) -> None:
+    """Refuse a false `local = True`, under which the tree would select by stale values.
+
+    Two drivers play one seed. Then one of them builds its tree afresh, from a scan of every node.
+    """
+    last = min(job.epochs, job.warm_up + _REHEARSED_EPOCHS)
+    kept, rebuilt = cpu.Driver(job, range(1)), cpu.Driver(job, range(1))
+    for driver in kept, rebuilt:
+        with explained(driver):
+            driver.run(last - 1)
+            if driver is rebuilt:
+                driver.block.learning.tree.built[:] = False
+            driver.run(last)
+    ours, true = (driver.block.learning.tree.inner for driver in (kept, rebuilt))
+    # How long a match is known to hold depends on when it was decided.
+    if any((ours[name] != true[name]).any() for name in true.dtype.names or () if name != "until"):
+        values = "weight" if job.policy.selection() == "weight" else "mean or spread"
+        raise FastwalkError(
+            f"{job.policy.name} declares local = True, but a node's {values} changed in an epoch "
+            "whose walk didn't visit it. Set local = False."
+        )
 
 
 @contextlib.contextmanager
-def explained(driver: cpu.Driver) -> Iterator[None]:
-    """Trace a failure of the driver's, to compile or to run, back to the plug-in."""
+def explained(
+    driver: cpu.Driver, at_start: Callable[[], cpu.Driver] | None = None
+) -> Iterator[None]:
+    """Trace a failure of the driver's, to compile or to run, back to the plug-in.
+
+    Where its lanes aren't plain seeds, `at_start` gives another driver as this one began.
+    """
     job = driver.job
     if job.is_ordinary and not job.checked:
         with blaming(job.name):
@@ -107,7 +140,8 @@ def explained(driver: cpu.Driver) -> Iterator[None]:
             if not job.has_plugin or isinstance(error, MemoryError):
                 raise
             if driver.epoch:
-                _fail_in_python(job, driver.seeds, driver.epoch)
+                again = at_start() if at_start else cpu.Driver(job, driver.seeds)
+                _fail_in_python(job, again, driver.epoch)
                 refuse_hooks(job.policy_hooks, driver.block.learning.policy)
                 message = f"in epoch {driver.epoch:,}, {job.name} failed: {error!r}."
                 raise FastwalkError(message) from error
@@ -118,9 +152,8 @@ def explained(driver: cpu.Driver) -> Iterator[None]:
     check(job, driver.faults)
 
 
-def _fail_in_python(job: Job, seeds: range, epoch: int) -> None:
+def _fail_in_python(job: Job, again: cpu.Driver, epoch: int) -> None:
     """Runs are deterministic: come to the same epoch again, and take that one in Python."""
-    again = cpu.Driver(job, seeds)
     again.run(epoch - 1)
     again.use(cpu.link(job, again.block, checked=True))
     with blaming(f"in epoch {epoch:,}, {job.name}"), np.errstate(all="ignore"):

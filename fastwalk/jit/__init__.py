@@ -22,14 +22,15 @@ _listeners: list[Callable[[str], None]] = []
 
 
 def jitable(
-    function: Function, *, bounds: bool = False, cpu: Callable[..., Any] | None = None
+    function: Function, *, guarded: bool = False, cpu: Callable[..., Any] | None = None
 ) -> Function:
     """Let kernels call `function`. CPU kernels run `cpu` in its place, if that is given.
 
-    With `bounds`, an index out of range raises IndexError, except on a GPU, for which Numba has no
-    such check.
+    If it is `guarded`, as a plug-in's are, an index out of range raises IndexError, and Ctrl-C can
+    end a `while` loop. A GPU has neither.
     """
-    options = internals.INLINED_OPTIONS | ({"boundscheck": True} if bounds else {})
+    guards = {"boundscheck": True, "pipeline_class": internals.Interruptible} if guarded else {}
+    options = internals.INLINED_OPTIONS | guards
     register = overload(function, jit_options=options, strict=False, target="cpu")
     register(lambda *_, **__: cpu or function)
     return cast(Function, register_jitable(forceinline=True, **internals.OPTIONS)(function))

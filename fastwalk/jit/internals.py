@@ -18,7 +18,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import bytecode, caching, cgutils, compiler, ir_utils, serialize
+from numba.core import analysis, bytecode, caching, cgutils, compiler, ir_utils, serialize
 from numba.core import ir as steps
 from numba.extending import intrinsic
 
@@ -28,9 +28,19 @@ from fastwalk.jit import cache
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 INLINED_OPTIONS = OPTIONS | {"forceinline": True}
 
-# Numba tells functions of one name apart by a number that each process counts from 1. Code that
-# another process compiled, for an earlier version of a plug-in, could then be linked by mistake.
-bytecode.FunctionIdentity._unique_ids = itertools.count(int.from_bytes(os.urandom(6)) << 16)
+
+def _number_functions_afresh() -> None:
+    """Numba tells functions of one name apart by a number that each process counts from 1.
+
+    Code that another process compiled, for another version of a plug-in, could then be linked by
+    mistake. So each process, a forked one too, starts from a random number.
+    """
+    bytecode.FunctionIdentity._unique_ids = itertools.count(int.from_bytes(os.urandom(6)) << 16)
+
+
+_number_functions_afresh()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_number_functions_afresh)
 
 
 def keep_on_disk(dispatcher: Any, key: str | None, announce: Callable[[], None]) -> None:
@@ -158,6 +168,7 @@ def _unpacker(layout: Any, alone: bool) -> Any:
 
 
 _WORD = ir.IntType(64)
+_TURNS_UNHEEDED = 1 << 16
 PART_SIGNATURE = types.int64(*[types.int64] * 4)
 
 
@@ -191,6 +202,58 @@ def part_compiler(layout: Any, names: Collection[str], alone: bool) -> type:
             return self.compile_ir(code)
 
     return Unpacking
+
+
+class Interruptible(compiler.Compiler):  # type: ignore[misc]
+    """Compiles a plug-in's function so that Ctrl-C can end its `while` loops.
+
+    `for` loops end by themselves, and are left free to vectorise.
+    """
+
+    def compile_extra(self, function: Any) -> Any:
+        code = compiler.run_frontend(function)
+        for header in analysis.compute_cfg_from_blocks(code.blocks).loops():
+            block = code.blocks[header]
+            if not any(block.find_exprs("iternext")):
+                place = block.loc
+                heed, nothing = (block.scope.make_temp(place) for _ in range(2))
+                block.body[-1:-1] = [
+                    steps.Assign(steps.Global("heed", _heed_interruptions, place), heed, place),
+                    steps.Assign(steps.Expr.call(heed, [], (), place), nothing, place),
+                ]
+        code._definitions = ir_utils.build_definitions(code.blocks)
+        self.state.bc = bytecode.ByteCode(code.func_id)
+        return self.compile_ir(code)
+
+
+def _visit_python() -> None:
+    """Python raises a pending KeyboardInterrupt whenever it runs any code, even this."""
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _heed_interruptions(_: Any) -> Any:
+    """Visit Python once in every `_TURNS_UNHEEDED` times that a call comes by here."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        counter = cgutils.alloca_once(builder, _WORD)
+        with builder.goto_entry_block():
+            builder.store(_WORD(0), counter)
+        turns = builder.add(builder.load(counter), _WORD(1))
+        builder.store(turns, counter)
+        due = cgutils.is_null(builder, builder.urem(turns, _WORD(_TURNS_UNHEEDED)))
+        with cgutils.if_unlikely(builder, due):
+            python = context.get_python_api(builder)
+            lock = python.gil_ensure()
+            visit = python.unserialize(python.serialize_object(_visit_python))
+            result = python.call_function_objargs(visit, [])
+            python.decref(visit)
+            python.decref(result)
+            python.gil_release(lock)
+            with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+                context.call_conv.return_exc(builder)
+        return context.get_dummy_value()
+
+    return numba.void(), generate
 
 
 def entry_points(dispatcher: Any) -> tuple[Callable[..., int], int]:

@@ -16,7 +16,7 @@ from fastwalk.results.contents import Contents, Entry, spans
 from fastwalk.results.identity import Identity, Ingredient
 from fastwalk.results.readers import Reader
 from fastwalk.results.shards import Shard
-from fastwalk.strategies.identity import refusal
+from fastwalk.strategies.identity import refusal, why_other
 
 
 class ChangedError(FastwalkError):
@@ -181,7 +181,7 @@ def _difference(old: Entry, new: Entry, devices: bool = True) -> str | None:
         if new.parameters.get(name, value) != value and (isinstance(value, int) or not alike):
             return f"{name} was {value}, and is now {new.parameters[name]}"
     if not alike:
-        return "it would give other numbers"
+        return why_other(old.fingerprint, new.fingerprint)
     if (old.epoch != new.epoch).any():
         return "its checkpoints are at other epochs"
     if devices and old.device != new.device:

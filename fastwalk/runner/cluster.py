@@ -114,7 +114,7 @@ def _turn_seconds(task: Task) -> float:
     if task.interval < math.inf or task.job.is_ordinary:  # A Python object's state can't travel.
         return task.interval
     lanes = min(len(task.seeds), task.width or len(task.seeds))
-    return max(TURN_SECONDS, (lanes * task.job.lane_bytes + task.nbytes) / _STATE_BYTES_A_SECOND)
+    return max(TURN_SECONDS, (lanes * task.job.working_bytes + task.nbytes) / _STATE_BYTES_A_SECOND)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ import numpy as np
 
 from fastwalk import machine, specs
 from fastwalk.engine.experiment import NUMERICS, Experiment
+from fastwalk.engine.fingerprints import fingerprint
 from fastwalk.engine.job import Job
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.families import FAMILIES
@@ -140,7 +141,7 @@ def _entry(job: Job, plugins: Mapping[type, _Plugin], seeds: int, precision: str
         epoch=job.checkpoint_epochs,
         parameters=options | job.parameters,
         device=job.device,
-        fingerprint=experiment.fingerprint,
+        fingerprint=fingerprint(job),
         graph_key=_digest(f"{graph.digest} {playable} {graph.name!a}".encode()),
         playable_count=len(experiment.playable_nodes),
         widest_gap=math.inf if job.channels else float(np.ptp(job.values.gap, axis=1).max()),

@@ -6,18 +6,22 @@ To another process a task travels in two pieces. Its graphs, or the visits to re
 and are shared by many experiments. The rest is small, and holds any plug-in as source.
 """
 
+import ctypes
 import dataclasses
 import functools
 import math
 import pickle
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from fastwalk.engine.experiment import Experiment
+from fastwalk.engine.fingerprints import fingerprint
 from fastwalk.engine.job import Job
 from fastwalk.errors import FastwalkError
 from fastwalk.runner.tasks import Task, TaskResult, TaskSize, advance
@@ -32,6 +36,7 @@ GPU = TaskSize(seconds=math.inf, bytes=256 << 20)
 
 _LARGE_FIELDS = "graph", "replay", "then"  # of an Experiment
 _THREAD_NAME = "fastwalk"
+_LINGERING_SECONDS = 0.5
 
 
 class Pool:
@@ -105,20 +110,22 @@ def dumps(thing: object) -> bytes:
 @functools.lru_cache(maxsize=1)  # A job's tasks are sent one after another.
 def _pack_job(job: Job) -> bytes:
     experiment = _fields(job.experiment, without=list(_LARGE_FIELDS))
-    return dumps((experiment, _fields(job, without=["experiment"]), job.experiment.fingerprint))
+    return dumps((experiment, _fields(job, without=["experiment"]), fingerprint(job)))
 
 
 @functools.lru_cache(maxsize=4)
 def _unpack_job(large: bytes | LargeFields, packed_job: bytes) -> Job:
     values = _unpack_large(large) if isinstance(large, bytes) else large
-    experiment_fields, job_fields, fingerprint = pickle.loads(packed_job)
+    experiment_fields, job_fields, senders = pickle.loads(packed_job)
     experiment = Experiment(**dict(zip(_LARGE_FIELDS, values, strict=True)), **experiment_fields)
-    if experiment.fingerprint != fingerprint:
+    job = Job(experiment, **job_fields)
+    if fingerprint(job) != senders:
         raise FastwalkError(
             f"a worker would compute other numbers for {experiment.policy_name} on "
-            f"{experiment.graph_name} than this process. Install the same fastwalk on each."
+            f"{experiment.graph_name} than this process. Install the same fastwalk on each, and "
+            "give each the same version of any module or file that a plug-in reads."
         )
-    return Job(experiment, **job_fields)
+    return job
 
 
 _unpack_large = functools.lru_cache(maxsize=1)(pickle.loads)
@@ -135,8 +142,28 @@ def own_threads(count: int) -> Iterator[Executor]:
     executor = ThreadPoolExecutor(count, _THREAD_NAME)
     try:
         yield executor
+    except KeyboardInterrupt:
+        for thread in executor._threads:
+            threading.Thread(target=_pass_interruption, args=[thread], daemon=True).start()
+        raise
     finally:
         executor.shutdown(wait=False)
+
+
+def _pass_interruption(thread: threading.Thread) -> None:
+    """Raise KeyboardInterrupt in a thread that goes on, as one in an endless hook does.
+
+    It would otherwise keep a core, and keep Python from exiting. A compilation or an import is left
+    to finish, since either would be left broken.
+    """
+    thread.join(_LINGERING_SECONDS)
+    while thread.is_alive() and thread.ident:
+        stack = traceback.walk_stack(sys._current_frames().get(thread.ident))
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in stack)
+        if not any(name.startswith(("numba.", "importlib.")) for name in modules):
+            target, error = ctypes.c_ulong(thread.ident), ctypes.py_object(KeyboardInterrupt)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(target, error)
+        thread.join(_LINGERING_SECONDS)
 
 
 def interruptibly(

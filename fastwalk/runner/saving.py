@@ -16,6 +16,7 @@ import numpy as np
 
 from fastwalk import files
 from fastwalk.engine.block import Arrays
+from fastwalk.engine.fingerprints import fingerprint
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.jit import cache
 from fastwalk.results.contents import Entry
@@ -42,7 +43,9 @@ class SavedStates:
         """Give a task any state that was saved for it, and say how soon to save it."""
         if self._folder and not task.job.is_ordinary:  # A Python object's state isn't arrays.
             lanes = min(len(task.seeds), task.width or len(task.seeds))
-            task.interval = _interval((lanes * task.job.lane_bytes + task.nbytes) / _BYTES_A_SECOND)
+            task.interval = _interval(
+                (lanes * task.job.working_bytes + task.nbytes) / _BYTES_A_SECOND
+            )
             task.state = self._load(task) if task.saved else None
 
     def save(self, task: Task, state: Arrays, from_worker: bool = False) -> None:
@@ -117,7 +120,7 @@ class SavedStates:
         job, seeds = task.job, task.seeds
         first_seed = seeds.start - task.rows.start * seeds.step
         settings = job.root, job.checkpoint_epochs.tolist(), tuple(job.record), job.device
-        code = cache.sources_digest(cache.ENGINE + cache.RULES), job.experiment.fingerprint
+        code = cache.sources_digest(cache.ENGINE + cache.RULES), fingerprint(job)
         version = _digest(code, settings, first_seed, seeds.step)
         return f"{_digest(self.names[task.place])}-{version}"
 

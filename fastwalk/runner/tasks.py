@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from fastwalk.engine import job as sizing
 from fastwalk.engine.block import Arrays
+from fastwalk.engine.fingerprints import refuse_changed_start
 from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import Simulation
 
@@ -78,6 +79,7 @@ def advance(task: Task, seconds: float) -> TaskResult:
         task.advanced += simulation.advance()
         if time.monotonic() >= due:
             break
+    refuse_changed_start(task.job)
     arrays = simulation.rows if simulation.finished else simulation.state()
     return TaskResult(arrays, simulation.finished, task.advanced, task.inherited)
 

@@ -1,4 +1,4 @@
-"""The adversaries: the contract in `base`, then one a file."""
+"""The built-in adversaries, each after its state. Their contract is in `adversary`."""
 
 import math
 from collections.abc import Mapping
@@ -18,9 +18,6 @@ from fastwalk.strategies.adversary import FIXED, Adversary, Arena, Channels, cli
 from fastwalk.strategies.load import load
 from fastwalk.strategies.schedule import Schedule
 
-# The paper's adversary. It draws one W ~ N(mean, sd²) an epoch; the favoured node's exit edge has
-# length clip(W + bonus), and every other exit edge clip(W). Other edges keep their lengths.
-
 
 class Bell(NamedTuple):
     mean: float
@@ -31,7 +28,11 @@ class Bell(NamedTuple):
 
 @dataclass(frozen=True)
 class GaussianExit(Adversary[Bell]):
-    """The paper's adversary: noisy exit edges, one of them longer."""
+    """The paper's adversary: noisy exit edges, one of them longer.
+
+    It draws one W ~ N(mean, sd²) an epoch; the favoured node's exit edge has length
+    clip(W + bonus), and every other exit edge clip(W). Other edges keep their lengths.
+    """
 
     name = "gaussian-exit"
 
@@ -60,14 +61,6 @@ class GaussianExit(Adversary[Bell]):
             value[0, lane], value[1, lane] = clip(w + s.bonus), clip(w)
 
 
-# The lengths of the paper's lower bound, Theorem 7, for the graph of the same name.
-#
-# Every edge has length clip(½ + η), η ~ N(0, σ²), and the best node's exit gets ε/(1 − Kp) more.
-# With S = √((1 − Kp) σ² T / (1 + 2p/(1 − Kp))), the paper prints one η an epoch and ε = 2S/T. But
-# then any walk of two steps shows whether its exit was the longer one. The repaired instance gives
-# exit edges an η of their own, and takes ε = S/(2T).
-
-
 class Instance(NamedTuple):
     sigma: float
     bonus: float
@@ -82,7 +75,13 @@ def scale(graph: Graph, sigma: float, epochs: int) -> float:
 
 @dataclass(frozen=True)
 class Theorem7(Adversary[Instance]):
-    """The hard instance of the paper's Theorem 7, as printed or repaired."""
+    """The hard instance of the paper's Theorem 7, as printed or repaired.
+
+    Every edge has length clip(½ + η), η ~ N(0, σ²), and the best node's exit gets ε/(1 − Kp) more.
+    With S = √((1 − Kp) σ² T / (1 + 2p/(1 − Kp))), the paper prints one η an epoch and ε = 2S/T. But
+    then any walk of two steps shows whether its exit was the longer one. The repaired instance
+    gives exit edges an η of their own, and takes ε = S/(2T).
+    """
 
     name = "theorem7"
 
@@ -112,12 +111,6 @@ class Theorem7(Adversary[Instance]):
         value[2, lane] = clip(inner)
 
 
-# The edges that leave the favoured node have length 1, and all others `low`.
-#
-# The favour passes from `first` to `second` after a third of the horizon, or to and fro every
-# `period` epochs. They default to the first playable node and the one halfway along.
-
-
 class Turns(NamedTuple):
     period: int
     most: int  # switches
@@ -126,7 +119,12 @@ class Turns(NamedTuple):
 
 @dataclass(frozen=True)
 class Switch(Adversary[Turns]):
-    """The best node switches."""
+    """The best node switches.
+
+    The edges that leave the favoured node have length 1, and all others `low`. The favour passes
+    from `first` to `second` after a third of the horizon, or to and fro every `period` epochs. They
+    default to the first playable node and the one halfway along.
+    """
 
     name = "switch"
 
@@ -163,11 +161,6 @@ class Switch(Adversary[Turns]):
         value[turn, lane], value[1 - turn, lane], value[2, lane] = 1.0, s.low, s.low
 
 
-# The edges that leave node v have length ½ + swing·sin(2π(t/period + v/K)).
-#
-# The crest moves from node to node. The period defaults to twice the horizon.
-
-
 class Wave(NamedTuple):
     speed: float  # radians an epoch
     sines: Floats  # [node]: of its phase, times the swing
@@ -176,7 +169,11 @@ class Wave(NamedTuple):
 
 @dataclass(frozen=True)
 class Drift(Adversary[Wave]):
-    """Lengths rise and fall slowly, at each node in turn."""
+    """Lengths rise and fall slowly, at each node in turn.
+
+    The edges that leave node v have length ½ + swing·sin(2π(t/period + v/K)). The crest moves from
+    node to node. The period defaults to twice the horizon.
+    """
 
     name = "drift"
 
@@ -209,11 +206,6 @@ class Drift(Adversary[Wave]):
                 value[v, lane] = length
 
 
-# Each edge has its own length times an independent uniform draw from [1 − noise, 1].
-#
-# All values shrink by the same factor on average, so the best node stays the best.
-
-
 class Noise(NamedTuple):
     lengths: Floats
     noise: float
@@ -221,7 +213,11 @@ class Noise(NamedTuple):
 
 @dataclass(frozen=True)
 class EdgeNoise(Adversary[Noise]):
-    """Independent noise on every edge."""
+    """Independent noise on every edge.
+
+    Each edge has its own length times an independent uniform draw from [1 − noise, 1]. All values
+    shrink by the same factor on average, so the best node stays the best.
+    """
 
     name = "edge-noise"
 
@@ -246,11 +242,6 @@ class EdgeNoise(Adversary[Noise]):
                 value[edge, lane] = length * (1.0 - s.noise * uniform(rng, lane))
 
 
-# The edges that leave one node have length 0 for the share `until` of the horizon, and then 1.
-#
-# All other edges have length `others`. The node defaults to the graph's best playable one.
-
-
 class Bloom(NamedTuple):
     dormant: int  # epochs
     others: float
@@ -258,7 +249,11 @@ class Bloom(NamedTuple):
 
 @dataclass(frozen=True)
 class LateBloomer(Adversary[Bloom]):
-    """The node that is best in the end is the worst at first."""
+    """The node that is best in the end is the worst at first.
+
+    The edges that leave one node have length 0 for the share `until` of the horizon, and then 1.
+    All other edges have length `others`. The node defaults to the graph's best playable one.
+    """
 
     name = "late-bloomer"
 
@@ -283,12 +278,6 @@ class LateBloomer(Adversary[Bloom]):
         value[0, lane], value[1, lane] = (1.0 if t > s.dormant else 0.0), s.others
 
 
-# An adaptive adversary: the edges that leave a playable node have length 1 − strength·share.
-#
-# The share is that of recent plays which went to the node, fading over `memory` epochs. Regret is
-# against the lengths that the policy's own plays brought about.
-
-
 class Shares(NamedTuple):
     share: Floats  # [playable node, lane]
     strength: float
@@ -297,7 +286,12 @@ class Shares(NamedTuple):
 
 @dataclass(frozen=True)
 class Spoiler(Adversary[Shares]):
-    """Shortens the edges of whichever nodes were played of late."""
+    """Shortens the edges of whichever nodes were played of late.
+
+    It is adaptive: the edges that leave a playable node have length 1 − strength·share. The share
+    is that of recent plays which went to the node, fading over `memory` epochs. Regret is against
+    the lengths that the policy's own plays brought about.
+    """
 
     name = "spoiler"
 
@@ -341,4 +335,5 @@ def load_adversary(
     parameters: Mapping[str, Any] | None = None,
     base: Path | None = None,
 ) -> Adversary[Any]:
+    """The adversary that a name, a plug-in's `file.py:Class` or an instance stands for."""
     return load(Adversary, ADVERSARIES, spec, parameters, base)

@@ -9,9 +9,8 @@ from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
 from fastwalk import specs
 from fastwalk.specs import Spec
 from fastwalk.strategies import identity, mistakes, source
-from fastwalk.strategies.cache_key import cache_key
 from fastwalk.strategies.compiling import Hook
-from fastwalk.strategies.reach import is_written, package
+from fastwalk.strategies.reach import Purpose, Reach, is_written, package
 
 Value = TypeVar("Value")
 
@@ -66,7 +65,7 @@ class Strategy(Spec):
         """Names the compiled hooks on disk. None if they must be compiled afresh."""
         if not cls.is_plugin():
             return f"{cls.__module__}.{cls.__qualname__}"
-        return cache_key(cls, (getattr(cls, hook) for hook in cls.HOOKS))
+        return identity.cache_key(cls, (getattr(cls, hook) for hook in cls.HOOKS))
 
     @property
     def fingerprint(self) -> str:
@@ -97,7 +96,12 @@ class Strategy(Spec):
         return int(vars(built_in).get("_numerics", 1))
 
     def _outline(self) -> str:
-        return identity.outline(type(self), (self._settings(), self._rule_numerics()))
+        """A coarser digest, which stays the same when a plug-in is sent to a worker.
+
+        It still sees a module of the user's that differs there.
+        """
+        whole = type(self), self._settings(), self._rule_numerics()
+        return Reach(whole, package(type(self)), Purpose.WORKERS).digest
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """A plug-in travels with its fingerprint, and with the text of any file that it is from."""

@@ -13,8 +13,7 @@ from fastwalk.jit.internals import failing_line, reason
 from fastwalk.jit.parts import Code
 from fastwalk.strategies import identity
 from fastwalk.strategies.blame import is_library, place, place_of
-from fastwalk.strategies.cache_key import KNOWN_TO_NUMBA
-from fastwalk.strategies.reach import package
+from fastwalk.strategies.reach import KNOWN_TO_NUMBA, package
 from fastwalk.strategies.syntax import names
 
 Hook = Callable[..., Any]
@@ -33,7 +32,8 @@ class Hooks:
         if key := owner._cache_key():
             return cls(owner, key)
         # They can't be kept on disk, but this process needn't compile the same code twice.
-        return cls(owner, object() if identity.uncovered(owner) else (identity.code_digest(owner),))
+        code = identity.code_digest(owner)
+        return cls(owner, object() if code.startswith("x") else (code,))
 
     @property
     def is_plugin(self) -> bool:
@@ -43,7 +43,7 @@ class Hooks:
         return name in self.owner.HOOKS and self.owner.defines(name)
 
     def __getitem__(self, name: str) -> Hook:
-        """In a plug-in's hook, an index out of range raises."""
+        """The hook as kernels call it. A plug-in's is guarded: see `jitable`."""
         return for_kernels(getattr(self.owner, name), self.is_plugin, self._copies)
 
     def code(self, function: Hook, variant: str = "") -> Code:
@@ -53,13 +53,13 @@ class Hooks:
         return Code(function, key, self.owner.name)
 
 
-def for_kernels(function: Hook, bounds: bool, copies: dict[Hook, Hook]) -> Hook:
+def for_kernels(function: Hook, guarded: bool, copies: dict[Hook, Hook]) -> Hook:
     """A jitable copy of `function`, that calls such copies of the user's own helpers."""
     modules: dict[types.ModuleType, types.ModuleType] = {}
 
     def ready(thing: Any) -> Any:
         if isinstance(thing, types.FunctionType) and package(thing) not in KNOWN_TO_NUMBA:
-            return for_kernels(thing, bounds, copies)
+            return for_kernels(thing, guarded, copies)
         if not isinstance(thing, types.ModuleType) or is_library(thing.__name__.partition(".")[0]):
             return thing
         if thing not in modules:  # A stand-in for the module, in which `helpers.bonus` is a copy.
@@ -74,7 +74,7 @@ def for_kernels(function: Hook, bounds: bool, copies: dict[Hook, Hook]) -> Hook:
         code, scope = function.__code__, dict(function.__globals__)
         cells = tuple(types.CellType(cell.cell_contents) for cell in function.__closure__ or ())
         copy = types.FunctionType(code, scope, function.__name__, function.__defaults__, cells)
-        copies[function] = jitable(copy, bounds=bounds)
+        copies[function] = jitable(copy, guarded=guarded)
         scope.update(named(scope))
         for cell in cells:
             cell.cell_contents = ready(cell.cell_contents)

@@ -1,28 +1,34 @@
-"""The fingerprint of a policy or an adversary, which decides whether its results can be extended.
+"""The digests of a policy or an adversary: for extending its results, and for reusing its kernels.
 
-A built-in's is a bare digest of its name and parameters. Any other opens with a tag that says how
-it was taken, so that a refusal can give its true reason:
+A built-in's fingerprint is a bare digest of its name and parameters. Any other opens with a tag
+that says how it was taken, so that a refusal can give its true reason:
 
     s-      a plug-in, by the syntax trees of its functions
     b311-   a plug-in with a function whose source is missing, by its bytecode in Python 3.11
     x-      a plug-in that uses something whose value can't be read
     v2-     the second version of a built-in's numerics; `sv2-` for a plug-in derived from it
+
+The fingerprint of an experiment with a plug-in ends in `+` and a digest of its starting state:
+see `engine.fingerprints`.
 """
 
 import hashlib
 import os
 import re
 import sys
-import types
+import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from fastwalk.strategies import syntax
-from fastwalk.strategies.reach import Reach, digest, package
+from fastwalk.strategies.reach import Purpose, Reach, digest, overloads, package
 
 PROCESS = os.urandom(8).hex()
+
+# The key that each `numba.njit` helper was last part of while it had not yet been compiled.
+_before_compiling: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
 
 def code_digest(cls: Any) -> str:
@@ -35,25 +41,43 @@ def of_built_in(name: str, parameters: dict[str, Any], numerics: int) -> str:
 
 
 def of_plugin(cls: type, values: object = None, numerics: int = 1) -> str:
-    """Of a class and all that it reaches, and of the `values` of its parameters."""
-    reach = Reach(package(cls))
-    whole = reach.digest((cls, values))
+    """The fingerprint of a class and all that it reaches, with the `values` of its parameters."""
+    reach = Reach((cls, values), package(cls))
     if reach.uncovered:  # No other process can know that it has the same thing.
-        return _tagged("x", numerics, digest(whole, PROCESS))
+        return _tagged("x", numerics, digest(reach.digest, PROCESS))
     tag = "b{}{}".format(*sys.version_info) if reach.used_bytecode else "s"
-    return _tagged(tag, numerics, whole)
+    return _tagged(tag, numerics, reach.digest)
 
 
-def uncovered(cls: type, values: object = None) -> list[str]:
-    """What a plug-in uses whose value can't be read, in words."""
-    reach = Reach(package(cls))
-    reach.digest((cls, values))
-    return reach.uncovered
+def cache_key(cls: type, hooks: Iterable[Any]) -> str | None:
+    """The key for a plug-in's compiled hooks on disk, or None if no key could cover all they use.
 
-
-def outline(cls: type, values: object) -> str:
-    """A coarser digest, which stays the same when a plug-in is pickled and sent to a worker."""
-    return _Outline(package(cls)).digest((cls, values))
+    It differs whenever they could compile differently, so it is stricter than a fingerprint.
+    """
+    reach = Reach(list(hooks), package(cls), Purpose.KERNELS)
+    met, codes = reach.met, [function.__code__ for function in reach.reads]
+    helpers = [x for x in met if package(type(x)) == "numba" and hasattr(x, "__wrapped__")]
+    # What Numba compiles once in a process, or compiled earlier, may hold older code.
+    overloaded = any(map(overloads, met))
+    precompiled = any(not hasattr(x, "py_func") or x.stats.cache_path for x in helpers)
+    if reach.uncovered or overloaded or precompiled or any(map(syntax.imports, codes)):
+        return None
+    key = digest(
+        reach.digest,
+        Reach(cls, package(cls)).digest,  # It decides which hooks are called, and on what.
+        cls.__module__,
+        sys.version,
+        [
+            str(getattr(sys.modules.get(name), "__version__", ""))
+            for name in sorted(reach.libraries)
+        ],
+        # Compiled code quotes its place when it raises, and an array's layout is part of its type.
+        [(code.co_filename, code.co_firstlineno, code.co_linetable) for code in codes],
+        [array.strides for array in met if isinstance(array, np.ndarray)],
+    )
+    # A helper that Numba has already compiled holds the globals as they stood at that time.
+    _before_compiling.update({helper: key for helper in helpers if not helper.signatures})
+    return key if all(_before_compiling.get(helper) == key for helper in helpers) else None
 
 
 def refusal(what: str, old: str, new: str) -> str | None:
@@ -83,6 +107,19 @@ def refusal(what: str, old: str, new: str) -> str | None:
     return f"{what} has changed since its results were made."
 
 
+def why_other(old: str, new: str) -> str:
+    """Why an experiment's fingerprint differs, though its names and parameters are the same."""
+    (was, _, old_start), (now, _, new_start) = old.partition("+"), new.partition("+")
+    if new_start and not old_start:
+        return (
+            "its results come from fastwalk 1.1, which didn't record a plug-in's starting state, "
+            "so there is no telling whether that is the same"
+        )
+    if was == now:
+        return "its plug-in now starts from another state, as when a file that it reads is edited"
+    return "it would give other numbers"
+
+
 def flatten(thing: Any) -> Iterator[object]:
     """A built-in's parameters as plain values. Stored fingerprints depend on every detail."""
     if isinstance(thing, np.ndarray):
@@ -107,18 +144,3 @@ def _tag(fingerprint: str) -> tuple[str, str]:
 
 def _read_from(tag: str) -> str:
     return "its source" if tag == "s" else f"its bytecode in Python {tag[1]}.{tag[2:]}"
-
-
-class _Outline(Reach):
-    """A pickled function arrives without its source, and a library's object may be rebuilt
-    otherwise than it was held. This still sees a module of the user's that differs on a worker.
-    """
-
-    def code(self, function: types.FunctionType) -> str:
-        return syntax.bytecode(function.__code__)
-
-    def pickled(self, thing: Any) -> Iterable[object]:
-        kind = type(thing)
-        if self.follows(kind.__module__) or package(kind) in sys.stdlib_module_names:
-            return super().pickled(thing)
-        return [self.digest(np.asarray(thing)) if hasattr(thing, "__array__") else kind.__name__]

@@ -3,40 +3,36 @@
 import inspect
 import types
 import typing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastwalk.errors import FastwalkError, unknown, warn
-from fastwalk.strategies import identity
-from fastwalk.strategies.blame import is_library, is_users, place_of
-from fastwalk.strategies.syntax import names, outside
-
-if TYPE_CHECKING:
-    from fastwalk.strategies.base import Strategy
+from fastwalk.strategies.blame import is_users, place_of
+from fastwalk.strategies.reach import Purpose, Reach, package
 
 METHODS = ("resolve", "channels", "start")
 
 
-def refuse(cls: "type[Strategy]") -> None:
+def refuse(cls: Any) -> None:
+    """Raise for the first mistake in a subclass of `Policy` or `Adversary`."""
     _signatures(cls)
     _strays(cls)
     _parameters(cls)
     for name, hook in cls.hooks().items():
-        _foreign_randomness(f"{cls.name}.{name}", hook, set())
-    for thing in identity.uncovered(cls)[:1]:
+        _foreign_randomness(f"{cls.name}.{name}", hook, package(cls))
+    for thing in Reach(cls, package(cls)).uncovered[:1]:
         warn(
             f"{cls.name} uses {thing}, whose value can't be recorded. It runs, but a results file "
             "of it can't be resumed or extended."
         )
 
 
-def _signatures(cls: "type[Strategy]") -> None:
+def _signatures(cls: Any) -> None:
     for name in filter(cls.defines, (*METHODS, *cls.HOOKS)):
         wanted, member = cls.arguments(name), inspect.getattr_static(cls, name)
         kind = staticmethod if name in cls.HOOKS else types.FunctionType
         function = getattr(cls, name)
-        if not isinstance(member, kind) or len(inspect.signature(function).parameters) != len(
-            wanted
-        ):
+        taken = inspect.signature(function).parameters if isinstance(member, kind) else ()
+        if len(taken) != len(wanted):
             what = "@staticmethod" if name in cls.HOOKS else "method"
             raise FastwalkError(
                 f"{cls.name}.{name} must be a {what} that takes ({', '.join(wanted)})."
@@ -47,7 +43,7 @@ def _signatures(cls: "type[Strategy]") -> None:
             )
 
 
-def _strays(cls: "type[Strategy]") -> None:
+def _strays(cls: Any) -> None:
     """What looks like a hook, but would never be called."""
     for name, member in vars(cls).items():
         if name in cls.HOOKS or name.startswith("_"):
@@ -59,7 +55,7 @@ def _strays(cls: "type[Strategy]") -> None:
             raise unknown(f"{cls.name} hook", name, cls.HOOKS)
 
 
-def _parameters(cls: "type[Strategy]") -> None:
+def _parameters(cls: Any) -> None:
     if "__dataclass_fields__" not in vars(cls) and any(
         "ClassVar" not in str(annotation) for annotation in inspect.get_annotations(cls).values()
     ):
@@ -70,26 +66,18 @@ def _parameters(cls: "type[Strategy]") -> None:
         raise FastwalkError(f"in the type of a parameter of {cls.name}, {error}.") from None
 
 
-def _foreign_randomness(who: str, function: Any, seen: set[Any]) -> None:
+def _foreign_randomness(who: str, hook: Any, home: str) -> None:
     """Numba would compile `np.random` and `random`, on a generator that no seed controls."""
-    seen.add(function)
-    things = list(outside(function).values())
-    for module in filter(inspect.ismodule, things):  # This also meets the modules that it adds.
-        if not is_library(module.__name__.partition(".")[0]):
-            members = (vars(module).get(name) for name in names(function.__code__))
-            things += [member for member in members if not any(member is old for old in things)]
-    for thing in things:
-        if isinstance(thing, types.ModuleType):
-            drawn = thing.__name__ == "numpy" and "random" in names(function.__code__)
-            drawn |= thing.__name__ in ("random", "numpy.random")
-        else:
-            generator = type(getattr(thing, "__self__", thing)).__module__
-            drawn = f"{generator}.".startswith(("random.", "numpy.random."))
-        if drawn:
+    for function, read in Reach(hook, home, Purpose.KERNELS).reads.items():
+        if is_users(function.__code__.co_filename) and any(map(_is_random, read.values())):
             raise FastwalkError(
                 f"{who} draws from a generator that no seed controls, in the function at "
                 f"{place_of(function)}. Use fastwalk.rng, in a hook that is given `rng`."
             )
-        helper = inspect.isfunction(thing) and is_users(thing.__code__.co_filename)
-        if helper and thing not in seen:
-            _foreign_randomness(who, thing, seen)
+
+
+def _is_random(thing: Any) -> bool:
+    """Whether this is from `random` or `np.random`, or is a method of one of their generators."""
+    owner = getattr(thing, "__self__", thing)
+    module = owner.__name__ if inspect.ismodule(owner) else getattr(owner, "__module__", None)
+    return f"{module or type(owner).__module__}.".startswith(("random.", "numpy.random."))

@@ -124,10 +124,18 @@ def test_the_oldest_files_make_room(tmp_path, monkeypatch):
 
 
 def test_processes_number_their_functions_apart():
-    code = (
-        "import fastwalk.jit.internals as i; print(next(i.bytecode.FunctionIdentity._unique_ids))"
-    )
-    assert abs(int(python(code)) - next(internals.bytecode.FunctionIdentity._unique_ids)) > 1e6
+    code = """
+import os, fastwalk.jit.internals as i
+child = os.fork() if hasattr(os, "fork") else 0
+if child:
+    os.waitpid(child, 0)
+print(next(i.bytecode.FunctionIdentity._unique_ids))
+"""
+    numbers = [
+        *map(int, python(code).split()),
+        next(internals.bytecode.FunctionIdentity._unique_ids),
+    ]
+    assert np.diff(sorted(numbers)).min() > 1e6
 
 
 class Mixed(NamedTuple):

@@ -228,7 +228,7 @@ def test_sigterm_saves_every_block(out, start, sent, status):
         "import fastwalk.cli; from fastwalk.engine.simulation import Simulation as S\n"
         "real, seen = S.advance, set()\n"
         "def advance(self):\n"
-        "    if self.epochs_done and self not in seen: seen.add(self); print(flush=True)\n"
+        "    if self.epochs_done > 1e7 and self not in seen: seen.add(self); print(flush=True)\n"
         "    return real(self)\n"
         "S.advance = advance\n" + start.format(words=words, out=str(out), options=options)
     )

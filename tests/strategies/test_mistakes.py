@@ -1,10 +1,13 @@
 """Each mistake gets one short line, which names its cause and points at the user's code."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
 
+import fastwalk
 from fastwalk import FastwalkError
 from fastwalk.cli import main
 from tests.strategies.support import ADVERSARY, POLICY, SCORE, cell, edited, regret, saved
@@ -55,7 +58,10 @@ def complaint(folder, text, *, adversary=False, **options):
         (SHAPE, f"{SHAPE} + problem.epochs", 'Add knows = \\("T",\\)'),
         (STATE, "return State(shape) #!", "failed in start, at @: .*missing 3 required"),
         (STATE, "return {'mean': 0}", "start must return a NamedTuple"),
-        (SCORE, "return np.random.random()", "score draws from a generator that no seed controls"),
+        *(
+            (SCORE, f"return np.random.{draw}()", "score draws from a generator that no seed")
+            for draw in ("random", "default_rng(1).random")
+        ),
     ],
 )
 def test_mistakes_that_show_before_compiling(tmp_path, old, new, message):
@@ -176,3 +182,100 @@ def test_the_command_prints_a_line_and_leaves_no_file(tmp_path, monkeypatch, opt
     assert done.exit_code != 0 and message in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert not (tmp_path / "out.h5").exists()
+
+
+LOCAL = """
+import numpy as np
+import fastwalk
+
+class MyPolicy(fastwalk.Policy):
+    local = True
+
+    def start(self, problem, lanes):
+        return np.ones((problem.nodes, lanes))
+
+    @staticmethod
+    def WAY(s, v, lane):
+        return s[v, lane]
+
+    @staticmethod
+    def observe(s, v, lane, sample, entry):
+        s[CHANGED, lane] += 1 / (1 + sample)
+"""
+
+
+@pytest.mark.parametrize("way", ["mean", "weight"])
+def test_a_false_promise_of_locality_is_refused(way, monkeypatch):
+    monkeypatch.setattr("fastwalk.engine.learner.TREE_NODES", 64)
+
+    def play(changed):
+        policy = cell(edited(LOCAL, ("WAY", way), ("CHANGED", changed)))["MyPolicy"]()
+        return fastwalk.run("ring:nodes=200", policy, epochs=260, seeds=1, checked=True)
+
+    assert play("v")[0].done().all()
+    with pytest.raises(FastwalkError, match=f"local = True, but a node's {way}.* didn't visit it"):
+        play("(v + 100) % 200")
+
+
+ENDLESS = """
+import contextlib, os, signal, threading
+import fastwalk
+
+def spin(t):
+    print("endless")
+    while t > 0:
+        t = t % 5 + 1
+    return t
+
+class Compiled(fastwalk.Policy):
+    warms_up = False
+
+    def start(self, problem, lanes):
+        return 0
+
+    @staticmethod
+    def choose(s, lane, t, rng):
+        return spin(t) if t == 3 else 0
+
+class Ordinary:
+    def select(self):
+        return spin(1)
+
+    def observe(self, walk):
+        pass
+
+class CtrlC:
+    "Stands for standard output, and is the user who sees that line."
+
+    def write(self, text):
+        if "endless" in text:
+            threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+
+    def flush(self):
+        pass
+
+def learn():
+    learner = fastwalk.Learner(Compiled(), ["a", "b"])
+    while True:
+        learner.observe([learner.select().node])
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for attempt in (
+    lambda: fastwalk.run("ring", Compiled(), epochs=9, seeds=1),
+    lambda: fastwalk.run("ring", Ordinary, epochs=9, seeds=1),
+    learn,
+):
+    try:
+        with contextlib.redirect_stdout(CtrlC()):
+            attempt()
+    except KeyboardInterrupt:
+        print("yielded")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_hook_that_never_returns_yields_to_ctrl_c(tmp_path):
+    """The program can then go on to another run, and exit."""
+    command = [sys.executable, saved(tmp_path, ENDLESS)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.stdout.split(), done.stderr) == (["yielded"] * 3, "")
