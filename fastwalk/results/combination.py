@@ -18,6 +18,8 @@ from fastwalk.results.readers import Reader
 from fastwalk.results.shards import Shard
 from fastwalk.strategies.identity import refusal, why_other
 
+_RULES_OF_1_1 = ("track-model", "track-reward", "even-split")
+
 
 class ChangedError(FastwalkError):
     """An experiment isn't what it was when its results were made, which `replace` would settle."""
@@ -106,6 +108,7 @@ def combine(
             part = Part(source, place)
             identity = part.entry.identity
             parts[identity] = _joined(parts[identity], part, replace)
+    _check_tests(parts.values(), replace)
     _check_ingredients(sources, parts.values(), replace)
     entries = tuple(_entry(each) for each in parts.values())
 
@@ -187,6 +190,23 @@ def _difference(old: Entry, new: Entry, devices: bool = True) -> str | None:
     if devices and old.device != new.device:
         return f"it ran on {old.device}, not on {new.device}"
     return None
+
+
+def _check_tests(experiments: Iterable[Sequence[Part]], replace: bool) -> None:
+    """Refuse to put the proved test beside rules of release 1.1, whose names don't show theirs."""
+    by_test = {
+        part.entry.parameters.get("policy.test"): part
+        for parts in experiments
+        for part in parts
+        if part.binds and part.entry.identity.policy.name in _RULES_OF_1_1
+    }
+    old, proved = by_test.get(None), by_test.get("proved")
+    if old and proved:
+        kind = ChangedError if proved.is_run and not replace else FastwalkError
+        raise kind(
+            f"the results of {old.entry} come from fastwalk 1.1, whose rules stopped by the test "
+            "that is now test=asymptotic. They can't stand beside those of the proved test."
+        )
 
 
 def _check_ingredients(
