@@ -1,4 +1,4 @@
-"""`fastwalk list`: the graphs, policies, adversaries and rules that have names."""
+"""The commands that need no learner: `inspect`, `sample` and `list`."""
 
 import dataclasses
 import math
@@ -22,11 +22,9 @@ if TYPE_CHECKING:
     from fastwalk.samples import Sample
 
 
-# `fastwalk inspect`: a graph's exact figures.
-
 COLUMNS = ("node", "value", "sd", "gap", "centrality")
-WHOLE = 100  # the most nodes of a graph that a table lists whole
-TOP = 20  # the nodes that it lists of a larger one
+LISTED = 100  # the most nodes in a table
+TOP = 20  # the nodes that `inspect` lists of a larger graph
 SHARES = 3  # the largest shares of starts that it names
 
 
@@ -72,7 +70,7 @@ def inspect_command(
     if plot:
         style.check_path(plot, overwrite)
     found = inspect(graph, epochs=epochs, playable=playable_labels(playable, playable_file))
-    if top is None and format_ == "table" and found.graph.nodes > WHOLE:
+    if top is None and format_ == "table" and found.graph.nodes > LISTED:
         top = TOP
     listed = np.argsort(found.gaps, kind="stable")[:top] if top else np.arange(found.graph.nodes)
     rows = _rows(found, listed)
@@ -84,7 +82,7 @@ def inspect_command(
         click.echo()
         print_rows(rows, columns=COLUMNS)
         click.echo()
-        for line in _report(found, len(listed)):
+        for line in _report_graph(found, len(listed)):
             print_text(line)
     elif format_ == "csv":
         print_rows(rows, "csv", columns=COLUMNS)
@@ -107,7 +105,8 @@ def _rows(found: "Inspection", listed: "Ints") -> Iterator[Row]:
     return (dict(zip(COLUMNS, row, strict=True)) for row in zip(labels, *columns, strict=True))
 
 
-def _report(found: "Inspection", listed: int) -> Iterator[str]:
+def _report_graph(found: "Inspection", listed: int) -> Iterator[str]:
+    """The lines below the table of nodes."""
     from fastwalk.graphs.analysis import DENSE_LIMIT
 
     if listed < found.graph.nodes:
@@ -138,6 +137,7 @@ def _identification(hard: "Identification") -> dict[str, Any]:
 
 
 def _hardness(hard: "Identification") -> Iterator[str]:
+    """The lines on how many walks it takes to find the best node."""
     if hard.shares is None:
         yield f"There is no count of the walks needed to find the best: {hard.reason}."
     elif len(hard.shares) > 1 and not hard.rewards:
@@ -163,6 +163,7 @@ def _chance(value: float) -> str:
 
 
 def _best(found: "Inspection") -> str:
+    """The line on the best node and its lead."""
     from fastwalk.graphs.edges import some_of
 
     gaps, graph = found.gaps, found.graph
@@ -176,11 +177,6 @@ def _best(found: "Inspection") -> str:
         f"Best node{'s' if len(best) > 1 else ''}: {some_of(graph.labels, best)}, "
         f"with value {spell(found.values.max())}. The next is {spell(gaps[gaps > 0].min())} below."
     )
-
-
-# `fastwalk sample`: walks with no learner.
-
-LISTED = 100  # the most nodes in a table
 
 
 @click.command("sample")
@@ -224,7 +220,7 @@ def sample_command(
     if plot:
         style.save(taken.plot(), plot, overwrite)
     if out and taken.visits:
-        _write(taken.visits, out)
+        _write_walks(taken.visits, out)
 
 
 def _report_sample(taken: "Sample", format_: str) -> None:
@@ -243,7 +239,8 @@ def _report_sample(taken: "Sample", format_: str) -> None:
         print_rows([taken.distribution()], title="Their lengths")
 
 
-def _write(visits: "Visits", out: Path) -> None:
+def _write_walks(visits: "Visits", out: Path) -> None:
+    """Write a CSV file with a row for each step of each walk."""
     import numpy as np
     import polars as pl
 
@@ -284,6 +281,7 @@ def list_command(kind: str | None, format_: str) -> None:
 
 
 def _row(spec: type[specs.Spec], **more: str) -> dict[str, str]:
+    """A name's entry in `list`."""
     defaults = (
         f"{field.name}={'auto' if field.default is None else specs.spell(field.default)}"
         for field in dataclasses.fields(spec)
@@ -293,6 +291,7 @@ def _row(spec: type[specs.Spec], **more: str) -> dict[str, str]:
 
 
 def _needs(policy: "type[Policy[Any]]") -> dict[str, str]:
+    """What a policy knows, reads and costs."""
     limit = f", up to {policy.most_nodes:,} nodes" if policy.most_nodes else ""
     return {
         "knows": ", ".join(policy.knows) or "nothing",

@@ -287,6 +287,18 @@ def under_header(file: TextFile, options: GraphOptions) -> FileEdges | None:
         return None
     line, separator = place
     header, titles = file.rows[separator][line], file.head[:line]
+    rows = file.rows[separator]
+    below = {cell for at, row in rows.items() if at > line for cell in row[:2]}
+    for at, row in rows.items():
+        if at < line and len(row) == len(header) and below & set(row[:2]) and not options.header:
+            raise Doubt(
+                f"line {at + 1}, {file.head[at][:60]!r}, looks like an edge, but stands above what "
+                f"looks like the header, on line {line + 1}.",
+                {
+                    "If both are edges": {"header": False},
+                    "If only what is below the header counts": {"header": True},
+                },
+            )
     if options.comments or not is_written(file):
         file = without_comments(file, options)
     edges = from_table(file.table(line, separator, header, headed=True), options)
@@ -302,7 +314,7 @@ def is_written(file: TextFile) -> bool:
 def without_comments(file: TextFile, options: GraphOptions) -> TextFile:
     """With comments left empty. A line such as `#python java` may be an edge instead."""
     if b" # " in file.data or b"{}" in file.data:  # networkx writes {} for no attributes
-        file = file.rewritten(LINE.str.replace(r"^([^#%\x22,;]*\S)\s+(# .*|\{\}\s*)$", "$1"))
+        file = file.rewritten(LINE.str.replace(r"^([\d.\s]*\d\s+[\d.]+)\s+# .*|\s\{\}\s*$", "$1"))
     bare = file.without_comments()
     if bare is file or options.comments:
         return bare
@@ -379,10 +391,11 @@ def _bare_columns(
     if len(top) == width and {"probability", "count", "length"} & set(map(key, top[:2])):
         return top  # a header that lacks a source or a target, and is refused for that
     if width > 2 and options.weights is None:
-        once = len({row[0] for row in rows.values()}) == len(rows)
+        sources = {row[0] for row in rows.values()}
+        listed = len(sources) == len(rows) and any(row[-1] in sources for row in rows.values())
         raise Doubt(
-            f"nothing says what the third column holds: line {start + 1} is "
-            f"{file.head[start][:60]!r}.{f' {ADJACENCY}' if once else ''}",
+            f"no columns are named source and target, and line {start + 1} has a third column: "
+            f"{file.head[start][:60]!r}.{f' {ADJACENCY}' if listed else ''}",
             _WEIGHT_READINGS,
         )
     if options.weights in (None, "none"):

@@ -1,4 +1,4 @@
-"""From edges as people give them to the one table that a `Graph` holds.
+"""The table that a `Graph` holds, from edges as people give them: arrays, matrices or networkx.
 
 The table is sorted by source, target and length, so a graph has the same table in whatever order
 its edges came, and tidying a tidy table changes no bit of it.
@@ -15,7 +15,11 @@ from fastwalk import machine
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError
 
-# The names of a graph's nodes.
+MAX_NODES = 10_000_000
+MAX_EDGES = 200_000_000
+BYTES_PER_EDGE = 100  # at the peak of building a graph and finding its values
+MAX_LENGTH = 1e100  # so that the variance of a walk's length is finite too
+SUM_TOLERANCE = 1e-6
 
 
 class Numbered(Sequence[str]):
@@ -62,14 +66,9 @@ def some_of(labels: Sequence[str], nodes: Sequence[int], most: int = 5) -> str:
     return named if len(nodes) <= most else f"{named} and {len(nodes) - most:,} more"
 
 
-MAX_NODES = 10_000_000
-MAX_EDGES = 200_000_000
-BYTES_PER_EDGE = 100  # at the peak of building a graph and finding its values
-MAX_LENGTH = 1e100  # so that the variance of a walk's length is finite too
-SUM_TOLERANCE = 1e-6
-
-
 class EdgeTable(NamedTuple):
+    """The arrays of a `Graph`."""
+
     start: Ints
     target: Ints
     probability: Floats
@@ -99,6 +98,7 @@ def check_size(nodes: int, edges: int) -> None:
 
 
 def as_numbers(given: object, what: str) -> Floats:
+    """`given` as an array of floats. `what` names it in an error."""
     try:
         if np.iscomplexobj(given):  # type: ignore[arg-type]
             raise TypeError("they are complex")
@@ -152,6 +152,7 @@ def tidy(
 def check_numbers(
     labels: Sequence[str], source: Ints, target: Ints, probability: Floats, length: Floats
 ) -> None:
+    """Refuse the first edge whose probability or length is out of range."""
     for column, what, most, rule in (
         (probability, "probability", 1 + SUM_TOLERANCE, "between 0 and 1"),
         (length, "length", MAX_LENGTH, f"not negative, and at most {MAX_LENGTH:g}"),
@@ -215,6 +216,7 @@ def _sort(edges: _Edges) -> _Edges:
 
 
 def _add_repeats(edges: _Edges) -> _Edges:
+    """Sorted edges, with those of the same ends and length made one."""
     pair, probability, length = edges
     new = np.ones(len(pair), bool)
     new[1:] = (pair[1:] != pair[:-1]) | (length[1:] != length[:-1])
@@ -223,12 +225,10 @@ def _add_repeats(edges: _Edges) -> _Edges:
     return _Edges(pair[new], np.add.reduceat(probability, np.flatnonzero(new)), length[new])
 
 
-# Edges from other libraries' objects: matrices and networkx graphs.
-
-
 def matrix_edges(
     matrix: Any, lengths: Any, labels: Iterable[object] | None
 ) -> tuple[Sequence[str], EdgeTable]:
+    """The labels and table for `Graph.from_matrix`."""
     from scipy import sparse
 
     if hasattr(matrix, "columns"):  # a DataFrame, whose columns may stand in another order
@@ -266,6 +266,7 @@ def matrix_edges(
 def networkx_edges(
     network: Any, weight: str | None, length: str, exit: float | str | None
 ) -> tuple[Sequence[str], EdgeTable]:
+    """The labels and table for `Graph.from_networkx`."""
     if not hasattr(network, "is_directed"):
         raise FastwalkError(f"expected a networkx graph, not {type(network).__name__}.")
     check_size(len(network), network.number_of_edges())

@@ -1,4 +1,8 @@
-"""Graphs by name, with parameters."""
+"""Families of graphs, by name and with parameters, and `load_graph`, which also takes a file.
+
+The families are those of Wang, Yang and Wang's "Random Walk Bandits", regular shapes, random graphs
+and one with a chosen gap and centrality.
+"""
 
 import dataclasses
 import inspect
@@ -18,8 +22,6 @@ from fastwalk.files import as_path
 from fastwalk.graphs.edges import Numbered, check_size, tidy
 from fastwalk.graphs.graph import Graph
 from fastwalk.specs import Spec
-
-# What every family of graphs has in common.
 
 
 class EdgeGroup(NamedTuple):
@@ -43,6 +45,7 @@ class Family(Spec):
         raise NotImplementedError
 
     def edges(self) -> list[EdgeGroup]:
+        """The edges, among nodes numbered from 0."""
         raise NotImplementedError
 
     def at_horizon(self, epochs: int) -> "Family":
@@ -50,6 +53,7 @@ class Family(Spec):
         return self
 
     def build(self, epochs: int) -> Graph:
+        """The graph, for a run of this many epochs."""
         family = self.at_horizon(epochs)
         nodes, edges = family.size()
         check_size(nodes, edges)
@@ -66,9 +70,6 @@ class Family(Spec):
     def require_node(self, key: str) -> None:
         last = self.size()[0] - 1
         self.require(key, 0 <= getattr(self, key) <= last, f"a node from 0 to {last:,}")
-
-
-# The instances of Wang, Yang and Wang's "Random Walk Bandits".
 
 
 @dataclasses.dataclass(frozen=True)
@@ -183,15 +184,14 @@ def _ring(loops: Floats, neighbour: float) -> list[EdgeGroup]:
     return [EdgeGroup(every, every, loops), EdgeGroup(every[:, None], sides, neighbour)]
 
 
-# Regular shapes, in which one node exits less often than the rest.
-#
-# That node is always the best: any other's value is a step plus a discounted average of its
-# neighbours', so it can't be the highest.
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Shape(Family):
-    """A walk that doesn't exit stays put with chance `stay`, and else moves to a neighbour."""
+    """A regular shape, in which one node exits less often than the rest.
+
+    A walk that doesn't exit stays put with chance `stay`, and else moves to a neighbour. That one
+    node is always the best: any other's value is a step plus a discounted average of its
+    neighbours', so it can't be the highest.
+    """
 
     exit: float = 0.4
     best_exit: float = 0.1
@@ -224,7 +224,7 @@ class Shape(Family):
 
 
 @dataclasses.dataclass(frozen=True)
-class _Counted(Shape):
+class _SizedShape(Shape):
     nodes: int = 9
 
     def check(self) -> None:
@@ -236,7 +236,7 @@ class _Counted(Shape):
 
 
 @dataclasses.dataclass(frozen=True)
-class CompleteGraph(_Counted):
+class CompleteGraph(_SizedShape):
     """Every node leads to every other, so each walk tells of many nodes."""
 
     name = "complete"
@@ -249,7 +249,7 @@ class CompleteGraph(_Counted):
 
 
 @dataclasses.dataclass(frozen=True)
-class LineGraph(_Counted):
+class LineGraph(_SizedShape):
     """Nodes in a row, with a share `forward` of the moves going to the next one."""
 
     name = "line"
@@ -268,7 +268,7 @@ class LineGraph(_Counted):
 
 
 @dataclasses.dataclass(frozen=True)
-class StarGraph(_Counted):
+class StarGraph(_SizedShape):
     """Leaves that meet only at a hub, node 0."""
 
     name = "star"
@@ -299,12 +299,12 @@ class GridGraph(Shape):
         return np.append(cell[:, :-1], cell[:-1]), np.append(cell[:, 1:], cell[1:])
 
 
-# Random graphs. Each node's first edge follows one cycle through all, so that they connect.
-
-
 @dataclasses.dataclass(frozen=True)
 class Irregular(Family):
-    """Each node draws its exit probability, and splits the rest among its edges at random."""
+    """Each node draws its exit probability, and splits the rest among its edges at random.
+
+    Its first edge follows one cycle through all the nodes, so that they connect.
+    """
 
     nodes: int = 30
     degree: int = 4
@@ -380,18 +380,15 @@ class PowerLaw(Irregular):
         return rng.permutation(np.arange(self.nodes).repeat(links)).reshape(self.nodes, -1)
 
 
-# A graph whose gap and centrality are set apart from each other.
-#
-# Self-loops change no hit probability. So let a walk that leaves its node go to each other one with
-# probability p. Then q = p + (K − 2)·p·q for any two nodes,
-# and p = α / (1 + (K − 2)·α) makes that α.
-# If a walk stays h_v steps at v, then (1 + p)·μ_v = h_v + p·Σμ. So a longer stay at one node, by
-# (1 + p)·Δ steps, puts it Δ above every other.
-
-
 @dataclasses.dataclass(frozen=True)
 class Tunable(Family):
-    """Every node has exactly this `centrality`, and all but the best have exactly this `gap`."""
+    """Every node has exactly this `centrality`, and all but the best have exactly this `gap`.
+
+    Self-loops change no hit probability. So let a walk that leaves its node go to each other one
+    with probability p. Then q = p + (K − 2)·p·q for any two nodes, and p = α / (1 + (K − 2)·α)
+    makes that α. If a walk stays h_v steps at v, then (1 + p)·μ_v = h_v + p·Σμ. So a longer stay
+    at one node, by (1 + p)·Δ steps, puts it Δ above every other.
+    """
 
     name = "tunable"
 
@@ -435,9 +432,6 @@ FAMILIES: dict[str, type[Family]] = {
 }
 
 
-# From what a user calls a graph to the graph.
-
-
 def load_graph(
     spec: str | os.PathLike[str] | Graph,
     *,
@@ -479,6 +473,7 @@ def load_graph(
 
 
 def _read(path: Path, options: Mapping[str, Any]) -> Graph:
+    """Read a graph file, with options as a user typed them."""
     from fastwalk.graphs.files import read_graph
 
     known = list(inspect.signature(read_graph).parameters)[1:]

@@ -24,7 +24,7 @@ from fastwalk.graphs.edge_lists import EXIT, FORMULA, WRITTEN, FileEdges, GraphO
 from fastwalk.graphs.edges import SUM_TOLERANCE, some_of
 from fastwalk.graphs.graph import Graph
 
-_MOST_ROUNDING = 0.05  # A row that lacks more than this leaks on purpose.
+_MOST_ROUNDING = 0.11  # Thirds to one place lack 0.1. A row that lacks more leaks on purpose.
 
 # What other tools call the end of a walk, perhaps in brackets.
 _EXIT_NAME = re.compile(
@@ -187,8 +187,10 @@ def _settle_ends(edges: FileEdges, exit: str | float | None) -> FileEdges:
     stated = exits.any() or (edges.target == nodes).any()
     if exit is None:
         _check_ends(edges, ends & ~exits, absorbing, stated)
-    leaks = edges.weights == "probability" and (_totals(edges) < 1).any()
-    if not (stated or leaks or ends.any()):
+    total = _totals(edges)
+    # Probabilities that sum to less than 1 leak, and those that sum to more are refused for that.
+    uneven = edges.weights == "probability" and ((total < 1) | (total > 1 + SUM_TOLERANCE)).any()
+    if not (stated or uneven or ends.any()):
         rescaled = {"weights": "count"} if edges.weights == "probability" else {}
         raise Doubt(
             f"a walk from {some_of(edges.labels, range(nodes))} can't reach the exit: the file "
@@ -247,6 +249,8 @@ def _check_sums(edges: FileEdges) -> None:
     if (short & has_exit).any():
         raise Doubt(f"{sum_of(short & has_exit)}. With the exit's, they must sum to 1.", rescale)
     rounded = _could_be_rounded(edges, short, 1 - total)
+    if edges.is_matrix and has_exit.any():  # Such a row even has a 0 for the exit.
+        rounded = short & (total > 1 - _MOST_ROUNDING)
     # With no exit stated, leaks are the exit, unless all are roundings beside rows that have none.
     only_leaks = (rounded == short).all() and total.all() and not short.all()
     if rounded.any() and (has_exit.any() or only_leaks):

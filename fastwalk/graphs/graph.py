@@ -1,4 +1,8 @@
-"""A graph of K nodes and an exit. Each edge has a probability and a length."""
+"""A graph of K nodes and an exit. Each edge has a probability and a length.
+
+Below `Graph` is what its links alone decide: which nodes lead to which, and whether the paper's
+assumption holds.
+"""
 
 import dataclasses
 import functools
@@ -28,60 +32,9 @@ if TYPE_CHECKING:
     from scipy import sparse
 
 
-# Which nodes lead to which.
-#
-# SciPy takes longer to import than a small run takes to simulate, so small graphs do without it.
-
-SMALL = 400  # Up to this many nodes, dense matrices are quicker than sparse ones.
-
-
-def depths(nodes: int, source: Ints, target: Ints, root: int) -> Ints:
-    """The fewest of these edges that lead from `root` to each node, or −1 if none do."""
-    if nodes <= SMALL + 1:  # The exit may count as one more node.
-        links, depth = _dense(nodes, source, target), np.full(nodes, -1)
-        frontier, steps = np.arange(nodes) == root, 0
-        while frontier.any():
-            depth[frontier], steps = steps, steps + 1
-            frontier = links[frontier].any(axis=0) & (depth < 0)
-        return depth
-
-    from scipy.sparse.csgraph import breadth_first_order
-
-    ancestor = breadth_first_order(_sparse(nodes, source, target), root)[1]
-    reached = ancestor >= 0
-    ancestor[~reached] = root
-    depth = reached.astype(np.int32)
-    while (ancestor != root).any():  # Each pass doubles how far up the tree the ancestors are.
-        depth, ancestor = depth + depth[ancestor], ancestor[ancestor]
-    reached[root] = True
-    return np.where(reached, depth, -1)
-
-
-def strong_components(nodes: int, source: Ints, target: Ints) -> Ints:
-    """A number for each node, from 0 up, that it shares with those that it leads to and from."""
-    if nodes <= SMALL:
-        reaches = _dense(nodes, source, target) | np.eye(nodes, dtype=bool)
-        for node in range(nodes):  # Warshall's closure
-            reaches[reaches[:, node]] |= reaches[node]
-        lowest = (reaches & reaches.T).argmax(axis=1)
-        return np.asarray(np.cumsum(lowest == np.arange(nodes))[lowest] - 1)
-
-    from scipy.sparse.csgraph import connected_components
-
-    return np.asarray(connected_components(_sparse(nodes, source, target), connection="strong")[1])
-
-
-def _dense(nodes: int, source: Ints, target: Ints) -> Flags:
-    links = np.zeros((nodes, nodes), bool)
-    links[source, target] = True
-    return links
-
-
-def _sparse(nodes: int, source: Ints, target: Ints) -> object:
-    from scipy import sparse
-
-    return sparse.csr_array((np.ones(len(source), bool), (source, target)), shape=(nodes, nodes))
-
+# Up to this many nodes, dense matrices are quicker than sparse ones. They also do without SciPy,
+# which takes longer to import than a small run takes to simulate.
+SMALL = 400
 
 T = TypeVar("T")
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -270,6 +223,7 @@ class Graph:
 
 
 def read_only(array: Array) -> Array:
+    """The same array, made read-only."""
     array.flags.writeable = False
     return array
 
@@ -289,13 +243,12 @@ def per_graph(compute: Callable[[Graph], T]) -> Callable[[Graph], T]:
     return cached
 
 
-# The paper's assumption: M is primitive, its rows sum to less than 1, and lengths are in [0, 1].
-#
-# M is primitive when every node can reach every other and the cycles' lengths share no divisor.
-
-
 def broken_assumptions(graph: Graph) -> list[str]:
-    """A clause for each part of the assumption that fails."""
+    """A clause for each part of the paper's assumption that fails.
+
+    It is that M is primitive, its rows sum to less than 1, and lengths are in [0, 1]. M is
+    primitive when every node can reach every other and the cycles' lengths share no divisor.
+    """
     return list(_broken(graph))  # a copy, so that no caller can change what is kept
 
 
@@ -334,3 +287,51 @@ def _moves(graph: Graph) -> tuple[Ints, Ints]:
     """The ends of the edges that don't exit."""
     inner = graph.target < graph.nodes
     return graph.source[inner], graph.target[inner]
+
+
+def depths(nodes: int, source: Ints, target: Ints, root: int) -> Ints:
+    """The fewest of these edges that lead from `root` to each node, or −1 if none do."""
+    if nodes <= SMALL + 1:  # The exit may count as one more node.
+        links, depth = _dense(nodes, source, target), np.full(nodes, -1)
+        frontier, steps = np.arange(nodes) == root, 0
+        while frontier.any():
+            depth[frontier], steps = steps, steps + 1
+            frontier = links[frontier].any(axis=0) & (depth < 0)
+        return depth
+
+    from scipy.sparse.csgraph import breadth_first_order
+
+    ancestor = breadth_first_order(_sparse(nodes, source, target), root)[1]
+    reached = ancestor >= 0
+    ancestor[~reached] = root
+    depth = reached.astype(np.int32)
+    while (ancestor != root).any():  # Each pass doubles how far up the tree the ancestors are.
+        depth, ancestor = depth + depth[ancestor], ancestor[ancestor]
+    reached[root] = True
+    return np.where(reached, depth, -1)
+
+
+def strong_components(nodes: int, source: Ints, target: Ints) -> Ints:
+    """A number for each node, from 0 up, that it shares with those that it leads to and from."""
+    if nodes <= SMALL:
+        reaches = _dense(nodes, source, target) | np.eye(nodes, dtype=bool)
+        for node in range(nodes):  # Warshall's closure
+            reaches[reaches[:, node]] |= reaches[node]
+        lowest = (reaches & reaches.T).argmax(axis=1)
+        return np.asarray(np.cumsum(lowest == np.arange(nodes))[lowest] - 1)
+
+    from scipy.sparse.csgraph import connected_components
+
+    return np.asarray(connected_components(_sparse(nodes, source, target), connection="strong")[1])
+
+
+def _dense(nodes: int, source: Ints, target: Ints) -> Flags:
+    links = np.zeros((nodes, nodes), bool)
+    links[source, target] = True
+    return links
+
+
+def _sparse(nodes: int, source: Ints, target: Ints) -> object:
+    from scipy import sparse
+
+    return sparse.csr_array((np.ones(len(source), bool), (source, target)), shape=(nodes, nodes))

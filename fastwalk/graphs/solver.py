@@ -1,4 +1,4 @@
-"""Solving (I − M) x = b on a sparse chain, accurately even where walks are very long.
+"""Sparse chains: solving (I − M) x = b, even where walks are very long, and the spectral radius.
 
 A chain is held as its moves between distinct nodes and its exit probabilities. The diagonal of
 I − M is their sum, never 1 − m_ii, which would cancel when a self-loop is near 1.
@@ -21,96 +21,20 @@ from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import SMALL, Graph, components, per_graph
 from fastwalk.graphs.inverse import invert, product
 
-# Ways to solve (I − P) x = b for a large, sparse P whose rows sum to at most 1.
-
 Solve: TypeAlias = Callable[[Floats], Floats]
 
 LEAST_FILL = "MMD_AT_PLUS_A"
 MOST_BANDWIDTH = 2_000  # the widest band in which sparse LU's fill stays affordable
-
-
-def bicgstab(
-    moves: sparse.csr_array, precondition: Solve, most: int, rhs: Floats, tolerance: float
-) -> Floats | None:
-    """Van der Vorst's preconditioned BiCGSTAB. None if `most` steps aren't enough.
-
-    SciPy's takes its dot products from BLAS, whose last bits change with its number of threads.
-    Values feed regret, which must come out the same on every worker.
-    """
-    # The usual shadow, the right side itself, breaks down when that is sparse or constant.
-    shadow = np.random.default_rng(0).random(len(rhs))
-    solution, residual, direction = np.zeros(len(rhs)), rhs.copy(), rhs
-    goal, overlap = tolerance**2 * _dot(rhs, rhs), _dot(shadow, rhs)
-    for _ in range(most):
-        step = precondition(direction)
-        image = step - moves @ step
-        stride = overlap / _dot(shadow, image)
-        solution += stride * step
-        residual -= stride * image
-        if not (left := _dot(residual, residual)) > goal:
-            return solution if np.isfinite(left) else None
-        step = precondition(residual)
-        smoothed = step - moves @ step
-        damping = _dot(smoothed, residual) / _dot(smoothed, smoothed)
-        solution += damping * step
-        residual -= damping * smoothed
-        if _dot(residual, residual) <= goal:
-            return solution
-        before, overlap = overlap, _dot(shadow, residual)
-        direction = residual + overlap / before * stride / damping * (direction - damping * image)
-    return None
-
-
-def gauss_seidel(moves: sparse.csr_array) -> Solve:
-    """A sweep each way through the nodes, ordered by component: exact where there is no cycle."""
-    from scipy.sparse.csgraph import connected_components
-
-    order = np.argsort(connected_components(moves, connection="strong")[1], kind="stable")
-    ordered, identity = moves[order][:, order], sparse.eye_array(len(order))
-    down = factorise(identity - sparse.tril(ordered), "NATURAL")
-    up = factorise(identity - sparse.triu(ordered), "NATURAL")
-    position = np.argsort(order)
-    return lambda rhs: up(down(rhs[order]))[position]
-
-
-def factorise(system: sparse.sparray, order: str = LEAST_FILL) -> Solve:
-    """Sparse LU of an M-matrix, which needs no pivoting."""
-    solve: Solve = _lu(system, order).solve
-    return solve
-
-
-def is_m_matrix(system: sparse.sparray) -> bool:
-    """Whether a matrix with nothing positive off its diagonal has only positive pivots."""
-    try:
-        return bool((_lu(system).U.diagonal() > 0).all())
-    except RuntimeError:  # a pivot of 0
-        return False
-
-
-def has_small_bandwidth(matrix: sparse.csr_array) -> bool:
-    """Whether some order of the nodes keeps every edge short, as in a grid."""
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
-
-    if matrix.shape[0] <= MOST_BANDWIDTH:
-        return True
-    position = np.argsort(reverse_cuthill_mckee(matrix))
-    edges = matrix.tocoo()
-    return bool(abs(position[edges.row] - position[edges.col]).max(initial=0) <= MOST_BANDWIDTH)
-
-
-def _lu(system: sparse.sparray, order: str = LEAST_FILL) -> Any:
-    from scipy.sparse.linalg import splu
-
-    return splu(system.tocsc(), order, diag_pivot_thresh=0, options={"SymmetricMode": True})
-
-
-def _dot(one: Floats, other: Floats) -> np.float64:
-    return np.float64(np.einsum("i,i", one, other))
-
-
 FIRST_ITERATIONS, LAST_ITERATIONS = 100, 5_000  # of BiCGSTAB, at the first try and at the last
 MOST_WORK = 3e9  # iterations × edges in the last try, which take a minute or two
 REFINEMENTS = 12
+
+# For the spectral radius
+TOLERANCE = 1e-10
+WORK = 6e8  # edge visits that the search may spend, which is some seconds' worth
+FACTOR_COST = 100  # of a sparse LU, in passes over the edges
+NODA_STEPS = 12  # it converges quadratically or, if the eigenvector underflows, never
+TINY = 1e-280
 
 
 class Chain:
@@ -126,8 +50,9 @@ class Chain:
         self._part = part
 
     def solve(self, rhs: Floats, stalled: set[str]) -> Floats:
-        """`stalled` names the parts on which quick iteration isn't worth trying, and may grow.
+        """The x for which (I − M) x = rhs.
 
+        `stalled` names the parts on which quick iteration isn't worth trying, and may grow.
         The way taken decides the last bits. The caller keeps the set, so that a solution never
         depends on what else has been solved.
         """
@@ -212,15 +137,15 @@ class _Reduction:
         self.core = Chain(moves, exits, "core")
 
     def solve(self, rhs: Floats, stalled: set[str]) -> Floats:
-        own = []
+        eliminated = []
         for gone, into, _, _ in self.rounds:
-            own.append(rhs[gone])
-            rhs = rhs[~gone] + into @ own[-1]
+            eliminated.append(rhs[gone])
+            rhs = rhs[~gone] + into @ eliminated[-1]
         solution = self.core.solve(rhs, stalled)
         for gone, _, out, leave in reversed(self.rounds):
-            whole = np.empty(len(gone))
-            whole[~gone], whole[gone] = solution, (own.pop() + out @ solution) / leave
-            solution = whole
+            extended = np.empty(len(gone))
+            extended[~gone], extended[gone] = solution, (eliminated.pop() + out @ solution) / leave
+            solution = extended
         return solution
 
 
@@ -235,23 +160,94 @@ def _thin_nodes(moves: sparse.csr_array, priority: Ints) -> Flags:
     return thin
 
 
-# The spectral radius of M: the rate at which the chance of a long walk decays.
-#
-# General eigensolvers can be far off here, since a chain with a drift is far from symmetric. We use
-# the Collatz–Wielandt bounds instead: for any positive x, the radius of an irreducible matrix lies
-# between the least and the greatest (Mx)_i / x_i. Where those don't close we bisect, since s is
-# above the radius just if sI − M has only positive pivots. So each answer comes with its proof.
+def bicgstab(
+    moves: sparse.csr_array, precondition: Solve, most: int, rhs: Floats, tolerance: float
+) -> Floats | None:
+    """Van der Vorst's preconditioned BiCGSTAB. None if `most` steps aren't enough.
 
-TOLERANCE = 1e-10
-WORK = 6e8  # edge visits that the search may spend, which is some seconds' worth
-FACTOR_COST = 100  # of a sparse LU, in passes over the edges
-NODA_STEPS = 12  # it converges quadratically or, if the eigenvector underflows, never
-TINY = 1e-280
+    SciPy's takes its dot products from BLAS, whose last bits change with its number of threads.
+    Values feed regret, which must come out the same on every worker.
+    """
+    # The usual shadow, the right side itself, breaks down when that is sparse or constant.
+    shadow = np.random.default_rng(0).random(len(rhs))
+    solution, residual, direction = np.zeros(len(rhs)), rhs.copy(), rhs
+    goal, overlap = tolerance**2 * _dot(rhs, rhs), _dot(shadow, rhs)
+    for _ in range(most):
+        step = precondition(direction)
+        image = step - moves @ step
+        stride = overlap / _dot(shadow, image)
+        solution += stride * step
+        residual -= stride * image
+        if not (left := _dot(residual, residual)) > goal:
+            return solution if np.isfinite(left) else None
+        step = precondition(residual)
+        smoothed = step - moves @ step
+        damping = _dot(smoothed, residual) / _dot(smoothed, smoothed)
+        solution += damping * step
+        residual -= damping * smoothed
+        if _dot(residual, residual) <= goal:
+            return solution
+        before, overlap = overlap, _dot(shadow, residual)
+        direction = residual + overlap / before * stride / damping * (direction - damping * image)
+    return None
+
+
+def gauss_seidel(moves: sparse.csr_array) -> Solve:
+    """A sweep each way through the nodes, ordered by component: exact where there is no cycle."""
+    from scipy.sparse.csgraph import connected_components
+
+    order = np.argsort(connected_components(moves, connection="strong")[1], kind="stable")
+    ordered, identity = moves[order][:, order], sparse.eye_array(len(order))
+    down = factorise(identity - sparse.tril(ordered), "NATURAL")
+    up = factorise(identity - sparse.triu(ordered), "NATURAL")
+    position = np.argsort(order)
+    return lambda rhs: up(down(rhs[order]))[position]
+
+
+def factorise(system: sparse.sparray, order: str = LEAST_FILL) -> Solve:
+    """Sparse LU of an M-matrix, which needs no pivoting."""
+    solve: Solve = _lu(system, order).solve
+    return solve
+
+
+def is_m_matrix(system: sparse.sparray) -> bool:
+    """Whether a matrix with nothing positive off its diagonal has only positive pivots."""
+    try:
+        return bool((_lu(system).U.diagonal() > 0).all())
+    except RuntimeError:  # a pivot of 0
+        return False
+
+
+def has_small_bandwidth(matrix: sparse.csr_array) -> bool:
+    """Whether some order of the nodes keeps every edge short, as in a grid."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    if matrix.shape[0] <= MOST_BANDWIDTH:
+        return True
+    position = np.argsort(reverse_cuthill_mckee(matrix))
+    edges = matrix.tocoo()
+    return bool(abs(position[edges.row] - position[edges.col]).max(initial=0) <= MOST_BANDWIDTH)
+
+
+def _lu(system: sparse.sparray, order: str = LEAST_FILL) -> Any:
+    from scipy.sparse.linalg import splu
+
+    return splu(system.tocsc(), order, diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+
+def _dot(one: Floats, other: Floats) -> np.float64:
+    return np.float64(np.einsum("i,i", one, other))
 
 
 @per_graph
 def spectral_radius(graph: Graph) -> float:
-    """The largest modulus of M's eigenvalues, to 1e-10, or NaN if that is too costly to find."""
+    """The largest modulus of M's eigenvalues, to 1e-10, or NaN if that is too costly to find.
+
+    General eigensolvers can be far off here, since a chain with a drift is far from symmetric. We
+    use the Collatz–Wielandt bounds instead: for any positive x, the radius of an irreducible matrix
+    lies between the least and the greatest (Mx)_i / x_i. Where those don't close we bisect, since s
+    is above the radius just if sI − M has only positive pivots. So each answer has its proof.
+    """
     # Edges between components change no eigenvalue.
     component, edges = components(graph), graph.matrix.tocoo()
     inside = component[edges.row] == component[edges.col]

@@ -27,18 +27,21 @@ def fit(log: Any, *, min_visits: int = 0, smooth: float = 0, **options: Any) -> 
 
 
 def fit_flows(log: Any, *, min_visits: int = 0, smooth: float = 0, **options: Any) -> Flows:
+    """The counts of links behind `fit`, with the report of how the log was read."""
     least, smooth = specs.count(min_visits, "min_visits", least=0), check_smooth(smooth)
     read = read_any(log, options)
     return smoothed(_grouped(read.flows if isinstance(read, Visits) else read, least), smooth)
 
 
 def check_smooth(smooth: Any) -> float:
+    """The option `smooth` as a number of views."""
     if not 0 <= (views := specs.number(smooth, "smooth")) <= 1e15:
         raise FastwalkError(f"smooth must be a number of views, from 0 up, not {smooth!r}.")
     return views
 
 
 def _grouped(flows: Flows, least: int) -> Flows:
+    """The flows with each page of under `least` views merged into one."""
     rare = flows.views < least
     if not rare.any():
         return flows

@@ -251,9 +251,9 @@ def test_dense_analysis_is_refused_past_its_limit():
 def test_results_do_not_depend_on_blas_threads():
     code = """
 import hashlib
-from fastwalk.graphs import analysis, load
+from fastwalk.graphs import analysis, families
 for nodes in 203, 399, 777, 30_000:
-    graph = load.load_graph(f"random:nodes={nodes}")
+    graph = families.load_graph(f"random:nodes={nodes}")
     print(hashlib.sha256(analysis.values(graph)).hexdigest())
     if nodes < 1_000:
         print(hashlib.sha256(analysis.hit_probabilities(graph)).hexdigest())
@@ -298,9 +298,9 @@ def test_small_graphs_are_searched_as_scipy_searches_large_ones(seed, monkeypatc
 def test_a_small_graph_needs_no_large_library():
     code = """
 import sys
-from fastwalk.graphs import analysis, load
+from fastwalk.graphs import analysis, families
 for spec in "ring", "line:stay=0,best_exit=0", "random:lengths=uniform", "grid:rows=20,columns=20":
-    graph = load.load_graph(spec)
+    graph = families.load_graph(spec)
     analysis.sd(graph), analysis.expected_steps(graph), analysis.centrality(graph)
     analysis.broken_assumptions(graph), graph.max_row_sum, graph.digest
 assert not {"scipy", "pandas", "polars", "networkx", "matplotlib"} & sys.modules.keys()
