@@ -5,6 +5,7 @@ edges with their weights as it has them. Where a file could be read in two ways,
 options that settle it.
 """
 
+import csv
 import dataclasses
 import re
 from collections.abc import Sequence
@@ -307,8 +308,11 @@ def under_header(file: TextFile, options: GraphOptions) -> FileEdges | None:
 
 def is_written(file: TextFile) -> bool:
     """Whether the file is as `write_graph` leaves one, whose labels may look like anything."""
-    whole_lengths = any(re.search(r",\d+$", line) for line in file.head)  # It writes 1 as 1.0.
-    return file.head[0].startswith(",".join(WRITTEN[:4])) and not whole_lengths
+    if not file.head[0].startswith(",".join(WRITTEN[:4])):
+        return False
+    lines = file.data[:100_000].decode(errors="ignore").split("\n")[:-1]
+    # People type a length of 1, which `write_graph` gives as 1.0.
+    return not any(is_integer(cell) for row in csv.reader(lines) for cell in row[3:4])
 
 
 def without_comments(file: TextFile, options: GraphOptions) -> TextFile:
