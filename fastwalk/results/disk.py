@@ -145,13 +145,6 @@ class Draft:
         import h5py
 
         with h5py.File(path, "r+", locking=False) as file, path.open("r+b") as raw:
-            unsynced = 0
-            for array in self._arrays:
-                for size in array.create(file):
-                    unsynced += size
-                    if unsynced >= SYNC_BYTES:
-                        files.sync(raw.fileno())
-                        unsynced = 0
             layout.describe(file, self._contents, lineage)
             graphs = file.create_group("graphs")
             for key, graph in self._graphs.items():
@@ -161,6 +154,14 @@ class Draft:
                     for key, holder in self._stored_graphs.items():
                         if holder is reader and key not in graphs:
                             old.copy(old["graphs"][key], graphs, key)
+            unsynced = 0
+            for array in self._arrays:
+                for size in array.create(file):
+                    unsynced += size
+                    if unsynced >= SYNC_BYTES:
+                        files.sync(raw.fileno())
+                        unsynced = 0
+            layout.name_dimensions(file, self._contents)
 
 
 class _Stamp(NamedTuple):

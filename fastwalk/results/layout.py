@@ -6,7 +6,9 @@ h5py is imported where it is used, since a run without a file needs none of it.
 
 from __future__ import annotations
 
+import io
 import json
+import struct
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -37,6 +39,8 @@ _TEXTS = (
 # Those that hold a number for each, named as in `Entry`. Formats 1 and 2 have none of them.
 _NUMBERS = {"seeds": "<i8", "short": "u1", "widest_gap": "<f8"}
 _EDGES = ("start", "target", "probability", "length")
+_HEAP_SIGNATURE = b"GCOL\1\0\0\0"
+_MOST_HEAP_BYTES = 256 << 20
 # What reading a description raises if it isn't ours. HDF5 adds RuntimeError for damage.
 _MISREADINGS = (KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError, OSError)
 
@@ -46,6 +50,27 @@ class StoredGraph(NamedTuple):
     playable: Ints
 
 
+class _CheckedFile(io.FileIO):
+    """A file for HDF5 to read, which refuses a damaged heap of texts.
+
+    HDF5 steps through a heap by the sizes of its objects, and so never gets past one of size 0.
+    """
+
+    def readinto(self, buffer: Any) -> int:
+        start, count = self.tell(), super().readinto(buffer)
+        if count >= 16 and bytes(buffer[:8]) == _HEAP_SIGNATURE:
+            (size,) = struct.unpack_from("<Q", buffer, 8)
+            self.seek(start)
+            heap, place = self.read(min(size, _MOST_HEAP_BYTES)), 16
+            while place + 16 <= len(heap):
+                index, size = struct.unpack_from("<H6xQ", heap, place)
+                if not index and not size:
+                    raise _foreign(Path(self.name))
+                # An object has a header and is padded. Number 0 is the free space, with its header.
+                place += 16 + -(-size // 8) * 8 if index else size
+        return count
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[h5py.File]:
     """Open a file for reading, and explain whatever damage HDF5 meets while it is open.
@@ -53,10 +78,8 @@ def opened(path: Path) -> Iterator[h5py.File]:
     Through a plain unbuffered file HDF5 takes no lock, caches no rows, and shares nothing with
     other handles in this process, so what is read after a `done` flag is as new as that flag.
     """
-    import h5py
-
     try:
-        with path.open("rb", buffering=0) as raw, h5py.File(raw, "r", rdcc_nbytes=0) as file:
+        with _CheckedFile(path) as raw, _open(raw) as file:
             yield file
     except Exception as error:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
@@ -106,7 +129,7 @@ def read_graph(file: h5py.File, key: str, path: Path) -> StoredGraph:
 
 
 def describe(file: h5py.File, contents: Contents, lineage: str) -> None:
-    """Write all but the graphs into a draft that has its arrays of results."""
+    """Begin a draft with its attributes and the descriptions of its experiments."""
     entries = contents.entries
     file.attrs["format_version"] = FORMAT_VERSION
     file.attrs["lineage"] = lineage
@@ -121,7 +144,6 @@ def describe(file: h5py.File, contents: Contents, lineage: str) -> None:
     for name, dtype in _NUMBERS.items():
         file[name] = np.array([getattr(entry, name) for entry in entries], dtype)
     file["epoch"] = np.array([entry.epoch for entry in entries], "<i8")
-    _write_dimensions(file, contents)
 
 
 def write_graph(group: h5py.Group, stored: StoredGraph) -> None:
@@ -155,6 +177,18 @@ def stored_description_bytes(file: h5py.File, contents: Contents) -> int:
     """Return the size of all in a file that isn't results, which is mostly its graphs."""
     results = sum(file[name].id.get_storage_size() for name in contents.datasets())
     return int(file.id.get_filesize() - results)
+
+
+def _open(raw: _CheckedFile) -> h5py.File:
+    import h5py
+
+    try:
+        return h5py.File(raw, "r", rdcc_nbytes=0)
+    except BaseException as error:
+        # The traceback holds HDF5's settings, which refer to `raw`. If they outlived the
+        # interpreter, as they would under `gc.freeze`, HDF5 would crash as it freed them.
+        traceback.clear_frames(error.__traceback__)
+        raise
 
 
 def _foreign(path: Path) -> FastwalkError:
@@ -262,7 +296,7 @@ def _write_texts(group: h5py.Group, name: str, texts: Iterable[str]) -> None:
         ) from error
 
 
-def _write_dimensions(file: h5py.File, contents: Contents) -> None:
+def name_dimensions(file: h5py.File, contents: Contents) -> None:
     """Give every array its netCDF dimensions, which is what lets xarray open the file."""
     file["experiment"] = np.arange(len(contents.entries), dtype="<i4")
     file["checkpoint"] = np.arange(contents.checkpoints, dtype="<i4")
