@@ -121,7 +121,7 @@ def test_an_output_keeps_its_link_and_mode_and_may_be_a_pipe(tmp_path):
 
 
 @posix
-@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, 524])
 def test_a_network_file_system_without_locks_or_synced_folders(out, monkeypatch, code):
     def fsync(descriptor, real=os.fsync):
         folder = stat.S_ISDIR(os.fstat(descriptor).st_mode)

@@ -153,7 +153,7 @@ class Draft:
                 with reader.arrays() as old:
                     for key, holder in self._stored_graphs.items():
                         if holder is reader and key not in graphs:
-                            old.copy(old["graphs"][key], graphs, key)
+                            graphs.copy(old["graphs"][key], key)
             unsynced = 0
             for array in self._arrays:
                 for size in array.create(file):
@@ -206,7 +206,7 @@ class Destination:
                 addresses = draft.write(path, lineage)
                 stamp = _stamp(path)
                 if _stamp(self.place) != self._seen:
-                    raise _taken(self.name)
+                    raise taken(self.name)
                 files.put_in_place(path, self.place)
                 self._seen = stamp
             finally:
@@ -271,7 +271,7 @@ def sole_writer(path: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise _taken(path) from None
+        raise taken(path) from None
     except OSError as error:
         if error.errno not in _NO_LOCKS:
             raise FastwalkError(f"can't write {path}: {error.strerror or error}.") from error
@@ -282,7 +282,8 @@ def sole_writer(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def _taken(path: Path) -> FastwalkError:
+def taken(path: Path) -> FastwalkError:
+    """Return the error for a file that has a second writer."""
     return FastwalkError(
         f"another run is writing {path}. Wait for it to end, or choose another file."
     )

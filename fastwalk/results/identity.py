@@ -22,7 +22,7 @@ class NamedPart(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "NamedPart":
-        """The part that shows as `text`. A file's name can be anything, and is left whole."""
+        """Return the part that shows as `text`. A file's name can be anything, and is left whole."""
         if not (match := re.fullmatch(r"(.*?):([\w-]+=.+)", text)):
             return cls(text)
         pairs = (pair.partition("=") for pair in re.split(r",(?=[\w-]+=)", match[2]))
@@ -30,7 +30,7 @@ class NamedPart(NamedTuple):
 
 
 def split_name(typed: str) -> tuple[str, dict[str, str]]:
-    """A name and its parameters, as a user types them. A file's odd name is left whole."""
+    """Return a name and its parameters, as typed. A file's odd name is left whole."""
     try:
         return specs.parse(typed)
     except FastwalkError:
@@ -73,14 +73,14 @@ class Identity(NamedTuple):
         }
 
     def setting(self, name: str) -> Any:
-        """A field as a cell of a table: a number, text or None."""
+        """Return a field as a cell of a table: a number, text or None."""
         value = getattr(self, name)
         if name == "then":
             return " + ".join(map(str, value)) or "none"
         return str(value) if name in PARTS else value
 
     def without(self, names: Collection[str]) -> "Identity":
-        """Equal for experiments that differ only in `names`, such as "delay" or "graph.seed"."""
+        """Return this identity with `names` blanked, such as "delay" or "graph.seed"."""
         blanks: dict[str, Any] = {}
         for name in names:
             field, _, key = name.partition(".")
@@ -92,7 +92,7 @@ class Identity(NamedTuple):
         return self._replace(**blanks) if blanks else self
 
     def to_record(self) -> dict[str, Any]:
-        """In JSON's types."""
+        """Return this identity in JSON's types."""
 
         def record(part: NamedPart) -> dict[str, Any]:
             return {"name": part.name, "given": dict(part.given)}
@@ -102,13 +102,15 @@ class Identity(NamedTuple):
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Identity":
+        """Undo `to_record`."""
+
         def part(stored: Mapping[str, Any]) -> NamedPart:
             return NamedPart(stored["name"], tuple(stored["given"].items()))
 
         graph, policy, adversary = [part(record[name]) for name in PARTS]
-        then = tuple([part(stored) for stored in record["then"]])
         # A file from before a condition existed lacks it, and its experiments ran as usual.
-        conditions = {name: record[name] for name in CONDITIONS if name in record} | {"then": then}
+        conditions = {name: record[name] for name in CONDITIONS if name in record}
+        conditions["then"] = tuple([part(stored) for stored in record["then"]])
         return cls(graph, policy, adversary, record["epochs"], **conditions)
 
 
@@ -116,7 +118,7 @@ CONDITIONS: Mapping[str, Any] = Identity._field_defaults
 
 
 def phrase(name: str, value: Any) -> str:
-    """The horizon or a condition in words: "T = 1,000", "delay 10", "then ring:best=3"."""
+    """Return the horizon or a condition in words: "T = 1,000", "delay 10", "then ring:best=3"."""
     if isinstance(value, bool):
         return name if value else f"no {name}"
     if name == "then":
@@ -151,7 +153,7 @@ _SENTENCES = {
 def read_format_1(
     names: Sequence[str], epochs: int, sentences: Mapping[str, str]
 ) -> tuple[Identity, dict[Ingredient, str]]:
-    """The identity and digests of an experiment that release 1 stored, as text alone."""
+    """Return the identity and digests of an experiment that release 1.0 stored, as text alone."""
     graph, policy, adversary = map(NamedPart.parse, names)
     sized = Ingredient("graph", names[0], epochs)
     digests = {}

@@ -27,11 +27,13 @@ class Ragged:
         self._arrays, self._seeds = arrays, range(seeds)
 
     def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
-        experiments, seeds = key if len(key) == 2 else (0, *key)  # `plays/3` has one experiment
+        # An array such as `plays/3` has one experiment, and so no axis for them.
+        experiments = key[0] if len(key) == 2 else 0
+        seeds: slice = key[-1]
         if isinstance(experiments, slice):
             places = range(len(self._arrays))[experiments]
             return np.stack([self[place, seeds] for place in places])
-        rows = self._arrays[experiments][seeds]
+        rows: np.ndarray = self._arrays[experiments][seeds]
         if lacking := len(self._seeds[seeds]) - len(rows):
             return np.concatenate([rows, np.zeros((lacking, *rows.shape[1:]), rows.dtype)])
         return rows

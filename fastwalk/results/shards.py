@@ -61,7 +61,7 @@ class Shard:
         if self.ranks:
             return self.numbers
         turn = int(_digest(str(experiment)), 16) if self.seeds < self.count else 0
-        return np.arange((self.index + turn) % self.count, self.seeds, self.count, np.int32)
+        return np.arange((self.index + turn) % self.count, self.seeds, self.count, dtype=np.int32)
 
     def of(self, experiments: Sequence[Identity], seeds: int) -> Self:
         """Return this shard of a run."""

@@ -317,7 +317,10 @@ class FileStore(Store):
         parts = self._parts
         if self._writer:
             self.commit()
-            parts = combine([Source.stored(FileReader(self._destination.name))]).parts
+            held = Source.stored(FileReader(self._destination.name))
+            if _count(held.finished) != _count(self.finished):
+                raise disk.taken(self._destination.name)
+            parts = combine([held]).parts
         rooms = {}
         for place in self.wanted:
             if rows := self.wanted_rows(place):
@@ -345,6 +348,10 @@ class FileStore(Store):
         reader = FileReader(self._destination.name)
         self._destination.check_not_replaced()
         return reader
+
+
+def _count(finished: Mapping[int, Sequence[range]]) -> int:
+    return sum(len(span) for spans in finished.values() for span in spans)
 
 
 def _held(path: Path, underway: Callable[[Entry], bool]) -> Source | None:

@@ -1,7 +1,7 @@
-"""Format 1 as users stored it, and the code in the docs.
+"""Older formats as users stored them, and the code in the docs.
 
-`format-1.h5` was written by release 1.0.0. It must never be rewritten: every later release has to
-read the same things from it.
+`format-1.h5` was written by release 1.0.0, and `format-2*.h5` by 1.1.0. They must never be
+rewritten: every later release has to read the same things from them.
 """
 
 import json
@@ -17,7 +17,7 @@ import xarray as xr
 from fastwalk import run
 from fastwalk.results import load
 from fastwalk.runner.sweeps import read_sweep
-from tests.common import cli
+from tests.common import assert_same, cli
 from tests.docs import blocks
 
 STORED = Path(__file__).with_name("format-1.h5")
@@ -61,6 +61,16 @@ def test_a_format_1_file_opens_whole(stored):
     assert (ring.graph.parameters["nodes"], ring.graph.default_adversary) == (4, "gaussian-exit")
 
 
+def test_a_format_2_file_is_left_alone_until_it_grows(out):
+    before = Path(shutil.copy(STORED.with_name("format-2.h5"), out)).read_bytes()
+    options = {"epochs": 20, "checkpoints": 3, "record": ["plays"], "delay": 2}
+    for seeds in 4, 6:
+        truth = run("ring:nodes=4", seeds=seeds, **options)
+        assert_same(run("ring:nodes=4", seeds=seeds, out=out, **options), truth)
+        assert (out.read_bytes() == before) == (seeds == 4)
+    assert load(out).summary().equals(truth.summary())
+
+
 def test_todays_files_have_format_1s_names_types_and_dimensions(out):
     options = {"epochs": 3, "seeds": 4, "checkpoints": 4, "record": load(STORED).record}
     run("adversarial-ring:nodes=4", out=out, **options)
@@ -80,7 +90,7 @@ def test_the_page_on_the_file_reads_it_without_fastwalk(tmp_path, monkeypatch, c
     (command,) = blocks("results-file.md", "sh")
     assert cli(*shlex.split(command)[1:]).exit_code == 0
     with h5py.File("plays.h5", "r+") as file:  # as if the run were still under way
-        file["done"][:, 90:], file["regret"][:, 90:] = 0, 1e9
+        file["done"][:, 90:], file["regret"][:, 90:] = 0, np.nan
     means = load("plays.h5").summary()["mean"]
 
     with_h5py, with_xarray = blocks("results-file.md", "python")

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from fastwalk import run
+from fastwalk import merge, run
 from fastwalk.engine import experiment
 from fastwalk.engine.experiment import Experiment
 from fastwalk.errors import FastwalkError, FastwalkWarning
@@ -15,7 +15,7 @@ from fastwalk.graphs.families import load_graph
 from fastwalk.results import load
 from fastwalk.results.disk import sole_writer
 from fastwalk.runner import describing
-from tests.common import GRAPH, PLUG_IN, assert_same, before_each_task, cli
+from tests.common import GRAPH, PLUG_IN, assert_same, before_each_task, cli, spawn
 
 SMALL = {"epochs": 60, "seeds": 10, "checkpoints": 6}
 
@@ -208,6 +208,25 @@ def test_truncated_and_foreign_files(out, spoil, message):
     refused(out, message, "ring")
     with pytest.raises(FastwalkError, match=message):
         load(out)
+
+
+def test_a_zeroed_block_is_never_a_traceback_or_a_hang(out, tmp_path):
+    run("ring", "ucb", out=out, record=["plays"], **(SMALL | {"seeds": 100}))
+    run("ring", "greedy", out=out, **SMALL)
+    whole, errors = out.read_bytes(), []
+    for start in range(0, len(whole) - 1500, 1500):
+        out.write_bytes(whole[:start] + bytes(1500) + whole[start + 1500 :])
+        try:
+            merge(out, tmp_path / "copy.h5", overwrite=True)[0].graph  # noqa: B018
+        except FastwalkError as error:
+            errors.append(str(error))
+    assert len(errors) > 8 and all(error.endswith("or it is damaged.") for error in errors)
+
+
+def test_the_command_ends_cleanly_on_a_file_that_is_not_ours(out):
+    out.write_text("notes")
+    process = spawn("summary", out)
+    assert process.communicate()[1].count("\n") == 1 and process.returncode == 1
 
 
 def test_a_file_that_another_tool_compressed_still_resumes(out):
