@@ -14,7 +14,6 @@ from fastwalk.results.disk import write_whole
 from fastwalk.results.readers import FileReader
 from fastwalk.results.results import Results, load
 from fastwalk.results.shards import Shard
-from fastwalk.results.store import save as save
 
 
 @files.one_command()
