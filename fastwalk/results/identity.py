@@ -22,7 +22,7 @@ class NamedPart(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "NamedPart":
-        """Return the part that shows as `text`. A file's name can be anything, and is left whole."""
+        """Return the part that shows as `text`. A file's odd name is left whole."""
         if not (match := re.fullmatch(r"(.*?):([\w-]+=.+)", text)):
             return cls(text)
         pairs = (pair.partition("=") for pair in re.split(r",(?=[\w-]+=)", match[2]))

@@ -6,6 +6,7 @@ h5py is imported where it is used, since a run without a file needs none of it.
 
 from __future__ import annotations
 
+import functools
 import io
 import json
 import struct
@@ -300,41 +301,41 @@ def name_dimensions(file: h5py.File, contents: Contents) -> None:
     """Give every array its netCDF dimensions, which is what lets xarray open the file."""
     file["experiment"] = np.arange(len(contents.entries), dtype="<i4")
     file["checkpoint"] = np.arange(contents.checkpoints, dtype="<i4")
-    seed = file.create_dataset("seed", (contents.seeds,), "<i4")
+    numbers = file.create_dataset("seed", (contents.seeds,), "<i4")
     for piece in pieces(range(contents.seeds), 8):
-        seed[piece] = contents.seeds_at(piece)
-    for name in ("experiment", "seed", "checkpoint"):
-        file[name].make_scale(name)
+        numbers[piece] = contents.seeds_at(piece)
+    experiment, seed, checkpoint = (
+        _dimension(file[name], name) for name in ("experiment", "seed", "checkpoint")
+    )
+
+    @functools.cache
+    def node(count: int) -> h5py.Reference:
+        # This wording is netCDF's own mark of a dimension that has no values.
+        mark = f"This is a netCDF dimension but not a netCDF variable.{count:10}"
+        return _dimension(file.create_dataset(f"node_{count}", (count,), "<i4"), mark)
 
     for name in (*_TEXTS, *_NUMBERS):
-        _attach(file, name, "experiment")
-    _attach(file, "epoch", "experiment", "checkpoint")
-    _attach(file, "done", "experiment", "seed")
+        _attach(file[name], experiment)
+    _attach(file["epoch"], experiment, checkpoint)
+    _attach(file["done"], experiment, seed)
     for name in contents.quantities:
         if QUANTITIES[name].axis == "checkpoint":
-            _attach(file, name, "experiment", "seed", "checkpoint")
+            _attach(file[name], experiment, seed, checkpoint)
             file[name].attrs["coordinates"] = "epoch graph policy adversary"
         elif QUANTITIES[name].axis == "seed":
-            _attach(file, name, "experiment", "seed")
+            _attach(file[name], experiment, seed)
             file[name].attrs["coordinates"] = "graph policy adversary"
         else:
             for place, entry in enumerate(contents.entries):
-                _attach(
-                    file, f"{name}/{place}", "seed", _node_dimension(file, entry.playable_count)
-                )
+                _attach(file[f"{name}/{place}"], seed, node(entry.playable_count))
 
 
-def _node_dimension(file: h5py.File, nodes: int) -> str:
-    """Return the name of the dimension of so many playable nodes, making it if need be."""
-    name = f"node_{nodes}"
-    if name not in file:
-        # This wording is netCDF's own mark of a dimension that has no values.
-        mark = f"This is a netCDF dimension but not a netCDF variable.{nodes:10}"
-        file.create_dataset(name, (nodes,), "<i4").make_scale(mark)
-    return name
+def _dimension(dataset: h5py.Dataset, name: str) -> h5py.Reference:
+    dataset.make_scale(name)
+    return dataset.ref
 
 
-def _attach(file: h5py.File, name: str, *dimensions: str) -> None:
+def _attach(dataset: h5py.Dataset, *dimensions: h5py.Reference) -> None:
     """Name the dimensions of an array.
 
     HDF5's own `attach_scale` also lists the array in an attribute of each dimension. That list
@@ -344,5 +345,5 @@ def _attach(file: h5py.File, name: str, *dimensions: str) -> None:
 
     references = np.empty(len(dimensions), h5py.vlen_dtype(h5py.ref_dtype))
     for axis, dimension in enumerate(dimensions):
-        references[axis] = np.array([file[dimension].ref], h5py.ref_dtype)
-    file[name].attrs["DIMENSION_LIST"] = references
+        references[axis] = np.array([dimension], h5py.ref_dtype)
+    dataset.attrs["DIMENSION_LIST"] = references
