@@ -1,20 +1,26 @@
 """Split ensembles have the mean of plain seeds, and a row depends only on its own index."""
 
+import shlex
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
+from distributed import Client
 from scipy import stats
 
 import fastwalk
 from fastwalk import rng
+from fastwalk.cli import main
 from fastwalk.engine import cpu, ensembles, splitting
+from fastwalk.engine.experiment import SPLIT_NUMERICS
 from fastwalk.engine.simulation import Simulation
 from fastwalk.graphs.families import load_graph
 from fastwalk.policies import POLICIES
+from tests.docs import blocks
 from tests.engine.internals import selecting_by
-from tests.engine.support import experiment, irregular, job, logged, simulate
+from tests.engine.support import experiment, irregular, job, logged, run, simulate
 from tests.naive import Chain
 
 
@@ -174,3 +180,43 @@ def test_what_it_cannot_serve_is_refused_by_name(policy, conditions, options, na
     assert not job(experiment("ring", policy, 500, **conditions), **options).can_split
     with pytest.raises(fastwalk.FastwalkError, match=f"--split can't .*{named}"):
         job(experiment("ring", policy, 500, split=True, **conditions), **options)
+
+
+def test_a_split_run_is_the_same_however_it_is_divided(tmp_path):
+    def rows(seeds=12, **options):
+        return run("ring", "greedy", epochs=900, seeds=seeds, split=True, **options)[0].rows()
+
+    whole, shards = rows(threads=1), [tmp_path / f"{i}.h5" for i in range(2)]
+    np.testing.assert_array_equal(rows(threads=3), whole)
+    rows(5, out=tmp_path / "extended.h5")
+    np.testing.assert_array_equal(rows(out=tmp_path / "extended.h5"), whole)
+    for i, path in enumerate(shards):
+        run("ring", "greedy", epochs=900, seeds=12, split=True, shard=(i, 2), out=path)
+    np.testing.assert_array_equal(fastwalk.merge(shards, tmp_path / "all.h5")[0].rows(), whole)
+    with Client(processes=False, n_workers=2, dashboard_address=None) as client:
+        np.testing.assert_array_equal(rows(executor=client), whole)
+
+
+def test_a_file_keeps_split_and_plain_rows_apart(tmp_path):
+    options = {"epochs": 900, "seeds": 12, "out": tmp_path / "both.h5"}
+    plain = run("ring", "greedy", **options)[0].rows()
+    run("ring", "greedy", split=True, **options)
+    both = fastwalk.load(options["out"])
+    assert both.summary()["split"].tolist() == [False, True]
+    np.testing.assert_array_equal(both[0].rows(), plain)
+    assert both[1].final().std() < both[0].final().std() / 3
+
+
+def test_the_numbers_are_those_of_the_stored_version():
+    """If they must change, raise SPLIT_NUMERICS."""
+    final = split("ring", "greedy", 30_000, 2)[:, -1]
+    assert (SPLIT_NUMERICS, final.tolist()) == (1, pytest.approx([0, 0], rel=1e-12))
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for line in "".join(blocks("split.md", "sh")).splitlines():
+        done = CliRunner().invoke(main, shlex.split(line)[1:])
+        assert done.exit_code == 0, done.output
+    exec("\n".join(blocks("split.md", "python")), {})
+    assert "ucb1" in capsys.readouterr().out
