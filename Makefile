@@ -23,7 +23,7 @@ test-cuda: .venv-cuda/installed
 	.venv-cuda/bin/pytest -n 2 tests/cuda
 
 # SMPyBandits is optional, so a failure to install it is ignored.
-bench: .venv/bench.installed .venv/dev.installed .venv-release/installed
+bench: .venv/bench.installed .venv/dev.installed
 	-$(MAKE) .venv-peers/installed
 	.venv/bin/python -m benchmarks $(ARGS)
 
@@ -31,7 +31,7 @@ league: .venv/run.installed
 	.venv/bin/python -m benchmarks.league
 
 clean:
-	rm -rf .venv .venv-cuda .venv-peers .venv-release out
+	rm -rf .venv .venv-cuda .venv-peers out
 
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv
@@ -53,12 +53,4 @@ clean:
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --only-binary numpy,scipy \
 		"numpy==1.26.*" "scipy==1.13.*" SMPyBandits==0.9.7
-	touch $@
-
-# The benchmarks take turns with release 1, on the same Numba and NumPy.
-.venv-release/installed: | .venv/bench.installed
-	$(PYTHON) -m venv .venv-release
-	git archive --prefix=source/ 12db178 | tar -x -C .venv-release
-	.venv-release/bin/pip install --quiet --editable ".venv-release/source[dev]" \
-		$$(.venv/bin/pip freeze | grep -E '^(numba|numpy)==')
 	touch $@

@@ -1,12 +1,15 @@
 """From the command typed to the answer, against a script that compiles plain Numba for the job."""
 
+import os
+import resource
 import statistics
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.figures import Figure, Grid, Report
+from benchmarks.figures import Figure, Report
 from benchmarks.pages import CHECKOUT
-from benchmarks.releases import NEW, RELEASES
 
 RUN = "-m", "fastwalk", "run", "ring", "--threads=1"
 USUAL, TINY = (*RUN, "-T", "1e4", "-n", "1000"), (*RUN, "-T", "20", "-n", "2")
@@ -20,18 +23,27 @@ TARGETS = {
 }
 
 
+def _seconds(cache: Path, *words: object) -> float:
+    """The CPU time of Python with these arguments. It keeps its bytecode, as it does for a user."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), "PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, *map(str, words)]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, cwd=CHECKOUT, env=environment, stdout=subprocess.DEVNULL, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
 def measure() -> Report:
     with tempfile.TemporaryDirectory() as name:
         folder, text = Path(name), (CHECKOUT / "examples/my_policy.py").read_text("utf-8")
         kept, edited = folder / "kept.py", folder / "edited.py"
         kept.write_text(text, "utf-8")
-        for release in RELEASES.values():
-            release.seconds(folder, *TINY, "-p", "ucb", "-p", f"{kept}:MyPolicy")
-            for adversary in ADVERSARIES:
-                release.seconds(folder, *TINY, "-p", "greedy", "-a", adversary)
+        _seconds(folder, *TINY, "-p", "ucb", "-p", f"{kept}:MyPolicy")
+        for adversary in ADVERSARIES:
+            _seconds(folder, *TINY, "-p", "greedy", "-a", adversary)
 
         scripts: list[float] = []
-        ratios = {case: {name: list[float]() for name in RELEASES} for case in TARGETS}
+        ratios = {case: list[float]() for case in TARGETS}
         for turn, adversary in enumerate(ADVERSARIES):
             edited.write_text(text.replace("= 1 /", f"= 1.0{turn + 1} /"), "utf-8")
             commands: list[tuple[str, ...]] = [
@@ -39,16 +51,10 @@ def measure() -> Report:
             ]
             commands.append((*TINY, "-p", "ucb", "-a", adversary))
             for case, words in zip(TARGETS, commands, strict=True):
-                scripts.append(RELEASES[NEW].seconds(folder, "-c", SCRIPT))
-                for name, release in RELEASES.items():
-                    ratios[case][name].append(release.seconds(folder, *words) / scripts[-1])
+                scripts.append(_seconds(folder, "-c", SCRIPT))
+                ratios[case].append(_seconds(folder, *words) / scripts[-1])
 
-    medians = {
-        case: {name: statistics.median(found) for name, found in row.items()}
-        for case, row in ratios.items()
-    }
-    return [
-        Grid("CPU time, against the script's", medians),
-        Figure("The script", statistics.median(scripts), "s"),
-        *(Figure(case, medians[case][NEW], "×", at_most=most) for case, most in TARGETS.items()),
-    ]
+    report: Report = [Figure("The script", statistics.median(scripts), "s")]
+    for case, most in TARGETS.items():
+        report.append(Figure(case, statistics.median(ratios[case]), "×", at_most=most))
+    return report

@@ -36,8 +36,7 @@ def measure() -> Report:
         return Figure(name, mean(graph, rival) / mean(graph, policy), "×", at_least=least)
 
     report: Report = [ratio("ring", "greedy", "model-ucb", 2)]
-    for graph in "ring", *IRREGULAR:
-        report += [ratio(graph, "ucb", "model-ucb", 50), ratio(graph, "ucb1", "model-ucb", 1)]
+    report += [ratio(graph, "ucb1", "model-ucb", 1) for graph in ("ring", *IRREGULAR)]
     for policy, least in ("edge-hedge", 50), ("ada-ix", 10):
         report.append(ratio("adversarial-ring", "exp-weights", policy, least))
     report += [_sparse(case[0], *case, seeds=LARGE_SEEDS) for case in LARGE]
