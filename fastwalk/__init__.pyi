@@ -29,6 +29,7 @@ from .runner.runs import identify as identify
 from .runner.runs import run as run
 from .runner.sweeps import estimate_sweep as estimate_sweep
 from .runner.sweeps import sweep as sweep
+from .runner.tuning import tune as tune
 from .samples import Sample as Sample
 from .samples import sample as sample
 from .strategies.adversary import Adversary as Adversary

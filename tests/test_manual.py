@@ -51,12 +51,12 @@ def test_list_says_what_a_policy_knows_and_reads():
         assert "gaussian-exit" in CliRunner().invoke(main, ["list", "--format", format_]).stdout
 
 
-@pytest.mark.parametrize("page", ["adversaries.md", "sampling.md"])
+@pytest.mark.parametrize("page", ["adversaries.md", "sampling.md", "precision.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "lengths.csv").write_text("".join(blocks(page, "csv")))
     for line in "".join(blocks(page, "sh")).splitlines():
-        done = CliRunner().invoke(main, shlex.split(line)[1:])
+        done = CliRunner().invoke(main, shlex.split(line, comments=True)[1:])
         assert done.exit_code == 0, done.output
     exec("\n".join(blocks(page, "python")), {})
     assert capsys.readouterr().out

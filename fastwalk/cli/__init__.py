@@ -22,6 +22,7 @@ COMMANDS = {
     "run": "runs",
     "identify": "identify",
     "sweep": "runs",
+    "tune": "runs",
     "merge": "results",
     "summary": "results",
     "plot": "results",

@@ -9,7 +9,7 @@ import numbers
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -47,10 +47,12 @@ def print_rows(
     columns: Sequence[str] | None = None,
     title: str | None = None,
     decimals: int | None = None,
+    right: Collection[str] = (),
 ) -> None:
     """Print rows with the keys `columns`, or the first row's. Only a table has a title or rounds.
 
-    For a DataFrame, pass `frame.to_dict("records")`.
+    Numbers are set to the right, and so is the text of the columns in `right`. For a DataFrame,
+    pass `frame.to_dict("records")`.
     """
     if columns is None:
         rows = list(rows)
@@ -64,7 +66,7 @@ def print_rows(
         writer.writerow(map(spreadsheet_safe, names))
         writer.writerows(map(spreadsheet_safe, line) for line in cells)
     else:
-        _print_table(names, list(cells), title, decimals)
+        _print_table(names, list(cells), title, decimals, right)
 
 
 def print_json(document: Any, *, compact: bool = False) -> None:
@@ -132,7 +134,11 @@ def spreadsheet_safe(value: Any) -> Any:
 
 
 def _print_table(
-    names: list[str], cells: list[list[Any]], title: str | None, decimals: int | None
+    names: list[str],
+    cells: list[list[Any]],
+    title: str | None,
+    decimals: int | None,
+    right: Collection[str],
 ) -> None:
     """However narrow the terminal, no figure or label is cut short."""
     columns = []
@@ -140,7 +146,7 @@ def _print_table(
         texts = [printable(name), *(spell(line[place], decimals) for line in cells)]
         texts = [_as_shown(text) for text in texts]
         widest = max(map(_width, texts))
-        numeric = any(isinstance(line[place], numbers.Real) for line in cells)
+        numeric = name in right or any(isinstance(line[place], numbers.Real) for line in cells)
         pad = str.rjust if numeric else str.ljust
         columns.append([pad(text, widest + len(text) - _width(text)) for text in texts])
     if title:

@@ -3,8 +3,8 @@
 import os
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -35,6 +35,17 @@ def interruptible(advice: str = "") -> Iterator[None]:
             raise click.exceptions.Exit(status) from None
 
 
+def keeping_work(options: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """`interruptible`, for a command whose work is kept if it has a results file."""
+    out, advice = options["out"], "Give -o FILE to keep the work of a run that is stopped."
+    if out:
+        again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
+        advice = f"The work so far is kept with {out}. {again} to go on from there."
+        if out.suffix.lower() in _OTHER_FORMATS and not out.exists():
+            warn(f"{out} will be HDF5, despite its name. To print a table as CSV: --format csv")
+    return interruptible(advice)
+
+
 def run_and_report(
     function: str, subject: Any, *, quiet: bool, format_: str, **options: Any
 ) -> "Results":
@@ -42,13 +53,7 @@ def run_and_report(
 
     It is given by name, so that Ctrl-C is also handled while it is being imported.
     """
-    out, advice = options["out"], "Give -o FILE to keep the work of a run that is stopped."
-    if out:
-        again = "Leave out --overwrite" if options["overwrite"] else "Run the same command"
-        advice = f"The work so far is kept with {out}. {again} to go on from there."
-        if out.suffix.lower() in _OTHER_FORMATS and not out.exists():
-            warn(f"{out} will be HDF5, despite its name. To print a table as CSV: --format csv")
-    with interruptible(advice):
+    with keeping_work(options):
         from fastwalk.cli.results import print_summary
 
         results: Results = getattr(fastwalk, function)(subject, progress=not quiet, **options)

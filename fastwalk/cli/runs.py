@@ -1,4 +1,4 @@
-"""The commands that simulate regret: `run`, `replay`, `sweep` and `reproduce`."""
+"""The commands that simulate regret: `run`, `replay`, `sweep`, `tune` and `reproduce`."""
 
 from pathlib import Path
 from typing import Any
@@ -6,9 +6,16 @@ from typing import Any
 import click
 
 from fastwalk.cli.logs import log_options, min_entries_option, print_report, read_for_replay
-from fastwalk.cli.options import EXECUTION, FILE, format_option, playable_labels, run_options
-from fastwalk.cli.output import print_notes, print_rows
-from fastwalk.cli.running import interruptible, run_and_report
+from fastwalk.cli.options import (
+    EXECUTION,
+    EXPERIMENT,
+    FILE,
+    format_option,
+    playable_labels,
+    run_options,
+)
+from fastwalk.cli.output import print_notes, print_rows, print_text
+from fastwalk.cli.running import interruptible, keeping_work, run_and_report
 
 
 @click.command("run")
@@ -96,6 +103,8 @@ def _dry_run(spec: Path, *, quiet: bool, format_: str, **options: Any) -> None:
     left = sum(row["seeds"] > 0 for row in rows)
     lines = [f"Experiments: {len(rows):,}, with seeds left to run in {left:,}"]
     if left:
+        if found.at_most:
+            lines.append("These are for the most seeds allowed. A precision may need far fewer.")
         workers = f"{found.workers} thread{'s' * (found.workers > 1)}"
         lines += [
             f"Time: about {spell_seconds(found.seconds)} on {workers}, after compiling",
@@ -103,6 +112,66 @@ def _dry_run(spec: Path, *, quiet: bool, format_: str, **options: Any) -> None:
             f"Disk: {spell_bytes(found.disk_bytes)}",
         ]
     print_notes(["", *lines], format_)
+
+
+@click.command("tune")
+@click.argument("graphs", nargs=-1, required=True, metavar="GRAPH...")
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="PARAMETER[=V1,V2,...]",
+    help="What to tune. With no values, it searches from the default by powers of two. Repeat it "
+    "for a grid.  [default: scale]",
+)
+@click.option("--plot", type=FILE, metavar="PICTURE", help="Draw the candidates and the choice.")
+@run_options(
+    [name for name in (*EXPERIMENT, *EXECUTION) if name != "shard"],
+    policies="The policy to tune: NAME, NAME:key=value or file.py:Class.",
+    seeds="The most that a candidate gets in the race. The winner is then measured on as many "
+    "more.  [default: 1,000, or with a precision 10,000,000]",
+    precision="Give no candidate, nor the winner's figure, more seeds than this precision needs.",
+)
+@format_option
+def tune_command(
+    graphs: tuple[str, ...],
+    policies: tuple[str, ...],
+    playable: tuple[str, ...],
+    playable_file: Path | None,
+    quiet: bool,
+    format_: str,
+    **options: Any,
+) -> None:
+    """Find the parameters with which a policy has the least regret.
+
+    The candidates race, and those that fall behind get no more seeds. With several graphs, each
+    one's regret counts as a share of uniform play's.
+    """
+    if len(policies) != 1:
+        raise click.UsageError("name one policy to tune, as in -p ucb.")
+    with keeping_work(options):
+        from fastwalk.results.tabulating import figures
+        from fastwalk.runner.tuning import measure_in_words, tune
+
+        labels = playable_labels(playable, playable_file)
+        table = tune(graphs, policies[0], playable=labels, progress=not quiet, **options)
+    rows = table.to_dict("records")
+    if format_ != "table":
+        print_rows(rows, format_)
+        return
+    shown = []
+    for row in rows:
+        mean, low, high = figures(row["mean"], row["low"], row["high"])
+        verdict = "best" if row["best"] else "tied" if row["tied"] else ""
+        cells = {"mean": mean, "95% interval": f"{low} to {high}", "": verdict}
+        shown.append({"policy": row["policy"], "seeds": row["seeds"]} | cells)
+    title = (
+        f"Mean {measure_in_words(len(graphs))} on {', '.join(graphs)}, T = {options['epochs']:,}"
+    )
+    print_rows(shown, title=title, right=("mean", "95% interval"))
+    best = next(row["policy"] for row in rows if row["best"])
+    print_text(f"Choose -p {best}. Its figure is from seeds that had no part in choosing it.")
+    if sum(row["tied"] for row in rows) > 1:
+        print_text("Those marked tied can't be told from it on these seeds.")
 
 
 @click.command("reproduce")

@@ -1,14 +1,10 @@
 """The epochs at which a run keeps its curves: log-spaced, evenly spaced, or chosen."""
 
-import functools
 import re
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from fastwalk import specs
-from fastwalk.arrays import Ints
 from fastwalk.errors import FastwalkError
 
 MAX_CHECKPOINTS = 100_000
@@ -49,26 +45,26 @@ class Checkpoints(NamedTuple):
             raise FastwalkError(f"the checkpoint {last:,} is past the horizon, {longest:,}.")
         return self._replace(size=_size(self.size + 1), chosen=(*self.chosen, longest))
 
-    def of(self, horizon: int) -> Ints:
+    def of(self, horizon: int) -> list[int]:
         """Their epochs. A horizon too short for them all has zeros first."""
         if self.chosen:
-            epochs = np.array([*(epoch for epoch in self.chosen if epoch < horizon), horizon])
+            epochs = [*(epoch for epoch in self.chosen if epoch < horizon), horizon]
         elif self.linear:
             steps = min(self.size, horizon)
-            epochs = np.arange(1, steps + 1) * horizon // steps
+            epochs = [step * horizon // steps for step in range(1, steps + 1)]
         else:
             epochs = _log_spaced(horizon, min(self.size, horizon))
-        return np.pad(epochs, (self.size - len(epochs), 0))
+        return [0] * (self.size - len(epochs)) + epochs
 
 
-@functools.lru_cache(maxsize=64)
-def _log_spaced(horizon: int, size: int) -> Ints:
+def _log_spaced(horizon: int, size: int) -> list[int]:
     """Where log-spaced epochs would collide they step by 1, and the rest spread out again."""
     epochs, last = [], 0
     for left in range(size, 1, -1):
         last = max(last + 1, round(last * (horizon / max(last, 1)) ** (1 / left)))
-        epochs.append(last := min(last, horizon - left + 1))
-    return np.array([*epochs, horizon])
+        last = min(last, horizon - left + 1)
+        epochs.append(last)
+    return [*epochs, horizon]
 
 
 def _size(given: object) -> int:
@@ -86,4 +82,4 @@ def _listed(text: str) -> list[str]:
 
 
 def _is_scalar(given: object) -> bool:
-    return isinstance(given, np.ndarray) and not given.ndim
+    return getattr(given, "ndim", None) == 0

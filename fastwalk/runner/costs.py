@@ -32,6 +32,7 @@ class Estimate(NamedTuple):
     seconds: float  # on all of the workers
     memory_bytes: int
     disk_bytes: int  # free space needed
+    at_most: bool  # With a precision the figures are for the most seeds, and so upper bounds.
 
 
 def estimate(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Estimate:
@@ -60,7 +61,8 @@ def estimate(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> E
         for job, identity in zip(plan.jobs, identities, strict=True)
     ]
     total = sum(seconds.values()) / max(1, min(parallel, seeds.total()))
-    return Estimate(pd.DataFrame(rows), workers, total, memory, plan.store.disk_bytes)
+    at_most = sampling.precision is not None
+    return Estimate(pd.DataFrame(rows), workers, total, memory, plan.store.disk_bytes, at_most)
 
 
 def _time(seeds: Counter[Job], workers: int) -> dict[Job, float]:

@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from fastwalk import files, specs
 from fastwalk.engine.experiment import Experiment, default_policies
 from fastwalk.engine.job import Job
@@ -131,13 +133,14 @@ def jobs_of(grid: Grid, sampling: Sampling, execution: Execution) -> tuple[list[
                 "a precision is of regret, and rules have none. Give seeds instead."
             )
         sampling = dataclasses.replace(sampling, record=(*sampling.record, *STOPPING))
+    epochs = {horizon: np.array(checkpoints.of(horizon)) for horizon in grid.axes["epochs"]}
     jobs = []
     for place, experiment in _experiments(grid, policies):
         with at(place):
             job = Job(
                 experiment,
                 sampling.seed,
-                checkpoints.of(experiment.epochs),
+                epochs[experiment.epochs],
                 record=sampling.record,
                 device=execution.device,
                 checked=execution.checked,

@@ -1,7 +1,7 @@
 """The options of a run, each declared once.
 
 A field of `Conditions`, `Sampling` or `Execution` is a keyword of `fastwalk.run` and a flag of its
-command. Those of the first two are also keys of a sweep file. This module loads no Numba, so that
+command. Those of the first two are also keys of a sweep file. This module loads no NumPy, so that
 `--help` answers at once.
 """
 
@@ -13,13 +13,15 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, cast
 
 from fastwalk import files, specs
 from fastwalk.engine.quantities import RECORDS
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.results.shards import Shard
 from fastwalk.runner.checkpoints import Checkpoints
+
+if TYPE_CHECKING:
+    from fastwalk.results.shards import Shard
 
 MAX_SEEDS = 100_000_000  # A summary holds a number for each seed, a few times over.
 MAX_THREADS = 4096
@@ -253,7 +255,9 @@ class Execution(Options):
             raise FastwalkError("a checked run is in plain Python, on the CPU. Leave out --device.")
 
     @property
-    def share(self) -> Shard | None:
+    def share(self) -> "Shard | None":
+        from fastwalk.results.shards import Shard
+
         return None if self.shard is None else Shard.read(self.shard)
 
     @property

@@ -1,19 +1,23 @@
 """`run` and `identify`, and the steps that they share with a sweep."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import closing, nullcontext
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from fastwalk import files
 from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import compile_and_check
+from fastwalk.errors import FastwalkError
 from fastwalk.results import Results
 from fastwalk.results.disk import sole_writer
 from fastwalk.runner.dispatch import dispatch, open_pool
 from fastwalk.runner.executors import interruptibly
 from fastwalk.runner.experiments import GraphSpec, Policies, grid_of, jobs_of, targets
 from fastwalk.runner.options import OPTIONS, Execution, Sampling, several, takes
-from fastwalk.runner.plan import Plan
+from fastwalk.runner.plan import Plan, kind_of
+from fastwalk.runner.precision import add_seeds, rounds
 from fastwalk.runner.progress import Progress
 from fastwalk.signals import stoppable
 
@@ -64,14 +68,55 @@ def identify(
 
 
 def execute(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Results:
+    """Run the seeds that these jobs lack, into memory or the results file."""
+    precision, most = sampling.precision, sampling.seeds
+    if precision and execution.shard is not None:
+        raise FastwalkError(
+            "a shard sees only its own seeds, so it can't tell when the whole run has reached a "
+            "precision. Give each shard the same -n, or spread the run with --scheduler."
+        )
+    if precision:
+        sampling = dataclasses.replace(sampling, seeds=next(rounds(most)))
     _warn_of_replays(jobs)
-    path = execution.path
-    with sole_writer(path) if path else nullcontext(), stoppable() if path else nullcontext():
-        plan = Plan(jobs, sampling, execution)
-        with closing(plan.store):
-            if plan.work:
-                _do_work(plan, execution)
-            return plan.finish()
+    with ExitStack() as stack:
+        if execution.path:
+            stack.enter_context(sole_writer(execution.path))
+            stack.enter_context(stoppable())
+        plan = Plan(jobs, sampling, execution, str(precision) if precision else None)
+        stack.callback(plan.store.close)
+        with Progress(execution.progress) as progress, _working(plan, execution, progress) as work:
+            if precision:
+                short = add_seeds(plan, precision, most, work, progress)
+            else:
+                work()
+                short = []
+        return plan.finish(short)
+
+
+@contextmanager
+def _working(plan: Plan, execution: Execution, progress: Progress) -> Iterator[Callable[[], None]]:
+    """Give a function that does the plan's work. Workers start only once there is some."""
+    with ExitStack() as stack:
+        workers = functools.cache(lambda: stack.enter_context(open_pool(execution)))
+        rehearsed: set[tuple[type, type]] = set()
+
+        def work() -> None:
+            if not plan.work:
+                return
+            pool = workers()
+            plan.check(pool)
+            # A plug-in that won't compile, or a missing GPU, then shows before any file is touched.
+            # Workers elsewhere make the same checks when they get their first task.
+            for job in plan.one_of_each_kind() if pool.local else ():
+                if kind_of(job) not in rehearsed:
+                    rehearsed.add(kind_of(job))
+                    interruptibly(compile_and_check, job, meanwhile=progress.say_if_compiling)
+            if plan.store.disk_bytes > _SLOW_BYTES:
+                progress.say("making room for the results")
+            plan.start()
+            dispatch(plan, pool, progress)
+
+        yield work
 
 
 def _warn_of_replays(jobs: Sequence[Job]) -> None:
@@ -88,16 +133,3 @@ def _warn_of_replays(jobs: Sequence[Job]) -> None:
         from fastwalk.logs.planning import warn_of_doubts
 
         warn_of_doubts(visits, pages)
-
-
-def _do_work(plan: Plan, execution: Execution) -> None:
-    with open_pool(execution) as pool, Progress(execution.progress) as progress:
-        plan.check(pool)
-        # A plug-in that won't compile, or a missing GPU, then shows before any file is touched.
-        # Workers elsewhere make the same checks when they get their first task.
-        for job in plan.one_of_each_kind() if pool.local else ():
-            interruptibly(compile_and_check, job, meanwhile=progress.say_if_compiling)
-        if plan.store.disk_bytes > _SLOW_BYTES:
-            progress.say("making room for the results")
-        plan.start()
-        dispatch(plan, pool, progress)

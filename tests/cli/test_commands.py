@@ -1,6 +1,7 @@
 """What `run`, `sweep` and `summary` print."""
 
 import csv
+import inspect
 import io
 import subprocess
 import sys
@@ -10,6 +11,8 @@ import pytest
 
 from fastwalk import run
 from fastwalk.cli.results import print_summary
+from fastwalk.runner.options import OPTIONS, Execution
+from fastwalk.runner.sweeps import KEYS
 from tests.common import cli, cli_json, made_up
 
 
@@ -106,3 +109,21 @@ def test_a_small_run_imports_only_what_it_uses():
         f"assert not (loaded := set({unused!r}.split()) & sys.modules.keys()), loaded"
     )
     subprocess.run([sys.executable, "-c", code, "run", "ring", "-T", "100", "-n", "4"], check=True)
+
+
+@pytest.mark.parametrize("checkpoints", ["0", "x", "2.5", "1,000", "linear:0"])
+def test_unreadable_checkpoints_have_the_status_of_a_bad_option(checkpoints):
+    result = cli("run", "ring", "--checkpoints", checkpoints)
+    assert result.exit_code == 2 and "Invalid value for '--checkpoints'" in result.stderr
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_an_option_is_a_keyword_a_flag_and_perhaps_a_key(name):
+    assert name in inspect.signature(run).parameters and f"  {name}: " in run.__doc__
+    assert (f"--{name}" in cli("run", "--help").stdout) == (name not in ("executor", "progress"))
+    assert (name in KEYS) == (name not in ("adversary", *Execution.declared()))
+
+
+def test_an_unknown_keyword_is_refused():
+    with pytest.raises(TypeError, match="seedz"):
+        run("ring", seedz=3)

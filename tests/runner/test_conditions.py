@@ -34,7 +34,7 @@ SMALL = {"epochs": 200, "seeds": 5, "checkpoints": "linear:4"}
     ],
 )
 def test_checkpoints(given, horizon, epochs):
-    assert Checkpoints.read(given).up_to(1000).of(horizon).tolist() == epochs
+    assert Checkpoints.read(given).up_to(1000).of(horizon) == epochs
 
 
 @pytest.mark.parametrize(

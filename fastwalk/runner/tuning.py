@@ -1,0 +1,353 @@
+"""`tune`: finding a policy's best parameters by racing the candidates.
+
+Every candidate gets a few seeds. Those that the leader hasn't left behind get twice as many, and
+so on. A parameter with no values given is searched on a ladder of powers of two, which grows past a
+leader at its end and gains a rung on each side of one within it. The winner is then measured on
+further seeds, since those that chose it flatter it.
+
+Each round is an ordinary run into one results file, and the next depends only on the seeds that
+the race has asked for so far. The same command therefore retraces a stopped race without rerunning.
+"""
+
+import contextlib
+import dataclasses
+import itertools
+import math
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from fastwalk import files, specs
+from fastwalk.arrays import Floats
+from fastwalk.errors import FastwalkError, unknown
+from fastwalk.graphs.families import load_graph
+from fastwalk.plots import style
+from fastwalk.policies import load_policy
+from fastwalk.policies.base import Policy
+from fastwalk.results import Results, estimates
+from fastwalk.results.estimates import Bounds
+from fastwalk.results.outcome import bounds, entry_of
+from fastwalk.runner.experiments import Choice, GraphSpec, grid_of, jobs_of
+from fastwalk.runner.options import Conditions, Execution, Sampling, all_but, several, takes
+from fastwalk.runner.precision import rounds, shortfall
+from fastwalk.runner.runs import execute
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fastwalk.logs.visits import Visits
+
+FIRST_SEEDS = 128  # From fewer, a race often drops the best for one that hasn't met its tail yet.
+MOST_CANDIDATES = 10_000
+_FIRST_RUNGS = 2  # on each side of the default, and past a leader at the ladder's end
+_LAST_RUNG = 20  # The search stays within about a million times the default, either way.
+_CONFIDENCE = 0.95
+_UNIFORM_SEEDS = 256  # Uniform play's regret hardly varies.
+
+Point = tuple[Any, ...]  # a candidate: its value of each parameter that is varied
+
+
+class Ladder:
+    """The values default·2^rung of one parameter that have been tried."""
+
+    def __init__(self, default: float) -> None:
+        self._default = default
+        self._rungs: dict[float, float] = {}  # by value, since whole numbers may round alike
+        self._add(range(-_FIRST_RUNGS, _FIRST_RUNGS + 1))
+
+    def __iter__(self) -> Iterator[float]:
+        """The values, nearest the default first, so that it wins an exact tie."""
+        return iter(sorted(self._rungs, key=lambda value: abs(self._rungs[value])))
+
+    def extend(self, leader: float) -> None:
+        """Go on past a leader at either end."""
+        rung, steps = self._rungs[leader], range(1, _FIRST_RUNGS + 1)
+        if leader == min(self._rungs):
+            self._add(rung - step for step in steps)
+        elif leader == max(self._rungs):
+            self._add(rung + step for step in steps)
+
+    def refine(self, leader: float) -> None:
+        """Try halfway to each power of two beside the leader."""
+        if (rung := self._rungs[leader]) == round(rung):
+            self._add([rung - 0.5, rung + 0.5])
+
+    def _add(self, rungs: Iterable[float]) -> None:
+        for rung in rungs:
+            value = self._default * 2.0**rung
+            if isinstance(self._default, int):
+                value = max(round(value), 1)
+            elif rung != round(rung):
+                value = float(f"{value:.3g}")  # A user may type it.
+            if abs(rung) <= _LAST_RUNG:
+                self._rungs.setdefault(value, rung)
+
+
+class Scoring(Protocol):
+    """What a race needs: each seed's score, where lower is better, and the bounds of a score."""
+
+    bounds: Bounds
+
+    def scores(self, policies: Sequence[Policy[Any]], seeds: int) -> list[Floats]: ...
+
+
+class Trials:
+    """Runs candidates on the graphs, and scores each seed.
+
+    A score is the final regret or, with several graphs, the mean of its shares of uniform play's.
+    """
+
+    def __init__(self, graphs: Sequence[Any], options: Mapping[str, Any], scratch: Path) -> None:
+        if options.get("out") is None:  # Nobody will read the curves.
+            options = {**options, "out": scratch / "tuning.h5", "checkpoints": 1}
+        self._sampling, self._execution = Sampling.read(options), Execution.read(options)
+        epochs = Conditions.read(options).epochs
+        self._grids = []
+        for graph in graphs:
+            if isinstance(graph, str | os.PathLike):  # Read it once, and not in each round.
+                graph = load_graph(graph, epochs=epochs)
+            self._grids.append(grid_of(graph, (), options)._replace(rules_allowed=False))
+        self.graph_names: list[str] = []
+        self._weights = np.ones(1)
+        self.bounds: Bounds = estimates.UNBOUNDED
+        if len(graphs) > 1:
+            self._weights = 1 / (len(graphs) * self._uniform_regrets())
+
+    def scores(self, policies: Sequence[Policy[Any]], seeds: int) -> list[Floats]:
+        """Each policy's scores on its first `seeds` seeds."""
+        results = self._run(policies, seeds)
+        regrets = np.array([outcome.final()[:seeds] for outcome in results])
+        firsts = list(results)[:: len(policies)]
+        self.graph_names = [outcome.graph_name for outcome in firsts]
+        limits = [bounds(entry_of(outcome), "regret") for outcome in firsts]
+        self.bounds = tuple(self._weights @ np.array(limits))
+        by_graph = regrets.reshape(len(self._grids), len(policies), seeds)
+        return list(np.tensordot(self._weights, by_graph, axes=1))
+
+    def _uniform_regrets(self) -> Floats:
+        results = self._run([load_policy("uniform")], _UNIFORM_SEEDS)
+        means = np.array([outcome.final()[:_UNIFORM_SEEDS].mean() for outcome in results])
+        for outcome, mean in zip(results, means, strict=True):
+            if mean <= 0:
+                raise FastwalkError(
+                    f"uniform play has no regret on {outcome.graph_name}, so there is nothing to "
+                    "measure a candidate's against. Leave that graph out."
+                )
+        return means
+
+    def _run(self, policies: Sequence[Policy[Any]], seeds: int) -> Results:
+        """The results of each policy on the first graph, then on the second, and so on."""
+        sampling = dataclasses.replace(self._sampling, seeds=seeds, precision=None)
+        jobs = []
+        for grid in self._grids:
+            grid = grid._replace(policies=[Choice(policy) for policy in policies])
+            own, applied = jobs_of(grid, sampling, self._execution)
+            jobs += own
+        results = execute(jobs, applied, self._execution)
+        if len(results) < len(jobs):
+            raise FastwalkError("a graph is named twice. Name each once.")
+        self._execution = dataclasses.replace(self._execution, overwrite=False)
+        return results
+
+
+class Race:
+    """The candidates on a grid of parameters, and the scores that each has had so far."""
+
+    def __init__(self, policy: Policy[Any], axes: Mapping[str, Iterable[Any]]) -> None:
+        self._policy, self._axes = policy, axes
+        self.policies: dict[Point, Policy[Any]] = {}
+        self.scores: dict[Point, Floats] = {}
+
+    @property
+    def leader(self) -> Point:
+        return min(self.scores, key=lambda point: self.scores[point].mean())
+
+    def rivals(self, limits: Bounds) -> list[Point]:
+        """The leader, and each candidate whose mean is within their two intervals' reach of it.
+
+        One that was left behind returns if the leader's luck runs out.
+        """
+        found = {
+            point: estimates.interval(scores, _CONFIDENCE, limits)
+            for point, scores in self.scores.items()
+        }
+        best = found[self.leader]
+        return [point for point, own in found.items() if not estimates.unpaired(own, best).low > 0]
+
+    def run(self, trials: Scoring, sampling: Sampling) -> None:
+        """Race until one candidate is left, or none of those left may have more seeds."""
+        while True:
+            chosen = self._newcomers() or self._least_tried(trials.bounds, sampling)
+            if not chosen:
+                self._search(Ladder.refine)
+                chosen = self._newcomers()
+            if not chosen:
+                return
+            had = len(self.scores.get(chosen[0], ()))
+            seeds = min(max(2 * had, FIRST_SEEDS), sampling.seeds)
+            found = trials.scores([self.policies[point] for point in chosen], seeds)
+            self.scores.update(zip(chosen, found, strict=True))
+            self._search(Ladder.extend)
+
+    def _search(self, step: Callable[[Ladder, float], None]) -> None:
+        for axis, value in zip(self._axes.values(), self.leader, strict=True):
+            if isinstance(axis, Ladder):
+                step(axis, value)
+
+    def _newcomers(self) -> list[Point]:
+        """Enter the points of the grid that have no score yet, and return them."""
+        axes = [list(axis) for axis in self._axes.values()]
+        if (size := math.prod(map(len, axes))) > MOST_CANDIDATES:
+            raise FastwalkError(
+                f"{size:,} candidates are over the limit of {MOST_CANDIDATES:,}. Vary less."
+            )
+        for point in itertools.product(*axes):
+            if point not in self.policies:
+                # A ladder may reach past the values that the policy allows.
+                with contextlib.suppress(FastwalkError):
+                    parameters = dict(zip(self._axes, point, strict=True))
+                    self.policies[point] = load_policy(self._policy, parameters=parameters)
+        if not self.policies:
+            raise FastwalkError(f"{self._policy.name} allows none of those values together.")
+        return [point for point in self.policies if point not in self.scores]
+
+    def _least_tried(self, limits: Bounds, sampling: Sampling) -> list[Point]:
+        """Of the rivals that may have more seeds, those with the fewest."""
+        rivals = self.rivals(limits)
+        hungry = [
+            point for point in rivals if not _has_enough(self.scores[point], limits, sampling)
+        ]
+        if len(rivals) == 1 or not hungry:
+            return []
+        fewest = min(len(self.scores[point]) for point in hungry)
+        return [point for point in hungry if len(self.scores[point]) == fewest]
+
+
+def _has_enough(scores: Floats, limits: Bounds, sampling: Sampling) -> bool:
+    """Whether these are the most seeds allowed, or have the precision asked for."""
+    if len(scores) >= sampling.seeds:
+        return True
+    return sampling.precision is not None and (
+        shortfall(estimates.interval(scores, bounds=limits), sampling.precision) <= 1
+    )
+
+
+@files.one_command()
+@takes(all_but("shard"))
+def tune(
+    graphs: "GraphSpec | Visits | Iterable[GraphSpec | Visits]",
+    policy: Any,
+    *,
+    vary: str | Iterable[str] | Mapping[str, Any] = "scale",
+    plot: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> "pd.DataFrame":
+    """Find the parameters with which a policy has the least mean regret, on one graph or several.
+
+    `vary` names parameters, each alone or with values: "scale", ["scale", "memory=100,500"] or
+    {"scale": [0.1, 1]}. `seeds` is the most that a candidate gets in the race, and how many more
+    the winner is measured on. With a `precision`, each gets no more than it needs for that. `plot`
+    names a picture to draw.
+
+    Returns a row for each candidate: `policy`, `seeds`, and the `mean` with its 95% interval from
+    `low` to `high`. `best` is true of the winner, and `tied` of all that can't be told from it.
+    With several graphs the means are shares of uniform play's regret.
+    """
+    import pandas as pd
+
+    sampling, sources, base = Sampling.read(options), several(graphs), load_policy(policy)
+    if not sources:
+        raise FastwalkError("there is no graph to tune on.")
+    axes = _axes(base, vary)
+    overwrite = options.get("overwrite", False)
+    if plot is not None:
+        style.check_path(plot, overwrite)
+    race = Race(base, axes)
+    with tempfile.TemporaryDirectory() as scratch:
+        trials = Trials(sources, options, Path(scratch))
+        race.run(trials, sampling)
+        best = race.leader
+        measured = race.scores | {best: _fresh_scores(race, trials, sampling)}
+    ties = race.rivals(trials.bounds)
+
+    points = sorted(race.scores, key=_by_value)
+    found = [estimates.interval(measured[point], bounds=trials.bounds) for point in points]
+    table = pd.DataFrame(found)[["seeds", "mean", "low", "high"]]
+    table.insert(0, "policy", [_as_typed(policy, race.policies[point], axes) for point in points])
+    table["best"] = [point == best for point in points]
+    table["tied"] = [point in ties for point in points]
+    if plot is not None:
+        from fastwalk.plots import tuning as picture
+
+        rows = table[["mean", "low", "high", "best", "tied"]].itertuples(index=False)
+        candidates = [
+            picture.Candidate(dict(zip(axes, point, strict=True)), *row)
+            for point, row in zip(points, rows, strict=True)
+        ]
+        title = f"{base.name} on {', '.join(trials.graph_names)}"
+        drawn = picture.draw(candidates, name=measure_in_words(len(sources)), title=title)
+        style.save(drawn, plot, overwrite)
+    return table
+
+
+def measure_in_words(graphs: int) -> str:
+    """What the means of a race on so many graphs are of."""
+    return "final regret" if graphs == 1 else "regret relative to uniform play"
+
+
+def _fresh_scores(race: Race, trials: Trials, sampling: Sampling) -> Floats:
+    """The winner's scores on seeds that no candidate had in the race."""
+    used = max(map(len, race.scores.values()))
+    for seeds in rounds(sampling.seeds) if sampling.precision else [sampling.seeds]:
+        fresh = trials.scores([race.policies[race.leader]], used + seeds)[0][used:]
+        if _has_enough(fresh, trials.bounds, sampling):
+            break
+    return fresh
+
+
+def _axes(policy: Policy[Any], vary: Any) -> dict[str, Iterable[Any]]:
+    """Each parameter to vary, with its checked values or else a ladder."""
+    if isinstance(vary, Mapping):
+        given = [(name, several(values)) for name, values in vary.items()]
+    else:
+        typed = (str(text).partition("=") for text in several(vary) or ["scale"])
+        given = [(name, values.split(",") if equals else []) for name, equals, values in typed]
+    axes: dict[str, Iterable[Any]] = {}
+    for name, values in given:
+        name = str(name).strip().replace("-", "_")
+        if name not in policy.parameters:
+            raise unknown(f"{policy.name} parameter", name, policy.parameters)
+        if name in axes:
+            raise FastwalkError(f"{name} is varied twice. List its values once: {name}=1,2,4.")
+        default = policy.parameters[name]
+        if values:
+            cleaned = [value.strip() if isinstance(value, str) else value for value in values]
+            tried = (load_policy(policy, parameters={name: value}) for value in cleaned)
+            axes[name] = list(dict.fromkeys(each.parameters[name] for each in tried))
+        elif isinstance(default, int | float) and not isinstance(default, bool) and default > 0:
+            axes[name] = Ladder(default)
+        else:
+            raise FastwalkError(
+                f"{policy.name}'s {name} has no positive number to search around. Give it one, as "
+                f"in {policy.name}:{name}=100, or list its values: --vary {name}=V1,V2."
+            )
+    return axes
+
+
+def _by_value(point: Point) -> list[float]:
+    """Numbers go in order. Other values stay as they were given."""
+    return [value if isinstance(value, int | float) else math.inf for value in point]
+
+
+def _as_typed(spec: Any, policy: Policy[Any], varied: Iterable[str]) -> str:
+    """The text with which -p gives this candidate."""
+    name = specs.parse(spec)[0] if isinstance(spec, str) else policy.name
+    shown = {*specs.given(policy), *varied}
+    pairs = [
+        f"{key}={specs.spell(value)}" for key, value in policy.parameters.items() if key in shown
+    ]
+    return f"{name}:{','.join(pairs)}"
