@@ -14,7 +14,7 @@ from benchmarks.figures import Figure, Report
 
 SECTIONS = (
     *("answers", "rings", "policies", "steps", "growth", "sweeps", "saving", "analysis"),
-    *("learner", "fit_log", "regret", "coverage", "gpu", "cold"),
+    *("learner", "fit_log", "regret", "coverage", "gpu", "precision"),
 )
 OUT = pages.CHECKOUT / "out"
 

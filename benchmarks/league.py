@@ -3,26 +3,19 @@
 This rewrites the tables in docs/league.md, and writes fuller ones to out/league.md.
 """
 
-import functools
 import sys
-import time
 import warnings
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import fastwalk
-from benchmarks.pages import CHECKOUT, number, processor, table, write
-from fastwalk.arrays import Floats
+from benchmarks.pages import CHECKOUT, number, table, write
 from fastwalk.graphs.families import load_graph
 from fastwalk.policies import POLICIES, load_policy
 
 SHOP = CHECKOUT / "examples" / "synthetic_shop.csv"
-EPOCHS, SEEDS = 10_000, 128
-REPORTED_ROOT, TUNING_ROOT = 0, 1  # A scale is chosen on other seeds than those that score it.
-MOST_STEPS = 10  # in the search for a scale
+EPOCHS, PRECISION = 10_000, "5%"
+TUNING_ROOT = 1  # A scale is chosen on other seeds than those that score it.
 IRREGULAR = (
     "random:seed=1",
     "random:nodes=20,lengths=uniform,seed=2",
@@ -44,7 +37,7 @@ class Environment(NamedTuple):
     @property
     def command(self) -> str:
         if self.graph is None:
-            return f"fastwalk replay {SHOP.relative_to(CHECKOUT).as_posix()} --gap none"
+            return f"fastwalk replay {SHOP.relative_to(CHECKOUT).as_posix()} --gap 30m"
         opposed = f" -a {self.adversary}" if self.adversary else ""
         turns = f" --then {self.then} --period {self.period} --record dynamic" if self.then else ""
         return f"fastwalk run {self.graph}{opposed}{turns}"
@@ -55,7 +48,8 @@ class Division(NamedTuple):
     environments: tuple[Environment, ...]
     policies: tuple[str, ...] = tuple(POLICIES)
     epochs: int = EPOCHS
-    seeds: int = SEEDS
+    race_seeds: int = 512
+    most_seeds: int = 30_000
 
 
 DIVISIONS = (
@@ -94,14 +88,28 @@ DIVISIONS = (
         ),
         ("greedy", "ucb", "uniform", "ucb1", "ucb-v", "sparse-model"),
         epochs=20_000,
-        seeds=32,
+        race_seeds=64,
+        most_seeds=512,
     ),
 )
 
 
 class Score(NamedTuple):
-    regret: Floats  # [seed], at the horizon
-    nanoseconds: float  # of one core, for an epoch of one seed
+    """Mean regret at the horizon, with its 95% interval."""
+
+    policy: str
+    seeds: int
+    mean: float
+    low: float
+    high: float
+    median: float
+    q95: float
+
+    @property
+    def spelt(self) -> str:
+        """The mean, and the farther end of its interval."""
+        reach = max(self.high - self.mean, self.mean - self.low)
+        return f"{number(self.mean)} ±{number(float(f'{reach:.2g}'))}"
 
 
 class Entry(NamedTuple):
@@ -113,71 +121,66 @@ class Entry(NamedTuple):
 Standings = dict[str, Entry]
 
 
-def best_scale(regret: Callable[[float], float]) -> float:
-    """Halve the scale for as long as that lowers the regret, or else double it."""
-    scale, least = 1.0, regret(1.0)
-    for factor in 0.5, 2.0:
-        for _ in range(MOST_STEPS):
-            if (found := regret(scale * factor)) >= least:
-                break
-            scale, least = scale * factor, found
-        if scale != 1:
-            break
-    return scale
-
-
 def standings(division: Division, environment: Environment) -> Standings:
     """Of each policy that can play there."""
     warnings.simplefilter("ignore", fastwalk.FastwalkWarning)
     source = (
-        load_graph(environment.graph) if environment.graph else fastwalk.read_log(SHOP, gap="none")
+        load_graph(environment.graph) if environment.graph else fastwalk.read_log(SHOP, gap="30m")
     )
-    run = functools.partial(
-        fastwalk.run,
-        source,
-        adversary=environment.adversary,
-        then=environment.then,
-        period=environment.period,
-        record=["dynamic"] if environment.then else [],
-        epochs=division.epochs,
-        checkpoints=1,
-        threads=1,
-        progress=False,
-    )
+    options: dict[str, Any] = {
+        "adversary": environment.adversary,
+        "then": environment.then,
+        "period": environment.period,
+        "epochs": division.epochs,
+        "checkpoints": 1,
+        "threads": 1,
+        "progress": False,
+    }
 
-    def score(spec: str, root: int = REPORTED_ROOT, **parameters: Any) -> Score:
-        policy, began = load_policy(spec, parameters=parameters), time.process_time()
-        regret = run(policy, seeds=division.seeds, seed=root)[0].final(environment.quantity)
-        return Score(regret, (time.process_time() - began) * 1e9 / (division.epochs * len(regret)))
+    def score(policy: str) -> Score:
+        results = fastwalk.run(
+            source,
+            policy,
+            precision=PRECISION,
+            seeds=division.most_seeds,
+            record=["dynamic"] if environment.then else [],
+            **options,
+        )
+        row = results.summary(quantity=environment.quantity).iloc[0]
+        return Score(policy, *row[list(Score._fields[1:])])
 
-    def entry(spec: str) -> Entry:
-        run(spec, seeds=1)  # to leave compiling out
-        default, scale = score(spec), 1.0
-        if "scale" in load_policy(spec).parameters:
-            scale = best_scale(lambda tried: score(spec, TUNING_ROOT, scale=tried).regret.mean())
-        return Entry(default, scale, default if scale == 1 else score(spec, scale=scale))
+    def entry(policy: str) -> Entry:
+        default = score(policy)
+        if "scale" not in load_policy(policy).parameters:
+            return Entry(default, 1, default)
+        # Under phases, regret and dynamic regret differ by a constant, so they have one best scale.
+        race = fastwalk.tune(source, policy, seeds=division.race_seeds, seed=TUNING_ROOT, **options)
+        best = race.policy[race.best].item()
+        scale = load_policy(best).parameters["scale"]
+        return Entry(default, scale, default if scale == 1 else score(best))
 
     able = (s for s in division.policies if environment.graph or "M" not in load_policy(s).knows)
-    found = {spec: entry(spec) for spec in able}
+    found = {policy: entry(policy) for policy in able}
     print(f"{environment.title}: done", file=sys.stderr)
     return found
 
 
 def _scale(scale: float) -> str:
-    return f"{scale:g}" if scale >= 1 else f"1/{1 / scale:g}"
+    return f"{scale:.2g}" if scale >= 1 else f"1/{number(float(f'{1 / scale:.3g}'))}"
 
 
 def overview(division: Division, league: dict[Environment, Standings]) -> str:
-    def cell(found: Standings, spec: str) -> str:
-        if spec not in found:
+    def cell(found: Standings, policy: str) -> str:
+        if policy not in found:
             return "–"
-        lowest = min(s.regret.mean() for e in found.values() for s in (e.default, e.tuned))
-        default, tuned = (
-            f"**{number(mean)}**" if mean == lowest else number(mean)
-            for mean in (found[spec].default.regret.mean(), found[spec].tuned.regret.mean())
+        scores = [score for each in found.values() for score in (each.default, each.tuned)]
+        lowest = min(scores, key=lambda score: score.mean)
+        default, scale, tuned = found[policy]
+        before, after = (
+            f"**{score.spelt}**" if score.low <= lowest.high else score.spelt
+            for score in (default, tuned)
         )
-        scale = found[spec].scale
-        return default if scale == 1 else f"{default} → {tuned} ({_scale(scale)})"
+        return before if scale == 1 else f"{before} → {after} ({_scale(scale)})"
 
     rows = [
         [f"`{spec}`", *(cell(league[environment], spec) for environment in division.environments)]
@@ -188,28 +191,26 @@ def overview(division: Division, league: dict[Environment, Standings]) -> str:
 
 
 def details(environment: Environment, found: Standings) -> str:
-    scores = {f"`{spec}`": entry.default for spec, entry in found.items()} | {
-        f"`{spec}` at scale {_scale(entry.scale)}": entry.tuned
-        for spec, entry in found.items()
-        if entry.scale != 1
-    }
-    rows = []
-    for name, (regret, cost) in sorted(scores.items(), key=lambda item: item[1].regret.mean()):
-        se = round(regret.std(ddof=1) / np.sqrt(len(regret)), 9)  # equal regrets leave round-off
-        mean = f"{number(regret.mean())} ± {number(se)}"
-        rows.append([name, mean, *map(number, [*np.quantile(regret, [0.5, 0.95]), cost])])
-    header = ["Policy", "Mean ± se", "Median", "95th percentile", "ns an epoch"]
+    scores = {score for entry in found.values() for score in (entry.default, entry.tuned)}
+    rows = [
+        [f"`{score.policy}`", f"{score.seeds:,}", *map(number, score[2:])]
+        for score in sorted(scores, key=lambda score: score.mean)
+    ]
+    header = ["Policy", "Seeds", "Mean", "Low", "High", "Median", "95th percentile"]
     title = environment.title.capitalize()
     return f"#### {title}\n\n`{environment.command}`\n\n{table(header, rows)}"
 
 
 def _heading(division: Division) -> str:
-    return f"### {division.title}\n\nT = {division.epochs:,}, over {division.seeds:,} seeds."
+    return (
+        f"### {division.title}\n\nT = {division.epochs:,}, to {PRECISION} or "
+        f"{division.most_seeds:,} seeds, after a race of up to {division.race_seeds:,}."
+    )
 
 
 def publish(league: dict[Environment, Standings]) -> None:
     write("league.md", "tables", "\n\n".join(overview(each, league) for each in DIVISIONS))
-    parts = ["# The league in full", f"Times are for one seed, on one thread of: {processor()}."]
+    parts = ["# The league in full"]
     for division in DIVISIONS:
         parts += [_heading(division), *(details(e, league[e]) for e in division.environments)]
     (CHECKOUT / "out").mkdir(exist_ok=True)
