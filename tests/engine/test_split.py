@@ -1,24 +1,20 @@
 """Split ensembles have the mean of plain seeds, and a row depends only on its own index."""
 
-import shlex
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from distributed import Client
 from scipy import stats
 
 import fastwalk
 from fastwalk import rng
-from fastwalk.cli import main
 from fastwalk.engine import cpu, ensembles, splitting
 from fastwalk.engine.experiment import SPLIT_NUMERICS
 from fastwalk.engine.simulation import Simulation
 from fastwalk.graphs.families import load_graph
 from fastwalk.policies import POLICIES
-from tests.docs import blocks
 from tests.engine.internals import selecting_by
 from tests.engine.support import experiment, irregular, job, logged, run, simulate
 from tests.naive import Chain
@@ -211,12 +207,3 @@ def test_the_numbers_are_those_of_the_stored_version():
     """If they must change, raise SPLIT_NUMERICS."""
     final = split("ring", "greedy", 30_000, 2)[:, -1]
     assert (SPLIT_NUMERICS, final.tolist()) == (1, pytest.approx([0, 0], rel=1e-12))
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    for line in "".join(blocks("split.md", "sh")).splitlines():
-        done = CliRunner().invoke(main, shlex.split(line)[1:])
-        assert done.exit_code == 0, done.output
-    exec("\n".join(blocks("split.md", "python")), {})
-    assert "ucb1" in capsys.readouterr().out

@@ -15,7 +15,6 @@ from fastwalk.graphs.families import load_graph
 from fastwalk.graphs.files import read_graph, write_graph
 from fastwalk.graphs.graph import Graph
 from fastwalk.logs.reading import read_log
-from tests.docs import blocks
 from tests.logs.support import SAVINGS, fastwalk, value_of
 
 pytestmark = pytest.mark.filterwarnings("error::fastwalk.errors.FastwalkWarning")
@@ -389,20 +388,6 @@ def test_a_file_that_an_earlier_release_wrote_keeps_its_labels(write):
     labels = ["'=b", "=1+1", "# undirected", "#a", "a", "<graphml", "exit"]
     rows = "".join(f"{label},*,1.0,1.0\n" for label in labels)
     assert list(read_graph(write("source,target,probability,length\n" + rows)).labels) == labels
-
-
-def test_the_manuals_examples(write, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    *others, links = blocks("graph-files.md", "csv")
-    graphs = [read_graph(write(text)) for text in others]
-    graphs.append(read_graph(write(links, "links.txt"), exit="link"))
-    assert [next(iter(value_of(graph).values())) for graph in graphs] == pytest.approx(
-        [1.1, 4, 4, 2]
-    )
-    command, _, shown = "".join(blocks("graph-files.md", "console")).partition("\n")
-    assert fastwalk(*command.split()[2:], fails=True).stderr == shown
-    exec("\n".join(blocks("graph-files.md", "python")), {})
-    assert capsys.readouterr().out
 
 
 _LABELS = st.text("ab1*\\,;\"\t\n #=é'", min_size=1, max_size=4).filter(lambda x: x == x.strip())

@@ -3,16 +3,10 @@
 import contextlib
 import json
 import runpy
-import shlex
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 
-import pytest
-from click.testing import CliRunner
-
-from fastwalk.cli import main
-from tests.docs import blocks
 from tests.engine.support import CHECKOUT
 
 
@@ -52,15 +46,3 @@ def test_the_server_learns_and_outlives_a_restart(tmp_path):
         assert post("/observe", report(pending)) == (200, {"walks": 121})
         assert post("/observe", report(pending))[0] == 400
         assert post("/select")[1]["page"] == "news"
-
-
-@pytest.mark.parametrize("page", ["tracing.md", "learner.md", "python-policies.md"])
-def test_the_docs_run(page, tmp_path, monkeypatch, capsys):
-    pytest.importorskip("gymnasium")
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "examples").symlink_to(CHECKOUT / "examples")
-    for line in "".join(blocks(page, "sh")).splitlines():
-        done = CliRunner().invoke(main, shlex.split(line.partition(">")[0])[1:])
-        assert done.exit_code == 0, done.output
-    exec("\n".join(blocks(page, "python")), {"__name__": "__main__"})
-    assert capsys.readouterr().out

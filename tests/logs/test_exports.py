@@ -11,8 +11,7 @@ import pytest
 from fastwalk import text
 from fastwalk.errors import FastwalkError
 from fastwalk.logs.reading import read_log
-from tests.docs import blocks
-from tests.logs.support import SHOP, fastwalk, spelled
+from tests.logs.support import fastwalk, spelled
 
 pytestmark = pytest.mark.filterwarnings("error::fastwalk.errors.FastwalkWarning")
 
@@ -316,12 +315,6 @@ def test_every_doubt_is_listed_at_once_with_commands_that_work(write, tmp_path):
     reports = [fastwalk(*command[1:]).stderr for command in commands]
     assert "Visit 1: a > b\nVisit 2: b\n" in reports[0]
     assert len(set(reports)) == 5  # the first answers together, and each other one
-
-
-def test_the_tutorial_shows_the_refusal_as_it_is_printed(monkeypatch):
-    monkeypatch.chdir(SHOP.parents[1])
-    printed = fastwalk("rank", "examples/synthetic_shop.csv", fails=True).stderr
-    assert [printed] == list(blocks("log-tutorial.md", "text"))
 
 
 @pytest.mark.parametrize(

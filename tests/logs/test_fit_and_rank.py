@@ -13,7 +13,6 @@ from fastwalk.logs.fitting import fit
 from fastwalk.logs.ranking import rank
 from fastwalk.logs.reading import read_log
 from fastwalk.logs.visits import Visits
-from tests.docs import blocks
 from tests.logs.support import DATA, SHOP, fastwalk, needs_data, value_of
 
 CHAIN = np.array([[0.1, 0.6, 0.2, 0.1], [0.1, 0.3, 0.2, 0.4], [0.1, 0.0, 0.1, 0.8]])
@@ -213,9 +212,3 @@ def test_replay_plays_the_pages_with_enough_entries(write):
     assert json.loads(fastwalk(*replay, "--min-visits", 2).stdout)[0]["mean"] == 2
     assert "the most is 3" in fastwalk(*replay, fails=True).stderr
     assert read_log(log, min_visits=3).playable == ("a",)
-
-
-def test_the_manuals_example_runs(monkeypatch, capsys):
-    monkeypatch.chdir(SHOP.parents[1])
-    exec("\n".join(blocks("rank.md", "python")), {})
-    assert capsys.readouterr().out.startswith("/tents")

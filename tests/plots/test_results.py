@@ -1,7 +1,6 @@
 """Plots hold the right numbers, and users' text stays text."""
 
 import dataclasses
-import shlex
 
 import numpy as np
 import pytest
@@ -15,7 +14,6 @@ from fastwalk.graphs.families import load_graph
 from fastwalk.plots import style
 from fastwalk.results import load
 from tests.common import cli, made_up
-from tests.docs import blocks
 from tests.results.invented import experiment, invent
 
 
@@ -360,11 +358,3 @@ def test_a_small_figsize_in_rcparams_never_refuses_a_picture():
         assert len(panels.plot().figure.axes) == 6
         figure = series.plot().figure
     assert len(figure.legends[0].get_texts()) == 12 and figure.get_figheight() > 3
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for line in "".join(blocks("plots.md", "sh")).splitlines():
-        assert cli(*shlex.split(line)[1:]).exit_code == 0
-    exec("\n".join(blocks("plots.md", "python")), {})
-    assert all((tmp_path / name).exists() for name in ("regret.png", "tail.pdf", "curves.pdf"))

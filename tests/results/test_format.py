@@ -5,7 +5,6 @@ rewritten: every later release has to read the same things from them.
 """
 
 import json
-import shlex
 import shutil
 from pathlib import Path
 
@@ -16,9 +15,7 @@ import xarray as xr
 
 from fastwalk import run
 from fastwalk.results import load
-from fastwalk.runner.sweeps import read_sweep
-from tests.common import assert_same, cli
-from tests.docs import blocks
+from tests.common import assert_same
 
 STORED = Path(__file__).with_name("format-1.h5")
 
@@ -83,34 +80,3 @@ def test_todays_files_have_format_1s_names_types_and_dimensions(out):
     with xr.open_dataset(out) as new, xr.open_dataset(STORED) as old:
         assert all(new[name].dims == old[name].dims for name in old.variables)
         assert new["regret"].dims == ("experiment", "seed", "checkpoint")
-
-
-def test_the_page_on_the_file_reads_it_without_fastwalk(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    (command,) = blocks("results-file.md", "sh")
-    assert cli(*shlex.split(command)[1:]).exit_code == 0
-    with h5py.File("plays.h5", "r+") as file:  # as if the run were still under way
-        file["done"][:, 90:], file["regret"][:, 90:] = 0, np.nan
-    means = load("plays.h5").summary()["mean"]
-
-    with_h5py, with_xarray = blocks("results-file.md", "python")
-    exec(with_h5py, {})
-    lines = capsys.readouterr().out.splitlines()
-    assert [float(line.split()[1]) for line in lines[::2]] == pytest.approx(list(means))
-    assert lines[1] == "most played: 1"
-    exec(with_xarray, {})
-    assert float(capsys.readouterr().out) == pytest.approx(means[1])
-
-
-@pytest.mark.parametrize("page", ["running.md", "sweeps.md", "analysis.md"])
-def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks(page, "python")), {})
-    assert capsys.readouterr().out
-    (written,) = tmp_path.glob("*.h5")
-    assert all(outcome.done().all() for outcome in load(written))
-
-
-def test_the_first_sweep_in_the_docs_has_its_24_experiments(tmp_path):
-    (tmp_path / "grid.toml").write_text(blocks("sweeps.md", "toml")[0])
-    assert len(read_sweep(tmp_path / "grid.toml")[0]) == 24

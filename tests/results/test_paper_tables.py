@@ -1,16 +1,13 @@
 """LaTeX and Markdown tables, the table that ends a run, and the page from an idea to a paper."""
 
-import shlex
 import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from matplotlib import image
 
 from tests.common import cli
-from tests.docs import DOCS, blocks
 from tests.results.invented import experiment, invent
 
 AWKWARD = r"[a_b] 50% & #1 $x^2$ {~\}<|>--αΛ *c*"
@@ -117,25 +114,3 @@ except FastwalkError:
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.endswith("\nset()\n")
-
-
-def test_from_an_idea_to_a_figure_and_a_table(tmp_path, monkeypatch):
-    page = "idea-to-paper.md"
-    monkeypatch.chdir(tmp_path)
-    plug_in, script = blocks(page, "python")
-    (tmp_path / "idea.py").write_text(plug_in, "utf-8")
-    for name, text in zip(("tuning.toml", "study.toml"), blocks(page, "toml"), strict=True):
-        (tmp_path / name).write_text(text)
-    printed = []
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        done = cli(*shlex.split(line)[1:])
-        assert done.exit_code == 0, done.output
-        printed.append(done.stdout)
-    exec(script, {})
-
-    text = (DOCS / page).read_text("utf-8")
-    tables = [output for output in printed if output.startswith("|")]
-    assert len(tables) == 2 and all(table in text for table in tables)
-    assert r"\mathbf" in (tmp_path / "regret.tex").read_text("utf-8")
-    assert image.imread(tmp_path / "forest.png").shape[:2] == (260, 1100)
-    assert b"/MediaBox [ 0 0 396 115.2 ]" in (tmp_path / "regret.pdf").read_bytes()

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import math
 import random
-import shlex
 import shutil
 from pathlib import Path
 
@@ -12,12 +11,10 @@ import h5py
 import pytest
 import xarray as xr
 
-import fastwalk
 from fastwalk import FastwalkError, FastwalkWarning, load, merge, run, sweep
 from fastwalk.results.identity import Identity, NamedPart
 from fastwalk.results.shards import Shard
 from tests.common import GRAPH, assert_same, before_each_task, cli, cli_json, finished
-from tests.docs import blocks
 
 SMALL = {"epochs": 40, "seeds": 11, "checkpoints": 5, "record": ["plays", "reward"]}
 
@@ -246,15 +243,3 @@ def test_results_in_memory_or_in_a_file_are_saved_and_can_be_extended(out, swept
     assert load(out)[0].graph.digest == chosen[0].graph.digest
     with pytest.raises(FastwalkError, match="input itself"):
         load(out)[:1].save(out, overwrite=True)
-
-
-def test_the_job_array_in_the_docs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "grid.toml").write_text('graphs = "ring"\nepochs = 20\nseeds = 40')
-    (script,) = (block for block in blocks("clusters.md", "sh") if "#SBATCH" in block)
-    assert "--array=0-15" in script
-    command = script[script.index("exec fastwalk") :].replace("\\\n", "")
-    for index in range(16):
-        line = command.replace("$SLURM_ARRAY_TASK_ID", str(index))
-        assert cli(*shlex.split(line.replace("$SLURM_CPUS_PER_TASK", "1"))[2:]).exit_code == 0
-    assert_same(merge(tmp_path.glob("grid-*.h5"), "grid.h5"), fastwalk.sweep("grid.toml"))

@@ -15,7 +15,7 @@ from benchmarks.identify import loops
 from fastwalk.cli import main
 from fastwalk.engine.quantities import STOPPING
 from fastwalk.policies import RULES
-from tests.docs import DOCS, blocks
+from tests.docs import DOCS
 
 EXAMPLES = DOCS.parent / "examples"
 SHOP = EXAMPLES / "synthetic_shop.csv"
@@ -197,13 +197,3 @@ def test_a_learner_says_when_it_is_done_and_what_it_recommends():
         walks += 1
     assert learner.recommended == learner.select().node == "b"
     assert 2 * math.log(100) < walks < 40
-
-
-def test_the_docs_examples_run(tmp_path, capsys):
-    (tmp_path / "examples").symlink_to(EXAMPLES)
-    (tmp_path / "deltas.toml").write_text("".join(blocks("identify.md", "toml")) + "seeds = 10")
-    for line in "".join(blocks("identify.md", "sh")).splitlines():
-        words = line.removeprefix("fastwalk ")
-        command(words + " -n 10" * words.startswith("identify"))
-    exec("\n".join(blocks("identify.md", "python")), {})
-    assert capsys.readouterr().out

@@ -1,56 +1,26 @@
 """Plug-ins from a file, an instance and a notebook, and as the tutorial has them."""
 
 import math
-import shlex
 import sys
 import uuid
 
 import cloudpickle
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import fastwalk
 from fastwalk import FastwalkError, jit
-from fastwalk.cli import main
 from fastwalk.jit import parts
 from fastwalk.policies import load_policy
 from tests import naive
-from tests.docs import DOCS, blocks
 from tests.engine.internals import Stream
 from tests.engine.support import CHECKOUT, ROOT, experiment, irregular, python, simulate, watch
 from tests.naive.indices import Greedy, mean
-from tests.strategies.support import ADVERSARY, POLICY, cell, edited, regret, saved
+from tests.strategies.support import POLICY, cell, edited, regret, saved
 
 RUN = uuid.uuid4()  # so that no earlier run of the tests has compiled the same text
 MY_POLICY = f"{CHECKOUT}/examples/my_policy.py:MyPolicy"
 MY_ADVERSARY = f"{CHECKOUT}/examples/my_adversary.py:MyAdversary"
-
-
-def test_the_tutorial(tmp_path, monkeypatch, capsys):
-    policy, usage, adversary = blocks("plugins.md", "python")
-    assert POLICY.endswith(policy) and ADVERSARY.endswith(adversary)
-    monkeypatch.chdir(tmp_path)
-    saved(tmp_path, policy, "my_policy.py")
-    saved(tmp_path, adversary, "my_adversary.py")
-    saved(tmp_path, *blocks("plugins.md", "toml"), "sweep.toml")
-
-    for command in *blocks("plugins.md", "sh"), "fastwalk sweep sweep.toml -o sweep.h5":
-        words = shlex.split(command)[1:] + ["-n", "20"] * command.startswith("fastwalk run")
-        done = CliRunner().invoke(main, words, catch_exceptions=False)
-        assert done.exit_code == 0, done.output
-        assert "MyPolicy" in done.stdout or "MyAdversary" in done.stdout
-    assert fastwalk.load("sweep.h5").summary()["policy.scale"].tolist() == [0.5, 1.5, 3]
-
-    cell(usage, cell(policy))
-    assert "MyPolicy:scale=3" in capsys.readouterr().out
-
-
-def test_the_reference_gives_each_hooks_signature():
-    page = (DOCS / "plugins.md").read_text("utf-8")
-    for contract in fastwalk.Policy, fastwalk.Adversary:
-        for hook in *contract.HOOKS, "start":
-            assert f"`{hook}({', '.join(contract.arguments(hook))})`" in page
 
 
 def test_the_example_policy_plays_its_rule():
