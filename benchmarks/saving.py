@@ -21,7 +21,8 @@ def measure() -> Report:
         task, simulation = Task(job, 0, seeds, seeds, 801, len(seeds)), Simulation(job, seeds)
         simulation.advance()
         with tempfile.TemporaryDirectory(dir=".") as folder:  # /tmp may be memory
-            saves, saving, running = SavedStates(Path(folder) / "out.h5", {0: graph}), 0.0, 0.0
+            saves, saving, running = SavedStates(Path(folder) / "out.h5"), 0.0, 0.0
+            saves.names = {0: graph}
             saves.prepare(task)
             for _ in range(3):
                 running, began = running + task.interval, time.perf_counter()

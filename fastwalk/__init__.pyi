@@ -24,7 +24,7 @@ from .results import Outcome as Outcome
 from .results import Results as Results
 from .results import load as load
 from .results.merging import merge as merge
-from .runner.estimating import Estimate as Estimate
+from .runner.costs import Estimate as Estimate
 from .runner.runs import identify as identify
 from .runner.runs import run as run
 from .runner.sweeps import estimate_sweep as estimate_sweep

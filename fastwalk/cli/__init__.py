@@ -1,4 +1,4 @@
-"""The `fastwalk` command. Each subcommand is a module that parses, calls the library and prints.
+"""The `fastwalk` command. Each subcommand parses, calls the library and prints.
 
 They import the library inside their functions, so that `--help` answers at once.
 """
@@ -30,7 +30,7 @@ COMMANDS = {
     "sample": "graphs",
     "fit": "logs",
     "rank": "rank",
-    "replay": "runs",
+    "replay": "logs",
     "trace": "trace",
     "reproduce": "runs",
     "list": "graphs",
@@ -38,7 +38,7 @@ COMMANDS = {
 
 
 class Commands(click.Group):
-    """Finds each command in the module of its name, and turns errors into one line."""
+    """Finds each command in its module, and turns errors into one line."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)

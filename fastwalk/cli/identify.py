@@ -9,7 +9,7 @@ import click
 from fastwalk.cli.logs import log_options, min_entries_option, read_for_replay, require_graph_or_log
 from fastwalk.cli.options import FILE, format_option, playable_labels, run_options
 from fastwalk.cli.output import print_text, print_wrapped
-from fastwalk.cli.running import run_and_report
+from fastwalk.cli.runs import run_and_report
 from fastwalk.errors import FastwalkError
 
 if TYPE_CHECKING:

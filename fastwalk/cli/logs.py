@@ -1,4 +1,4 @@
-"""`fastwalk fit`."""
+"""`fastwalk fit` and `replay`, and the options with which any command reads a log."""
 
 import dataclasses
 import functools
@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fastwalk import files
-from fastwalk.cli.options import FILE, Count
-from fastwalk.cli.output import print_text
+from fastwalk.cli.options import FILE, Count, format_option, run_options
+from fastwalk.cli.output import print_notes, print_text
+from fastwalk.cli.runs import run_and_report
 from fastwalk.errors import FastwalkError
 from fastwalk.logs.options import LogOptions
 
@@ -129,3 +130,41 @@ def fit_command(
     graph = flows.graph
     write_graph(graph, out, overwrite=overwrite)
     print_text(f"Wrote {several(graph.nodes, 'node')} and {several(graph.edges, 'edge')} to {out}.")
+
+
+@click.command("replay")
+@click.argument("log", type=FILE)
+@log_options
+@min_entries_option
+@run_options(
+    hidden=("adversary", "then", "period"),  # A replay refuses these, and says why.
+    policies="NAME, NAME:key=value or file.py:Class. Repeat it to compare several.  "
+    "[default: greedy and ucb]",
+)
+@format_option
+def replay_command(
+    log: Path,
+    reading: dict[str, Any],
+    min_visits: int | None,
+    playable: tuple[str, ...],
+    playable_file: Path | None,
+    **options: Any,
+) -> None:
+    """Run policies on a click log's own visits, and summarise their regret.
+
+    Playing a page draws one of the visits that began there, so nothing assumes that visitors
+    follow a Markov chain. Regret is against the playable page whose visits were longest, and
+    today's mix of entries is shown as a baseline.
+    """
+    from fastwalk.logs.planning import baseline, what_is_played
+
+    reading["min_visits"] = min_visits
+    visits, pages = read_for_replay(log, playable, playable_file, options["quiet"], **reading)
+    if not options["quiet"]:
+        print_report([what_is_played(visits, pages, chosen=bool(playable or playable_file))])
+        if not options["policies"]:
+            print_report(
+                ["greedy and ucb trust mid-visit views. Compare them with -p guarded-ucb."]
+            )
+    run_and_report("run", visits, playable=[visits.labels[page] for page in pages], **options)
+    print_notes([baseline(visits, pages, options["epochs"])], options["format_"])

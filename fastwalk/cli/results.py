@@ -15,7 +15,7 @@ from fastwalk.cli.options import (
     where_option,
 )
 from fastwalk.cli.output import print_notes, print_rows, print_text
-from fastwalk.cli.running import interruptible
+from fastwalk.cli.stopping import interruptible
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.plots import style
 

@@ -1,11 +1,11 @@
-"""The commands that simulate regret: `run`, `replay`, `sweep`, `tune` and `reproduce`."""
+"""The commands that simulate regret: `run`, `sweep`, `tune` and `reproduce`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastwalk.cli.logs import log_options, min_entries_option, print_report, read_for_replay
+import fastwalk
 from fastwalk.cli.options import (
     EXECUTION,
     EXPERIMENT,
@@ -15,7 +15,25 @@ from fastwalk.cli.options import (
     run_options,
 )
 from fastwalk.cli.output import print_notes, print_rows, print_text
-from fastwalk.cli.running import interruptible, keeping_work, run_and_report
+from fastwalk.cli.stopping import interruptible, keeping_work
+
+if TYPE_CHECKING:
+    from fastwalk.results import Results
+
+
+def run_and_report(
+    function: str, subject: Any, *, quiet: bool, format_: str, **options: Any
+) -> "Results":
+    """Call the public `function` on a graph, visits or a sweep file, and print the summary.
+
+    It is given by name, so that Ctrl-C is also handled while it is being imported.
+    """
+    with keeping_work(options):
+        from fastwalk.cli.results import print_summary
+
+        results: Results = getattr(fastwalk, function)(subject, progress=not quiet, **options)
+    print_summary(results, format_)
+    return results
 
 
 @click.command("run")
@@ -31,44 +49,6 @@ def run_command(
     again does only what is missing, and more seeds or policies extend the file.
     """
     run_and_report("run", graph, playable=playable_labels(playable, playable_file), **options)
-
-
-@click.command("replay")
-@click.argument("log", type=FILE)
-@log_options
-@min_entries_option
-@run_options(
-    hidden=("adversary", "then", "period"),  # A replay refuses these, and says why.
-    policies="NAME, NAME:key=value or file.py:Class. Repeat it to compare several.  "
-    "[default: greedy and ucb]",
-)
-@format_option
-def replay_command(
-    log: Path,
-    reading: dict[str, Any],
-    min_visits: int | None,
-    playable: tuple[str, ...],
-    playable_file: Path | None,
-    **options: Any,
-) -> None:
-    """Run policies on a click log's own visits, and summarise their regret.
-
-    Playing a page draws one of the visits that began there, so nothing assumes that visitors
-    follow a Markov chain. Regret is against the playable page whose visits were longest, and
-    today's mix of entries is shown as a baseline.
-    """
-    from fastwalk.logs.planning import baseline, what_is_played
-
-    reading["min_visits"] = min_visits
-    visits, pages = read_for_replay(log, playable, playable_file, options["quiet"], **reading)
-    if not options["quiet"]:
-        print_report([what_is_played(visits, pages, chosen=bool(playable or playable_file))])
-        if not options["policies"]:
-            print_report(
-                ["greedy and ucb trust mid-visit views. Compare them with -p guarded-ucb."]
-            )
-    run_and_report("run", visits, playable=[visits.labels[page] for page in pages], **options)
-    print_notes([baseline(visits, pages, options["epochs"])], options["format_"])
 
 
 @click.command("sweep")
@@ -108,7 +88,7 @@ def _dry_run(spec: Path, *, quiet: bool, format_: str, **options: Any) -> None:
         workers = f"{found.workers} thread{'s' * (found.workers > 1)}"
         lines += [
             f"Time: about {spell_seconds(found.seconds)} on {workers}, after compiling",
-            f"Memory: about {spell_bytes(found.memory_bytes)}, beside Python and the graphs",
+            f"Memory: about {spell_bytes(found.memory_bytes)} in all",
             f"Disk: {spell_bytes(found.disk_bytes)}",
         ]
     print_notes(["", *lines], format_)

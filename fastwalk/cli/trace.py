@@ -24,7 +24,7 @@ from fastwalk.cli.options import (
     run_options,
 )
 from fastwalk.cli.output import print_notes, print_rows, print_text, spreadsheet_safe
-from fastwalk.cli.running import interruptible
+from fastwalk.cli.stopping import interruptible
 from fastwalk.errors import FastwalkError
 from fastwalk.plots import style
 

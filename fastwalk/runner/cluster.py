@@ -113,8 +113,7 @@ def _turn_seconds(task: Task) -> float:
     """How long a worker keeps a task. Its state comes back even where there is no file for it."""
     if task.interval < math.inf or task.job.is_ordinary:  # A Python object's state can't travel.
         return task.interval
-    lanes = min(len(task.seeds), task.width or len(task.seeds))
-    return max(TURN_SECONDS, (lanes * task.job.working_bytes + task.nbytes) / _STATE_BYTES_A_SECOND)
+    return max(TURN_SECONDS, task.state_bytes / _STATE_BYTES_A_SECOND)
 
 
 @contextmanager

@@ -30,13 +30,14 @@ class Estimate(NamedTuple):
     experiments: "pd.DataFrame"  # a row each: its missing `seeds`, and `seconds` on one worker
     workers: int
     seconds: float  # on all of the workers
-    memory_bytes: int
+    memory_bytes: int  # at the peak, with Python itself and the graphs
     disk_bytes: int  # free space needed
     at_most: bool  # With a precision the figures are for the most seeds, and so upper bounds.
 
 
 def estimate(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Estimate:
     import pandas as pd
+    import psutil
 
     plan = Plan(jobs, sampling, execution)
     with open_pool(execution) as pool:
@@ -51,6 +52,7 @@ def estimate(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> E
     for whole in plan.work:
         seeds[whole.job] += len(whole.seeds)
     seconds = _time(seeds, workers)
+    memory += psutil.Process().memory_info().rss  # By now it holds the graphs and the kernels.
 
     identities = [plan.store.contents.entries[place].identity for place in plan.places]
     conditions = dict.fromkeys(name for identity in identities for name in identity.conditions)

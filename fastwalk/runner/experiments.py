@@ -15,16 +15,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastwalk import files, specs
+from fastwalk import files, machine, specs
 from fastwalk.engine.experiment import Experiment, default_policies
 from fastwalk.engine.job import Job
 from fastwalk.engine.quantities import STOPPING
 from fastwalk.engine.sources import Source
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.graphs.families import FAMILIES, load_graph
+from fastwalk.graphs.families import FAMILIES, Family, load_graph
 from fastwalk.graphs.graph import Graph
 from fastwalk.policies import RULES, default_rules, load_policy
 from fastwalk.policies.base import Policy, Rule
+from fastwalk.results.contents import spell_bytes
 from fastwalk.results.identity import split_name
 from fastwalk.runner.options import Conditions, Execution, Sampling, all_but, several
 from fastwalk.strategies.adversaries import load_adversary
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
 
 MAX_EXPERIMENTS = 100_000
 _MAX_EPOCH_CELLS = 50_000_000  # The results' table of epochs is held in memory.
+_BYTES_AN_EDGE = 30  # that a graph keeps once it is built
+_SMALL_BYTES = 64 << 20  # For less than this, no time is spent on asking the system.
 
 GraphSpec: TypeAlias = str | os.PathLike[str] | Graph
 # One policy or several: each a name, a `Policy`, or any object with `select` and `observe`.
@@ -133,6 +136,7 @@ def jobs_of(grid: Grid, sampling: Sampling, execution: Execution) -> tuple[list[
                 "a precision is of regret, and rules have none. Give seeds instead."
             )
         sampling = dataclasses.replace(sampling, record=(*sampling.record, *STOPPING))
+    _check_memory(grid)
     epochs = {horizon: np.array(checkpoints.of(horizon)) for horizon in grid.axes["epochs"]}
     jobs = []
     for place, experiment in _experiments(grid, policies):
@@ -149,6 +153,27 @@ def jobs_of(grid: Grid, sampling: Sampling, execution: Execution) -> tuple[list[
         jobs.append(job)
     check_count(len(jobs), sampling)
     return jobs, sampling
+
+
+def _check_memory(grid: Grid) -> None:
+    """Refuse graphs of families that wouldn't fit in memory together, before any is built."""
+    phases = (phase for graph in grid.graphs for later, _ in graph.phases for phase in later)
+    edges = []
+    for choice in {id(each): each for each in (*grid.graphs, *phases)}.values():
+        if family := _family(choice):
+            with at(choice.key):
+                parameters = {**specs.parse(choice.spec)[1], **choice.parameters}
+                edges.append(specs.build(family, parameters).size()[1])
+    needed = sum(edges) * _BYTES_AN_EDGE
+    if len(edges) > 1 and needed > _SMALL_BYTES and needed > (free := machine.free_memory()):
+        raise FastwalkError(
+            f"these {len(edges):,} graphs need {spell_bytes(needed)} of memory together, but "
+            f"{spell_bytes(free)} is free. Sweep a few of them at a time, into the same file."
+        )
+
+
+def _family(choice: Choice) -> type[Family] | None:
+    return FAMILIES.get(split_name(choice.spec)[0]) if isinstance(choice.spec, str) else None
 
 
 def _product(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
@@ -254,7 +279,7 @@ def _sources(grid: Grid) -> Iterator[tuple[str, dict[int, dict[str, Any]]]]:
 
 def _graphs(choice: Choice, horizons: list[int], base: Path | None) -> dict[int, Graph]:
     """The graph for each horizon: the same one, unless its family depends on the horizon."""
-    family = FAMILIES.get(split_name(choice.spec)[0]) if isinstance(choice.spec, str) else None
+    family = _family(choice)
     graphs: dict[int, Graph] = {}
     for epochs in horizons:
         if not graphs or (family and family.uses_horizon):

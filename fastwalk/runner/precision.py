@@ -17,9 +17,9 @@ from fastwalk.results.outcome import bounds
 from fastwalk.runner.options import Precision
 from fastwalk.runner.plan import Plan
 from fastwalk.runner.progress import Progress
+from fastwalk.runner.tasks import in_vectors
 
 FIRST_ROUND = 32  # Fewer seeds say too little of a tail.
-_VECTOR = 8  # Rounds are multiples of this, so that their lanes fill the processor's vectors.
 _LONG_SECONDS = 30  # of one core. A run that needs more is worth a word on splitting.
 _HEAVY_TAIL = 2  # Regret's sd over its mean, from which splitting tends to pay.
 
@@ -29,7 +29,7 @@ def rounds(most: int) -> Iterator[int]:
     seeds = FIRST_ROUND
     while seeds < most:
         yield seeds
-        seeds += _VECTOR * math.ceil(seeds / 4 / _VECTOR)
+        seeds += in_vectors(seeds / 4)
     yield most
 
 
@@ -40,6 +40,21 @@ def shortfall(found: Estimate, precision: Precision) -> float:
         return 0.0
     allowed = precision.distance(found.mean)
     return reach / allowed if allowed > 0 and math.isfinite(reach) else math.inf
+
+
+def seeds_needed(found: Estimate, precision: Precision) -> float:
+    """A forecast of the seeds in all after which an interval will be precise enough.
+
+    Two standard errors of its reach shrink as the root of the number of seeds. The rest allows for
+    one unseen seed, and so shrinks as that number itself.
+    """
+    allowed = precision.distance(found.mean)
+    reach = shortfall(found, precision) * allowed
+    if not 0 < reach < math.inf:
+        return math.inf
+    usual = min(2 * found.se, reach)
+    root = (usual + math.sqrt(usual**2 + 4 * allowed * (reach - usual))) / (2 * allowed)
+    return float(found.seeds * root**2)
 
 
 def add_seeds(
@@ -65,8 +80,7 @@ def add_seeds(
         short |= {job: too_wide[job] for job in unfinished if asked[job] == most}
         asked = {job: _round_from(asked[job] + 1, most) for job in unfinished if job not in short}
 
-        # An interval narrows as the root of the number of seeds.
-        needed = {job: min(found[job].seeds * too_wide[job] ** 2, most) for job in asked}
+        needed = {job: min(seeds_needed(found[job], precision), most) for job in asked}
         seconds = {job: max(needed[job] - asked[job], 0) * job.seed_seconds for job in asked}
         progress.foreseen = sum(seconds.values())
         if asked:
@@ -76,7 +90,7 @@ def add_seeds(
             if not advised and seconds[job] > _LONG_SECONDS and _splitting_helps(job, found[job]):
                 advised = True
                 warn(
-                    f"{entries[job]} needs about {float(f'{needed[job]:.2g}'):,.0f} seeds, since a "
+                    f"{entries[job]} may need {float(f'{needed[job]:.2g}'):,.0f} seeds, since a "
                     "few of them lose most of the regret. --split may get there much sooner."
                 )
     if short:

@@ -42,10 +42,7 @@ class SavedStates:
     def prepare(self, task: Task) -> None:
         """Give a task any state that was saved for it, and say how soon to save it."""
         if self._folder and not task.job.is_ordinary:  # A Python object's state isn't arrays.
-            lanes = min(len(task.seeds), task.width or len(task.seeds))
-            task.interval = _interval(
-                (lanes * task.job.working_bytes + task.nbytes) / _BYTES_A_SECOND
-            )
+            task.interval = _interval(task.state_bytes / _BYTES_A_SECOND)
             task.state = self._load(task) if task.saved else None
 
     def save(self, task: Task, state: Arrays, from_worker: bool = False) -> None:

@@ -46,6 +46,12 @@ class Task:
         return len(self.seeds) * self.seed_bytes
 
     @property
+    def state_bytes(self) -> int:
+        """About the size of its state: a block's working memory, and the rows so far."""
+        lanes = min(len(self.seeds), self.width or len(self.seeds))
+        return lanes * self.job.working_bytes + self.nbytes
+
+    @property
     def epochs(self) -> int:
         return len(self.seeds) * self.job.epochs
 
@@ -109,7 +115,7 @@ def cut(work: Sequence[Task], task_size: TaskSize, workers: Callable[[], int]) -
                 size = len(whole.seeds)
             elif task_size.elastic:  # Take at most half of a worker's share of what is left.
                 half_share = uncut / whole.job.seed_seconds / count / 2
-                size = min(size, max(_FEW_LANES, _rounded(half_share)))
+                size = min(size, max(_FEW_LANES, in_vectors(half_share)))
             task, rest = rest[:size], rest[size:]
             uncut -= task.seconds
             yield task
@@ -131,8 +137,9 @@ def _seeds_per_task(whole: Task, share: int, task_size: TaskSize) -> int:
         return size
     # With few tasks, even shares matter more than full blocks.
     even = math.ceil(seeds / (math.ceil(tasks / share) * share))
-    return even if even < _FEW_LANES else min(size, _rounded(even))
+    return even if even < _FEW_LANES else min(size, in_vectors(even))
 
 
-def _rounded(lanes: float) -> int:
+def in_vectors(lanes: float) -> int:
+    """Round a number of lanes up, so that they fill the processor's vectors."""
     return math.ceil(lanes / _VECTOR) * _VECTOR

@@ -45,7 +45,8 @@ FIRST_SEEDS = 128  # From fewer, a race often drops the best for one that hasn't
 MOST_CANDIDATES = 10_000
 _FIRST_RUNGS = 2  # on each side of the default, and past a leader at the ladder's end
 _LAST_RUNG = 20  # The search stays within about a million times the default, either way.
-_CONFIDENCE = 0.95
+# A candidate that is left behind may return, so the race can be bolder than its verdict on ties.
+_RACE_CONFIDENCE = 0.9
 _UNIFORM_SEEDS = 256  # Uniform play's regret hardly varies.
 
 Point = tuple[Any, ...]  # a candidate: its value of each parameter that is varied
@@ -166,13 +167,13 @@ class Race:
     def leader(self) -> Point:
         return min(self.scores, key=lambda point: self.scores[point].mean())
 
-    def rivals(self, limits: Bounds) -> list[Point]:
+    def rivals(self, limits: Bounds, confidence: float = 0.95) -> list[Point]:
         """The leader, and each candidate whose mean is within their two intervals' reach of it.
 
         One that was left behind returns if the leader's luck runs out.
         """
         found = {
-            point: estimates.interval(scores, _CONFIDENCE, limits)
+            point: estimates.interval(scores, confidence, limits)
             for point, scores in self.scores.items()
         }
         best = found[self.leader]
@@ -217,7 +218,9 @@ class Race:
 
     def _least_tried(self, limits: Bounds, sampling: Sampling) -> list[Point]:
         """Of the rivals that may have more seeds, those with the fewest."""
-        rivals = self.rivals(limits)
+        rivals = self.rivals(limits, _RACE_CONFIDENCE)
+        if len(rivals) == 1:  # It takes the full confidence to end the race early.
+            rivals = self.rivals(limits)
         hungry = [
             point for point in rivals if not _has_enough(self.scores[point], limits, sampling)
         ]

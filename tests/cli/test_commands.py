@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 
+import fastwalk
 from fastwalk import run
 from fastwalk.cli.results import print_summary
 from fastwalk.runner.options import OPTIONS, Execution
@@ -122,6 +123,11 @@ def test_an_option_is_a_keyword_a_flag_and_perhaps_a_key(name):
     assert name in inspect.signature(run).parameters and f"  {name}: " in run.__doc__
     assert (f"--{name}" in cli("run", "--help").stdout) == (name not in ("executor", "progress"))
     assert (name in KEYS) == (name not in ("adversary", *Execution.declared()))
+
+
+@pytest.mark.parametrize("name", fastwalk.__all__)
+def test_each_public_name_loads(name):
+    assert getattr(fastwalk, name).__name__.endswith(name)
 
 
 def test_an_unknown_keyword_is_refused():

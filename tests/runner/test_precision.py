@@ -119,3 +119,13 @@ def test_refusals(out):
     with pytest.raises(FastwalkError, match="one number for the whole sweep"):
         fastwalk.sweep({"graphs": "ring", "precision": ["5%", "1%"]})
     assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("policy", "asked", "factor"), [("ucb", "0.2%", 1.5), ("greedy", "10%", 4)]
+)
+def test_early_rounds_forecast_the_seeds_needed(policy, asked, factor):
+    regret = run("ring", policy, epochs=10_000, precision=asked, checkpoints=1)[0].final()
+    for seeds in 64, 256, 1024:
+        needed = precision.seeds_needed(interval(regret[:seeds]), Precision.read(asked, ""))
+        assert len(regret) / factor < needed < len(regret) * factor

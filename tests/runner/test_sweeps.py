@@ -180,6 +180,15 @@ def test_a_dry_run_writes_nothing_and_counts_what_is_left(write, out, monkeypatc
     assert "name the results file" in cli("sweep", spec).stderr
 
 
+def test_graphs_that_cant_fit_together_are_refused_before_any_is_built(monkeypatch):
+    monkeypatch.setattr("fastwalk.machine.free_memory", lambda: 10**9)
+    monkeypatch.setattr("fastwalk.graphs.families.Family.build", lambda *_: pytest.fail("built"))
+    large = {"name": "random:nodes=100000", "seed": range(500)}
+    for spec in {"graphs": large}, {"graphs": "random:nodes=100000", "then": [large]}:
+        with pytest.raises(FastwalkError, match=r"these 50[01] graphs need .* GB of memory"):
+            read_sweep(spec)
+
+
 def test_the_estimate_follows_the_clock(out, monkeypatch):
     now = [0.0]
 

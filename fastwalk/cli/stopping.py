@@ -1,21 +1,17 @@
-"""What the commands that take long share: stopping cleanly, and the summary at the end."""
+"""Ending a long command cleanly on Ctrl-C or SIGTERM, with word of how to go on."""
 
 import os
 import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-import fastwalk
 from fastwalk.cli.output import print_text
 from fastwalk.errors import warn
 from fastwalk.signals import Stopped, stoppable
-
-if TYPE_CHECKING:
-    from fastwalk.results import Results
 
 _OTHER_FORMATS = (".csv", ".tsv", ".json", ".txt", ".xlsx", ".png", ".svg", ".pdf")
 
@@ -44,18 +40,3 @@ def keeping_work(options: Mapping[str, Any]) -> AbstractContextManager[None]:
         if out.suffix.lower() in _OTHER_FORMATS and not out.exists():
             warn(f"{out} will be HDF5, despite its name. To print a table as CSV: --format csv")
     return interruptible(advice)
-
-
-def run_and_report(
-    function: str, subject: Any, *, quiet: bool, format_: str, **options: Any
-) -> "Results":
-    """Call the public `function` on a graph, visits or a sweep file, and print the summary.
-
-    It is given by name, so that Ctrl-C is also handled while it is being imported.
-    """
-    with keeping_work(options):
-        from fastwalk.cli.results import print_summary
-
-        results: Results = getattr(fastwalk, function)(subject, progress=not quiet, **options)
-    print_summary(results, format_)
-    return results
