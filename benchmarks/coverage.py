@@ -15,8 +15,8 @@ import fastwalk
 from benchmarks.figures import Figure, Grid, Report
 from fastwalk.arrays import Floats, Ints
 from fastwalk.policies import POLICIES
-from fastwalk.results import estimates
-from fastwalk.results.estimates import Estimate
+from fastwalk.results import intervals
+from fastwalk.results.intervals import Estimate
 from fastwalk.results.outcome import bounds, entry_of
 
 EPOCHS, POPULATION, SAMPLES = 3_000, 10_000, 2_000
@@ -42,14 +42,14 @@ class Population:
         self.values, self.bounds = outcome.final(quantity), bounds(entry_of(outcome), quantity)
 
     def interval(self, seeds: Ints) -> Estimate:
-        return estimates.interval(self.values[seeds], bounds=self.bounds)
+        return intervals.interval(self.values[seeds], bounds=self.bounds)
 
     def coverage(self) -> Coverage:
         return _coverage(self.interval, self.values)
 
     def coverage_of_difference(self, base: "Population") -> Coverage:
         def interval(seeds: Ints) -> Estimate:
-            return estimates.difference(self.values[seeds], base.values[seeds], bounds=self.bounds)
+            return intervals.difference(self.values[seeds], base.values[seeds], bounds=self.bounds)
 
         return _coverage(interval, self.values - base.values)
 
@@ -143,7 +143,7 @@ def _pools() -> dict[str, Coverage]:
         size = f"{count} graphs × {seeds} seeds"
         chosen = _draws(len(ucb), count)[:, :, None], _draws(ucb.shape[1], seeds)[:, None]
         for name, values in ("greedy", greedy), ("ucb", ucb):
-            rows[name][size] = _covered(estimates.interval(values[chosen], pooled=True), values)
-        found = estimates.difference(ucb[chosen], greedy[chosen], pooled=True)
+            rows[name][size] = _covered(intervals.interval(values[chosen], pooled=True), values)
+        found = intervals.difference(ucb[chosen], greedy[chosen], pooled=True)
         rows["ucb − greedy"][size] = _covered(found, ucb - greedy)
     return rows

@@ -23,7 +23,7 @@ from .policies.base import Rule as Rule
 from .results import Outcome as Outcome
 from .results import Results as Results
 from .results import load as load
-from .results.merging import merge as merge
+from .results import merge as merge
 from .runner.costs import Estimate as Estimate
 from .runner.runs import identify as identify
 from .runner.runs import run as run

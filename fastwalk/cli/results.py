@@ -40,16 +40,16 @@ def print_summary(results: "Results", format_: str) -> None:
 
 
 def _print_statistics(table: "Table", names: "Names", format_: str) -> None:
-    from fastwalk.results import tabulating
+    from fastwalk.results import formatting
 
     if format_ in ("csv", "json"):
         print_rows(table.records(), format_)
     elif format_ == "table":
-        title, rows, notes = tabulating.for_a_terminal(table, names)
+        title, rows, notes = formatting.for_a_terminal(table, names)
         print_rows(rows, title=title)
         print_notes(notes, format_)
     else:
-        click.echo(tabulating.for_a_paper(table, names, format_), nl=False)
+        click.echo(formatting.for_a_paper(table, names, format_), nl=False)
 
 
 @click.command("summary")
@@ -206,7 +206,7 @@ def merge_command(paths: tuple[Path, ...], out: Path, overwrite: bool, format_: 
     Merged shards equal the run that was never cut. The files given are left as they are.
     """
     with interruptible():
-        from fastwalk.results.merging import merge
+        from fastwalk.results import merge
 
         results = merge(paths, out, overwrite=overwrite)
     print_summary(results, format_)

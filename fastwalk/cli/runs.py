@@ -129,7 +129,7 @@ def tune_command(
     if len(policies) != 1:
         raise click.UsageError("name one policy to tune, as in -p ucb.")
     with keeping_work(options):
-        from fastwalk.results.tabulating import figures
+        from fastwalk.results.formatting import figures
         from fastwalk.runner.tuning import measure_in_words, tune
 
         labels = playable_labels(playable, playable_file)

@@ -24,7 +24,7 @@ from fastwalk.paper.reproduction import Reproduction, Workspace
 from fastwalk.paper.verdicts import CONFIDENCE, ClaimVerdict, Finding
 from fastwalk.paper.worst_cases import UcbTail, UcbWorstGap
 from fastwalk.plots import style
-from fastwalk.results.disk import sole_writer
+from fastwalk.results.writer import sole_writer
 from fastwalk.runner.options import Execution, Sampling, takes
 
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastwalk.arrays import Floats
-from fastwalk.results import Outcome, estimates
+from fastwalk.results import Outcome, intervals
 from fastwalk.results.exponents import power_law
+from fastwalk.results.formatting import figures
 from fastwalk.results.outcome import bounds, entry_of
-from fastwalk.results.tabulating import figures
 
 # The verdicts rest on some hundred intervals, and none should turn on a fluke.
 CONFIDENCE = 0.999
@@ -74,9 +74,9 @@ class Share(Interval):
         return f"{count} (a share of {spell(self.low)} to {spell(self.high)})"
 
 
-def mean(samples: ArrayLike, limits: estimates.Bounds = estimates.UNBOUNDED) -> Interval:
+def mean(samples: ArrayLike, limits: intervals.Bounds = intervals.UNBOUNDED) -> Interval:
     """The mean of samples that lie within `limits`, with its interval."""
-    return _interval(estimates.interval(samples, CONFIDENCE, limits))
+    return _interval(intervals.interval(samples, CONFIDENCE, limits))
 
 
 def final_mean(outcome: Outcome, quantity: str = "regret") -> Interval:
@@ -86,13 +86,13 @@ def final_mean(outcome: Outcome, quantity: str = "regret") -> Interval:
 
 def difference(own: Floats, base: Floats) -> Interval:
     """The mean of `own` − `base`, paired by seed."""
-    return _interval(estimates.difference(own, base, CONFIDENCE))
+    return _interval(intervals.difference(own, base, CONFIDENCE))
 
 
 def share(events: ArrayLike) -> Share:
     """The share that are true, with Clopper and Pearson's interval."""
     hits, trials = int(np.count_nonzero(events)), int(np.size(events))
-    low, high = estimates.share_interval(hits, trials, CONFIDENCE)
+    low, high = intervals.share_interval(hits, trials, CONFIDENCE)
     return Share(hits / trials, float(low), float(high), hits, trials)
 
 
@@ -113,7 +113,7 @@ def late_growth(outcome: Outcome) -> Growth:
     return growth(outcome.epoch[first:], outcome.rows("regret", slice(first, None)).T)
 
 
-def _interval(found: estimates.Estimate) -> Interval:
+def _interval(found: intervals.Estimate) -> Interval:
     return Interval(float(found.mean), float(found.low), float(found.high))
 
 

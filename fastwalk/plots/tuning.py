@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 
-from fastwalk.plots import charts, figure, style
+from fastwalk.plots import figure, style
 from fastwalk.plots.axes import spans_decades
+from fastwalk.plots.lines import Line, against_parameter
 
 
 class Candidate(NamedTuple):
@@ -38,7 +39,7 @@ def draw(candidates: Sequence[Candidate], name: str, title: str, ax: Axes | None
     with figure.panels(1, ax, size=None, font_size=None) as (ax,):
         pens = figure.pens([(label, None) for label in by_label], palette=None, solid=False)
         lines = [
-            charts.Line(
+            Line(
                 pen,
                 x=[one.parameters[across] for one in own],
                 band=np.array([(one.mean, one.low, one.high) for one in own]).T,
@@ -46,7 +47,7 @@ def draw(candidates: Sequence[Candidate], name: str, title: str, ax: Axes | None
             for pen, own in zip(pens, by_label.values(), strict=True)
         ]
         ticks = {value: _spelled(value) for value in values}
-        charts.against_parameter(ax, lines, ticks, (across, f"{name} (mean, 95% interval)"), log)
+        against_parameter(ax, lines, ticks, (across, f"{name} (mean, 95% interval)"), log)
         ax.set_title(style.literal(title, 120))
 
         places = np.concatenate([line.get_xydata() for line in ax.lines])

@@ -7,14 +7,13 @@ saving takes a selection from one set of results. Nothing is written here.
 import dataclasses
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from fastwalk.errors import FastwalkError
-from fastwalk.results.contents import Contents, Entry, spans
-from fastwalk.results.identity import Identity, Ingredient
-from fastwalk.results.readers import Reader
+from fastwalk.results.contents import Contents, Entry, Identity, Ingredient, Reader, runs
 from fastwalk.results.shards import Shard
 from fastwalk.strategies.identity import refusal, why_other
 
@@ -25,34 +24,22 @@ class ChangedError(FastwalkError):
     """An experiment isn't what it was when its results were made, which `replace` would settle."""
 
 
-@dataclass(frozen=True, eq=False)
 class Source:
-    """Experiments to combine: stored results or, without a reader, a run that is yet to be done."""
+    """Experiments to combine: those at the `chosen` places of some results, or of a run to come."""
 
-    contents: Contents
-    # The experiments to take, by place and in order, each with its runs of finished rows.
-    finished: Mapping[int, Sequence[range]]
-    reader: Reader | None = None
-    # Experiments with work under way that is saved beside the results.
-    underway: Collection[Identity] = ()
+    def __init__(
+        self, reader: Reader, chosen: Iterable[int] | None = None, *, is_run: bool = False
+    ) -> None:
+        self.reader, self.contents, self.is_run = reader, reader.contents, is_run
+        self.underway: Collection[Identity] = ()  # those with work that is saved beside the results
+        self.parts = []
+        with reader.reading() as read:
+            for place in range(len(self.contents.entries)) if chosen is None else chosen:
+                finished = [] if is_run else runs(np.flatnonzero(reader.done(read, place)))
+                self.parts.append(Part(self, place, self.contents.entries[place], finished))
 
     def __str__(self) -> str:
-        return str(self.reader and self.reader.path)
-
-    @classmethod
-    def stored(cls, reader: Reader, chosen: Iterable[int] | None = None) -> Self:
-        """Take the experiments at the `chosen` places of some results, by default all."""
-        contents = reader.contents
-        places = range(len(contents.entries)) if chosen is None else chosen
-        with reader.arrays() as arrays:
-            done = arrays["done"]
-            finished = {place: spans(done[place, : contents.rows(place)]) for place in places}
-        return cls(contents, finished, reader)
-
-    @classmethod
-    def run(cls, contents: Contents) -> Self:
-        """Take the experiments of a run."""
-        return cls(contents, dict.fromkeys(range(len(contents.entries)), ()))
+        return str(self.reader.path)
 
 
 class Part(NamedTuple):
@@ -60,22 +47,12 @@ class Part(NamedTuple):
 
     source: Source
     place: int
-
-    @property
-    def entry(self) -> Entry:
-        return self.source.contents.entries[self.place]
-
-    @property
-    def finished(self) -> Sequence[range]:
-        return self.source.finished[self.place]
-
-    @property
-    def asked(self) -> int:
-        return self.source.contents.asked(self.place)
+    entry: Entry
+    finished: Sequence[range]  # runs of rows
 
     @property
     def is_run(self) -> bool:
-        return self.source.reader is None
+        return self.source.is_run
 
     @property
     def binds(self) -> bool:
@@ -100,52 +77,44 @@ def combine(
     """
     for later in sources[1:]:
         _check_settings(sources[0], later)
-    parts: dict[Identity, list[Part]] = {}
-    for part in _in_order(sources):
-        parts.setdefault(part.entry.identity, [])
+    joined: dict[Identity, list[Part]] = {}
     for source in sources:
-        for place in source.finished:
-            part = Part(source, place)
-            identity = part.entry.identity
-            parts[identity] = _joined(parts[identity], part, replace)
-    _check_tests(parts.values(), replace)
-    _check_ingredients(sources, parts.values(), replace)
-    entries = tuple(_entry(each) for each in parts.values())
+        for part in source.parts:
+            earlier = joined.get(part.entry.identity)
+            joined[part.entry.identity] = _joined(earlier, part, replace) if earlier else [part]
+    if whole:
+        joined = {part.entry.identity: joined[part.entry.identity] for part in _in_order(sources)}
+    binding = [part for parts in joined.values() for part in parts if part.binds]
+    _check_tests(binding, replace)
+    _check_ingredients(sources, binding, replace)
 
     shards = [source.contents.shard for source in sources if source.contents.shard and not whole]
-    shard = functools.reduce(Shard.then, shards) if shards else None
     contents = dataclasses.replace(
         sources[0].contents,
-        entries=entries,
-        seeds=len(shard.numbers) if shard else max(entry.seeds or 0 for entry in entries),
+        entries=tuple(map(_entry, joined.values())),
         provenance=tuple(run for source in sources for run in source.contents.provenance),
-        shard=shard,
+        shard=functools.reduce(Shard.then, shards) if shards else None,
     )
-    return Combination(contents, list(parts.values()))
+    return Combination(contents, list(joined.values()))
 
 
 def _in_order(sources: Sequence[Source]) -> list[Part]:
     """Return all parts in the order of their sources, the shards of one run counting as one."""
-    if len(sources) == 1 or sources[-1].reader is None:
-        return [Part(source, place) for source in sources for place in source.finished]
-    ranks: dict[Part, tuple[int, ...]] = {}
-    runs: dict[object, int] = {}
-    for source in sources:
-        shard = source.contents.shard
-        run = runs.setdefault(shard.runs[-1] if shard else source, len(runs))
+    run_numbers: dict[object, int] = {}
+
+    def rank(part: Part) -> tuple[int, ...]:
+        shard = part.source.contents.shard
+        run = run_numbers.setdefault(shard.runs[-1] if shard else part.source, len(run_numbers))
+        if not shard:
+            return (run,)
         # A shard that was lost and run again has forgotten in what order its experiments came.
-        history = len(shard.runs) if shard else 0
-        for place in source.finished:
-            part = Part(source, place)
-            rank = shard.ranks[part.entry.identity] if shard and shard.ranks else (0, place)
-            ranks[part] = (run, -history, *rank)
-    return sorted(ranks, key=ranks.__getitem__)
+        return run, -len(shard.runs), *shard.ranks.get(str(part.entry), (0, part.place))
+
+    return sorted((part for source in sources for part in source.parts), key=rank)
 
 
 def _joined(parts: list[Part], later: Part, replace: bool) -> list[Part]:
     """Return the parts of an experiment that remain when a later one comes."""
-    if not parts:
-        return [later]
     old, new = parts[0].entry, later.entry
     unlike = _difference(old, new)
     if not later.binds:
@@ -166,12 +135,12 @@ def _entry(parts: Sequence[Part]) -> Entry:
             raise ChangedError(f"{part.entry} has changed since its results were made: {how}.")
         if how:
             raise FastwalkError(f"{part.source} is unlike {first.source} in {part.entry}: {how}.")
-    most = max(parts, key=lambda part: part.asked)
+    most = max((part.entry for part in parts), key=lambda entry: entry.seeds)
     return dataclasses.replace(
         first.entry,
-        seeds=most.asked,
-        precision=most.entry.precision,
-        short=most.entry.short,
+        seeds=most.seeds,
+        precision=most.precision,
+        short=most.short,
         widest_gap=min(part.entry.widest_gap for part in parts),  # Older formats don't know it.
     )
 
@@ -192,13 +161,12 @@ def _difference(old: Entry, new: Entry, devices: bool = True) -> str | None:
     return None
 
 
-def _check_tests(experiments: Iterable[Sequence[Part]], replace: bool) -> None:
+def _check_tests(binding: Sequence[Part], replace: bool) -> None:
     """Refuse to put the proved test beside rules of release 1.1, whose names don't show theirs."""
     by_test = {
         part.entry.parameters.get("policy.test"): part
-        for parts in experiments
-        for part in parts
-        if part.binds and part.entry.identity.policy.name in _RULES_OF_1_1
+        for part in binding
+        if part.entry.identity.policy.name in _RULES_OF_1_1
     }
     old, proved = by_test.get(None), by_test.get("proved")
     if old and proved:
@@ -209,19 +177,14 @@ def _check_tests(experiments: Iterable[Sequence[Part]], replace: bool) -> None:
         )
 
 
-def _check_ingredients(
-    sources: Sequence[Source], experiments: Iterable[Sequence[Part]], replace: bool
-) -> None:
+def _check_ingredients(sources: Sequence[Source], binding: Sequence[Part], replace: bool) -> None:
     """Refuse sources between which one name, such as a graph file's, stands for two things."""
-    binding = defaultdict(list)
-    for parts in experiments:
-        for part in parts:
-            if part.binds:
-                binding[part.source].append(part)
+    by_source: dict[Source, list[tuple[Ingredient, Part]]] = defaultdict(list)
+    for part in binding:
+        by_source[part.source] += [(name, part) for name in part.entry.digests]
     users: dict[Ingredient, Part] = {}
     for source in sources:
-        own = [(name, part) for part in binding[source] for name in part.entry.digests]
-        for name, part in own:
+        for name, part in by_source[source]:
             old = users.get(name)
             why = old and refusal(str(name), old.entry.digests[name], part.entry.digests[name])
             if not old or not why:
@@ -234,13 +197,13 @@ def _check_ingredients(
                     "them in the same run."
                 )
             raise ChangedError(why)
-        users.update(own)
+        users.update(by_source[source])
 
 
 def _check_settings(first: Source, later: Source) -> None:
     """Refuse a source that differs from the first in what all experiments of a file share."""
     held, new = first.contents, later.contents
-    if later.reader:
+    if not later.is_run:
         for expected, found in zip(_settings(held), _settings(new), strict=True):
             if found != expected:
                 raise FastwalkError(f"{first} has {expected}, and {later} has {found}.")

@@ -9,38 +9,38 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from fastwalk.engine.quantities import QUANTITIES
-from fastwalk.results.contents import pieces
-from fastwalk.results.readers import Reader
+from fastwalk.results.contents import COUNTS, Reader
+from fastwalk.results.outcome import Outcome, entry_of, read_pieces
 from fastwalk.results.table import Table
 
 _EAGER_BYTES = 128 << 20
 
 
-def to_dataset(reader: Reader, indices: Sequence[int], table: Table) -> xr.Dataset:
-    contents = reader.contents
-    outcomes = [row.outcomes[0] for row in table]
-    with reader.arrays() as arrays:
-        done = arrays["done"][:, : contents.seeds][list(indices)] == 1
+def to_dataset(reader: Reader, table: Table) -> xr.Dataset:
+    """Return the rows of a table's experiments, with their settings as coordinates."""
+    contents, outcomes = reader.contents, [row.outcomes[0] for row in table]
+    done = np.zeros((len(outcomes), contents.seeds), bool)
+    with reader.reading() as read:
+        for flags, outcome in zip(done, outcomes, strict=True):
+            flags[: contents.rows(outcome._place)] = reader.done(read, outcome._place)
+    nodes = max(entry_of(outcome).playable_count for outcome in outcomes)
     variables: dict[str, Any] = {"done": (("experiment", "seed"), done)}
+    for quantity in contents.quantities:
+        kept = QUANTITIES[quantity]
+        width = kept.columns(contents.checkpoints, nodes)
+        rows = _LazyRows(reader, outcomes, quantity, done, width)
+        dimensions = "experiment", "seed", "only" if kept.axis == "seed" else kept.axis
+        variable = xr.Variable(dimensions, indexing.LazilyIndexedArray(rows))
+        variables[quantity] = variable.isel(only=0, missing_dims="ignore")
+
     coordinates: dict[str, Any] = {
         name: ("experiment", _column(table, name)) for name in (*table.settings, "device")
     }
-    coordinates["seed"] = contents.seed_numbers
+    coordinates["seed"] = contents.seeds_at(range(contents.seeds))
     coordinates["epoch"] = ("experiment", "checkpoint"), np.array([o.epoch for o in outcomes])
-    for quantity in contents.quantities:
-        rows = _LazyRows(reader, indices, quantity, done)
-        axis = QUANTITIES[quantity].axis
-        variable = xr.Variable(("experiment", "seed", "column"), indexing.LazilyIndexedArray(rows))
-        if axis == "seed":
-            variable = variable.isel(column=0)
-        else:
-            variable.dims = "experiment", "seed", axis
-        variables[quantity] = variable
-        if axis == "node" and "label" not in coordinates:
-            labels = np.full((len(outcomes), rows.shape[2]), "", object)
-            for row, outcome in zip(labels, outcomes, strict=True):
-                row[: len(outcome.playable_nodes)] = outcome.playable
-            coordinates["label"] = ("experiment", "node"), labels
+    if set(COUNTS) & set(contents.record):
+        labels = [(*outcome.playable, *[""] * nodes)[:nodes] for outcome in outcomes]
+        coordinates["label"] = ("experiment", "node"), np.array(labels, object)
     dataset = xr.Dataset(variables, coordinates, {"root_seed": contents.root_seed})
     for name in table.settings:
         dataset = dataset.set_xindex(name)  # so that `sel` takes it
@@ -60,34 +60,31 @@ class _LazyRows(BackendArray):
     """[experiment, seed, column], with NaN for unfinished seeds and past a graph's last node."""
 
     def __init__(
-        self, reader: Reader, indices: Sequence[int], quantity: str, done: np.ndarray
+        self,
+        reader: Reader,
+        outcomes: Sequence[Outcome],
+        quantity: str,
+        done: np.ndarray,
+        width: int,
     ) -> None:
-        self.reader, self.done = reader, done
-        self.locations = [reader.contents.locate(quantity, index) for index in indices]
-        self.shape = (*done.shape, max(location.width for location in self.locations))
-        self.dtype = np.dtype(np.float64)
+        self.reader, self.outcomes, self.quantity, self.done = reader, outcomes, quantity, done
+        self.shape, self.dtype = (*done.shape, width), np.dtype(float)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        return indexing.explicit_indexing_adapter(
-            key, self.shape, indexing.IndexingSupport.OUTER, self._read
-        )
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> np.ndarray:
+        """Read some of each axis. xarray asks for them in ascending order."""
         picked = [np.arange(size)[part] for size, part in zip(self.shape, key, strict=True)]
         experiments, seeds, columns = map(np.atleast_1d, picked)
+        seeds, repeated = np.unique(seeds, return_inverse=True)
         found = np.full((len(experiments), len(seeds), len(columns)), np.nan)
-        with self.reader.arrays() as arrays:
-            for out, experiment in zip(found, experiments, strict=True):
-                location, finished = self.locations[experiment], self.done[experiment, seeds]
-                real = np.flatnonzero(columns < location.width)
-                for piece in pieces(range(self.shape[1]), location.row_bytes):
-                    inside = np.flatnonzero(
-                        finished & (piece.start <= seeds) & (seeds < piece.stop)
-                    )
-                    if len(inside):
-                        rows = arrays[location.dataset][location.at(piece)].reshape(
-                            -1, location.width
-                        )
-                        within = np.ix_(seeds[inside] - piece.start, columns[real])
-                        out[np.ix_(inside, real)] = rows[within]
-        return found.reshape([size for part in picked for size in part.shape])
+        wanted = np.isin(np.arange(self.shape[1]), seeds)
+        with self.reader.reading() as read:
+            for own, place in zip(found, experiments, strict=True):
+                chosen = wanted & self.done[place]
+                for some, rows in read_pieces(read, self.outcomes[place], self.quantity, chosen):
+                    real = columns[columns < rows.shape[1]]
+                    own[np.searchsorted(seeds, some), : len(real)] = rows[:, real]
+        return found[:, repeated].reshape([size for part in picked for size in part.shape])

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError
-from fastwalk.results import estimates, outcome
+from fastwalk.results import intervals, outcome
 from fastwalk.results.contents import CURVES
 from fastwalk.results.statistics import is_capped
 from fastwalk.results.table import Table
@@ -27,7 +27,7 @@ _FALSE_MISFITS = 0.01  # the most chance that a true power law is said not to fi
 class PowerLaw(NamedTuple):
     """The fit of mean ≈ c·xᵃ. There is none without two points, or where a mean isn't positive."""
 
-    slope: estimates.Estimate
+    slope: intervals.Estimate
     fits: bool
     first_slope: float  # over the first quarter of the range of log x, or the first two points
     last_slope: float
@@ -75,9 +75,13 @@ def _along_curve(series: Table, since: float | None) -> tuple[list[Any], PowerLa
     if quantity not in CURVES:
         raise FastwalkError(f"{quantity} has no curve to fit. Sweep the horizon.")
     chosen = experiment.epoch >= max(1, experiment.epochs / 10 if since is None else since)
-    x, means = experiment.epoch[chosen], outcome.moments(experiment, quantity)["mean"][chosen]
-    seeds = int(experiment.done().sum())
-    values = (piece[:, chosen].T for piece in outcome.rows_in_pieces(experiment, quantity))
+    x, means = (
+        experiment.epoch[chosen],
+        outcome.column_statistics(experiment, quantity)["mean"][chosen],
+    )
+    done = experiment.done()
+    values = (rows[:, chosen].T for _, rows in outcome.finished_pieces(experiment, quantity, done))
+    seeds = int(done.sum())
     return x.tolist(), _fit(x, means, np.full(len(x), seeds), seeds, values, series.confidence)
 
 
@@ -103,7 +107,7 @@ def _fit(
 ) -> PowerLaw:
     """Fit `means` of `counts` seeds each, whose values[point, seed] come some seeds at a time."""
     if len(np.unique(x)) < 2 or not (means > 0).all():
-        return PowerLaw(estimates.interval([], confidence), False, math.nan, math.nan, np.empty(0))
+        return PowerLaw(intervals.interval([], confidence), False, math.nan, math.nan, np.empty(0))
     log_x, log_means = np.log(x, dtype=float), np.log(means)
     slope, distances = _line(log_x, log_means)
     moves, squares = [], np.zeros(len(x))
@@ -117,14 +121,14 @@ def _fit(
     if fewest < 2:  # a point's error is unknown
         seed_slopes, squares = np.array([slope]), np.full(len(x), math.inf)
 
-    t = estimates.student(max(fewest - 1, 1), 1 - _FALSE_MISFITS / len(x))
+    t = intervals.student(max(fewest - 1, 1), 1 - _FALSE_MISFITS / len(x))
     chance = t * np.sqrt(squares / (seeds * max(seeds - 1, 1)))
     fits = not (abs(distances) > np.maximum(TOLERANCE, chance)).any()
     distinct, quarter = np.unique(log_x), np.ptp(log_x) / 4
     first = log_x <= max(distinct[0] + quarter, distinct[1])
     last = log_x >= min(distinct[-1] - quarter, distinct[-2])
     first_slope, last_slope = (float(_line(log_x[end], log_means[end])[0]) for end in (first, last))
-    found = estimates.interval(seed_slopes, confidence)._replace(seeds=fewest)
+    found = intervals.interval(seed_slopes, confidence)._replace(seeds=fewest)
     return PowerLaw(found, fits, first_slope, last_slope, seed_slopes)
 
 

@@ -3,18 +3,24 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.engine.quantities import QUANTITIES, RECORDS, STOPPING
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.results import estimates
-from fastwalk.results.contents import COUNTS, CURVES, Entry, Location, Parameter, pieces
-from fastwalk.results.identity import NO_ADVERSARY
-from fastwalk.results.readers import Reader
+from fastwalk.results import intervals
+from fastwalk.results.contents import (
+    COUNTS,
+    CURVES,
+    NO_ADVERSARY,
+    Entry,
+    Parameter,
+    Read,
+    Reader,
+    pieces,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,9 +38,9 @@ class Outcome:
     just one for "stopped", "recommended" and "shortfall", and checkpoints for the rest.
     """
 
-    def __init__(self, reader: Reader, index: int) -> None:
-        self._reader, self._index = reader, index
-        self._entry = entry = reader.contents.entries[index]
+    def __init__(self, reader: Reader, place: int) -> None:
+        self._reader, self._place = reader, place
+        self._entry = entry = reader.contents.entries[place]
         self.graph_name = str(entry.identity.graph)
         self.policy_name = str(entry.identity.policy)
         self.adversary_name = str(entry.identity.adversary)
@@ -70,24 +76,29 @@ class Outcome:
         return tuple(labels[node] for node in self.playable_nodes.tolist())
 
     def done(self) -> Flags:
-        """Which seeds are finished."""
-        with self._reader.arrays() as arrays:
-            return _done(self, arrays)
+        """Flag the seeds that are finished."""
+        with self._reader.reading() as read:
+            done = self._reader.done(read, self._place)
+        return np.pad(done, (0, self._reader.contents.seeds - len(done)))
 
     def rows(self, quantity: str = "regret", columns: int | slice = slice(None)) -> np.ndarray:
-        """A row for each finished seed. Choose `columns` to hold less in memory."""
-        with _reading(self, quantity) as rows:
-            return rows.gather(columns)
+        """Return a row for each finished seed. Choose `columns` to hold less in memory."""
+        done, shape = self.done(), np.empty(_width(self, quantity))[columns].shape
+        found, filled = np.empty((done.sum(), *shape), QUANTITIES[quantity].dtype), 0
+        for _, piece in finished_pieces(self, quantity, done):
+            found[filled : filled + len(piece)] = piece[:, columns]
+            filled += len(piece)
+        return found
 
     def final(self, quantity: str = "regret") -> Floats:
-        """Each finished seed's value at the horizon."""
+        """Return each finished seed's value at the horizon."""
         check_final(quantity)
         return self.rows(quantity, -1)
 
     def statistics(
         self, quantity: str = "regret", *, quantiles: Sequence[float] = ()
     ) -> "pd.DataFrame":
-        """The mean, se and sd of each column, and each of `quantiles` under its own number.
+        """Return the mean, se and sd of each column, and each of `quantiles` under its own number.
 
         `low` to `high` is the mean's 95% interval. The index is the epoch, or the node's label.
         A number for each seed stands at the horizon, as it is stored and with no interval.
@@ -96,56 +107,18 @@ class Outcome:
 
         if not all(0 <= level <= 1 for level in quantiles):
             raise FastwalkError(f"quantiles lie between 0 and 1, unlike {list(quantiles)}.")
-        found = moments(self, quantity, quantiles)
+        found = column_statistics(self, quantity, quantiles)
         if quantity in COUNTS:
             return pd.DataFrame(found, pd.Index(self.playable, name="node"))
         return pd.DataFrame(found, pd.Index(self.epoch[-len(found["mean"]) :], name="epoch"))
 
     def weighted_sums(self, weights: Floats, quantity: str = "regret") -> Floats:
-        """Each seed's row times `weights`, for every seed: NaN where it is unfinished."""
-        with _reading(self, quantity) as rows:
-            sums = np.full(len(rows.done), np.nan)
-            for seeds, piece in rows.pieces():
-                sums[seeds][rows.done[seeds]] = np.einsum("sc,c->s", piece, weights)
+        """Return each seed's row times `weights`, for every seed: NaN where it is unfinished."""
+        done = self.done()
+        sums = np.full(len(done), np.nan)
+        for seeds, piece in finished_pieces(self, quantity, done):
+            sums[seeds] = np.einsum("sc,c->s", piece, weights)
         return sums
-
-
-class _Rows(NamedTuple):
-    """One experiment's rows of one quantity, in open results, and which of them are finished."""
-
-    dataset: Any
-    location: Location
-    done: Flags
-
-    def pieces(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Some seeds at a time, with the rows of those that are finished."""
-        for seeds in pieces(range(len(self.done)), self.location.row_bytes):
-            if (done := self.done[seeds]).any():
-                piece = self.dataset[self.location.at(seeds)].reshape(-1, self.location.width)
-                yield seeds, piece if done.all() else piece[done]
-
-    def gather(self, columns: int | slice) -> np.ndarray:
-        shape = np.count_nonzero(self.done), *np.empty(self.location.width)[columns].shape
-        gathered, filled = np.empty(shape, self.location.dtype), 0
-        for _, piece in self.pieces():
-            gathered[filled : filled + len(piece)] = piece[:, columns]
-            filled += len(piece)
-        return gathered
-
-    def moments(self) -> estimates.Moments:
-        found = estimates.Moments.of(np.empty((self.location.width, 0)))
-        for _, piece in self.pieces():
-            found = found.joined(estimates.Moments.of(piece.T.astype(float, copy=False)))
-        return found
-
-    def quantiles(self, levels: Sequence[float]) -> Floats:
-        found = np.full((len(levels), self.location.width), np.nan)
-        if len(levels) and self.done.any():
-            step = max(1, _QUANTILE_BYTES // (8 * int(self.done.sum())))
-            for first in range(0, self.location.width, step):
-                some = slice(first, first + step)
-                found[:, some] = np.quantile(self.gather(some), levels, 0, overwrite_input=True)
-        return found
 
 
 # These are functions and not methods, since every method of an `Outcome` is public.
@@ -159,18 +132,14 @@ def is_replay(outcome: Outcome) -> bool:
     return outcome.graph_name.startswith("replay of ")
 
 
-def is_split(outcome: Outcome) -> bool:
-    """Whether each row is the mean of an ensemble, and no single seed."""
-    return outcome._entry.identity.split
-
-
 def check_final(quantity: str) -> None:
+    """Refuse a quantity that has no one value at the horizon."""
     if quantity in COUNTS:
         raise FastwalkError(f"{quantity} has a value for each node, not one for each seed.")
 
 
-def bounds(entry: Entry, quantity: str, epoch: Any = None) -> estimates.Bounds:
-    """The least and the greatest that a seed's value can be at an epoch, by default the horizon."""
+def bounds(entry: Entry, quantity: str, epoch: Any = None) -> intervals.Bounds:
+    """Return the least and the most that a seed's value can be at an epoch, by default the last."""
     identity = entry.identity
     epoch = identity.epochs if epoch is None else np.maximum(epoch, 1)
     most = epoch * entry.widest_gap
@@ -182,108 +151,98 @@ def bounds(entry: Entry, quantity: str, epoch: Any = None) -> estimates.Bounds:
     return (0, ceilings[quantity]) if quantity in ceilings else (-math.inf, math.inf)
 
 
-def moments(
-    outcome: Outcome, quantity: str, levels: Sequence[float] = (), confidence: float = 0.95
+def column_statistics(
+    outcome: Outcome, quantity: str, levels: Sequence[float] = ()
 ) -> dict[Any, Floats]:
-    """`Outcome.statistics`, as arrays."""
-    epoch = outcome.epoch if quantity in CURVES else None
-    with _reading(outcome, quantity) as rows:
-        mean = estimates.from_moments(
-            rows.moments(), confidence, bounds(outcome._entry, quantity, epoch)
-        )
-        found: dict[Any, Floats] = {"mean": mean.mean, "se": mean.se, "sd": mean.sd}
-        if quantity not in STOPPING:
-            found |= {"low": mean.low, "high": mean.high}
-        if is_split(outcome):
-            return found | {name: np.full_like(mean.sd, np.nan) for name in ("sd", *levels)}
-        return found | dict(zip(levels, rows.quantiles(levels), strict=True))
+    """Return `Outcome.statistics` as arrays."""
+    width, done = _width(outcome, quantity), outcome.done()
+    moments = intervals.Moments.of(np.empty((width, 0)))
+    for _, piece in finished_pieces(outcome, quantity, done):
+        moments = moments.joined(intervals.Moments.of(piece.T.astype(float, copy=False)))
+    limits = bounds(outcome._entry, quantity, outcome.epoch if quantity in CURVES else None)
+    estimate = intervals.from_moments(moments, bounds=limits)._asdict()
+    names = ("mean", "se", "sd") if quantity in STOPPING else ("mean", "se", "sd", "low", "high")
+    found: dict[Any, Floats] = {name: estimate[name] for name in names}
 
-
-def rows_in_pieces(outcome: Outcome, quantity: str) -> Iterator[np.ndarray]:
-    """The finished seeds' rows, as many at a time as fit in a piece of memory."""
-    with _reading(outcome, quantity) as rows:
-        yield from (piece for _, piece in rows.pieces())
-
-
-def extents(outcomes: Sequence[Outcome]) -> dict[Outcome, int]:
-    """For each experiment, the number of seeds up to the last that is finished."""
-    outcomes = list(dict.fromkeys(outcomes))
-    reader, found = outcomes[0]._reader, {}
-    with reader.arrays() as arrays:
-        for places, experiments in _neighbours(outcomes, reader.contents.seeds):
-            seeds = max(map(reader.contents.rows, range(experiments.start, experiments.stop)))
-            for place, done in zip(places, arrays["done"][experiments, :seeds] == 1, strict=True):
-                found[outcomes[place]] = seeds - int(done[::-1].argmax()) if done.any() else 0
-    return found
+    quantiles = np.full((len(levels), width), np.nan)
+    if outcome._entry.identity.split:  # Its rows are means, which hide the spread of seeds.
+        found["sd"] = np.full(width, np.nan)
+    elif len(levels) and done.any():
+        step = max(1, _QUANTILE_BYTES // (8 * int(done.sum())))
+        for first in range(0, width, step):
+            some = slice(first, first + step)
+            rows = outcome.rows(quantity, some)
+            quantiles[:, some] = np.quantile(rows, levels, 0, overwrite_input=True)
+    return found | dict(zip(levels, quantiles, strict=True))
 
 
 def started(outcomes: Sequence[Outcome]) -> set[Outcome]:
-    """Those with a finished seed."""
-    return {outcome for outcome, extent in extents(outcomes).items() if extent}
+    """Return those experiments, of one set of results, that have a finished seed."""
+    reader = outcomes[0]._reader
+    with reader.reading() as read:
+        return {outcome for outcome in outcomes if reader.done(read, outcome._place).any()}
+
+
+def row_count(outcomes: Sequence[Outcome]) -> int:
+    """Return the most rows, finished or not, that any of these experiments has."""
+    return max(outcome._reader.contents.rows(outcome._place) for outcome in outcomes)
 
 
 def finals(outcomes: Sequence[Outcome], quantity: str, seeds: int | None = None) -> Floats:
-    """[experiment, seed]: values at the horizon, and NaN where unfinished, so seeds line up."""
+    """Return [experiment, seed]: values at the horizon, with NaN where unfinished."""
     check_final(quantity)
     if quantity == "recommended":
         raise FastwalkError("recommended names a node, so it has no mean. Summarise shortfall.")
-    values = columns_of(outcomes, quantity, slice(-1, None), seeds)[:, :, 0]
+    values = side_by_side(outcomes, quantity, slice(-1, None), seeds)[:, :, 0]
     if quantity == "stopped":  # a seed that never stopped took the whole horizon
         return np.where(values == 0, [[outcome.epochs] for outcome in outcomes], values)
     return values
 
 
-def columns_of(
+def side_by_side(
     outcomes: Sequence[Outcome], quantity: str, columns: slice, seeds: int | None = None
 ) -> Floats:
-    """[experiment, seed, column] of a quantity that isn't kept by node, NaN where unfinished.
+    """Return [experiment, seed, column] for so many `seeds`, with NaN where unfinished.
 
-    It has the first so many `seeds`, by default up to the last that any experiment has finished.
-    The experiments are distinct ones of one set of results. Neighbours in it are read together.
+    The experiments are of one set of results, and the quantity isn't kept by node.
     """
-    reader, location = outcomes[0]._reader, _locate(outcomes[0], quantity)
-    seeds = max(extents(outcomes).values()) if seeds is None else seeds
-    found = np.full((len(outcomes), seeds, len(range(location.width)[columns])), np.nan)
-    with reader.arrays() as arrays:
-        flags, dataset = arrays["done"], arrays[location.dataset]
-        for places, experiments in _neighbours(outcomes, seeds * location.row_bytes):
-            for piece in pieces(range(seeds), location.row_bytes):
-                done = flags[experiments, piece] == 1
-                if done.any():
-                    rows = dataset[experiments, piece].reshape(*done.shape, location.width)
-                    found[places, piece] = np.where(done[:, :, None], rows[:, :, columns], np.nan)
+    reader, width = outcomes[0]._reader, _width(outcomes[0], quantity)
+    seeds = row_count(outcomes) if seeds is None else seeds
+    found = np.full((len(outcomes), seeds, len(range(width)[columns])), np.nan)
+    with reader.reading() as read:
+        for own, outcome in zip(found, outcomes, strict=True):
+            done = reader.done(read, outcome._place)[:seeds]
+            for rows, piece in read_pieces(read, outcome, quantity, done):
+                own[rows] = piece[:, columns]
     return found
 
 
-@contextmanager
-def _reading(outcome: Outcome, quantity: str) -> Iterator[_Rows]:
-    location = _locate(outcome, quantity)
-    with outcome._reader.arrays() as arrays:
-        yield _Rows(arrays[location.dataset], location, _done(outcome, arrays))
+def finished_pieces(
+    outcome: Outcome, quantity: str, chosen: Flags
+) -> Iterator[tuple[Ints, np.ndarray]]:
+    """Yield the `chosen` seeds, which are finished, with their rows: as many as fit in memory."""
+    with outcome._reader.reading() as read:
+        yield from read_pieces(read, outcome, quantity, chosen)
 
 
-def _locate(outcome: Outcome, quantity: str) -> Location:
+def read_pieces(
+    read: Read, outcome: Outcome, quantity: str, chosen: Flags
+) -> Iterator[tuple[Ints, np.ndarray]]:
+    """Yield `finished_pieces` from results that are open already."""
+    width = _width(outcome, quantity)
+    for piece in pieces(range(len(chosen)), 8 * width):
+        some = chosen[piece].nonzero()[0]
+        if len(some):
+            rows = read(quantity, outcome._place, piece).reshape(-1, width)
+            yield piece.start + some, rows if len(some) == len(rows) else rows[some]
+
+
+def _width(outcome: Outcome, quantity: str) -> int:
+    """Return the number of columns of a quantity, or refuse one that wasn't recorded."""
     contents = outcome._reader.contents
     if quantity not in QUANTITIES:
         raise unknown("quantity", quantity, QUANTITIES)
     if quantity not in contents.quantities:
         how = f"Run with --record {quantity}." if quantity in RECORDS else "`identify` does."
         raise FastwalkError(f"these results don't record {quantity}. {how}")
-    return contents.locate(quantity, outcome._index)
-
-
-def _done(outcome: Outcome, arrays: Any) -> Flags:
-    return np.asarray(arrays["done"][outcome._index, : outcome._reader.contents.seeds] == 1)
-
-
-def _neighbours(outcomes: Sequence[Outcome], size: int) -> Iterator[tuple[Ints, slice]]:
-    """Runs of experiments, of `size` bytes each, that are stored side by side and fit in memory.
-
-    Each comes as its places among `outcomes`, and its slice of the stored arrays.
-    """
-    indices = np.array([outcome._index for outcome in outcomes])
-    order = np.argsort(indices)
-    for run in np.split(order, np.flatnonzero(np.diff(indices[order]) != 1) + 1):
-        for piece in pieces(range(len(run)), size):
-            places = run[piece]
-            yield places, slice(int(indices[places[0]]), int(indices[places[-1]]) + 1)
+    return math.prod(contents.row_shape(quantity, outcome._place))

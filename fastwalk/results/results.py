@@ -1,19 +1,26 @@
-"""`Results`: what a run returns, and what `load` reads."""
+"""`Results`, which a run returns, and `load` and `merge`, which make them from files."""
 
 import copy
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
 
+import numpy as np
+
+from fastwalk import files
+from fastwalk.arrays import Ints
 from fastwalk.errors import FastwalkError
-from fastwalk.results import statistics
-from fastwalk.results.arrangement import arrange
+from fastwalk.files import FilePath
+from fastwalk.results import shards, statistics
+from fastwalk.results.combination import Part, Source, combine
+from fastwalk.results.contents import Reader
 from fastwalk.results.exponents import exponents
+from fastwalk.results.formatting import for_a_paper
+from fastwalk.results.hdf5 import FileReader
 from fastwalk.results.outcome import Outcome
-from fastwalk.results.readers import FileReader, Reader
-from fastwalk.results.store import save
+from fastwalk.results.panels import arrange
 from fastwalk.results.table import Names, Row, Table
-from fastwalk.results.tabulating import for_a_paper
+from fastwalk.results.writer import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,11 +35,9 @@ class Results:
     and a run may still be writing them. An unfinished seed is never counted.
     """
 
-    def __init__(self, reader: Reader, indices: list[int] | None = None) -> None:
-        contents = reader.contents
-        chosen = range(len(contents.entries)) if indices is None else indices
-        self._reader = reader
-        outcomes = [Outcome(reader, index) for index in chosen]
+    def __init__(self, reader: Reader, places: Sequence[int] | None = None) -> None:
+        self._reader, contents = reader, reader.contents
+        outcomes = [Outcome(reader, place) for place in places or range(len(contents.entries))]
         self._table = Table.of_outcomes(outcomes, of_rules="stopped" in contents.record)
         self.path = reader.path
         self.seeds = contents.seeds  # finished or not
@@ -156,7 +161,7 @@ class Results:
         """Every seed's results, with swept parameters as coordinates. Unfinished seeds are NaN."""
         from fastwalk.results.dataset import to_dataset
 
-        return to_dataset(self._reader, self._indices(), self._table)
+        return to_dataset(self._reader, self._table)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Axes":
         """Draw the results, a panel for each graph, and return the first panel.
@@ -182,16 +187,17 @@ class Results:
         """
         arranged = arrange(self._table, kind, options)
 
-        from fastwalk.results import plotting  # Only now, since it loads Matplotlib.
+        from fastwalk.results import charts  # Only now, since it loads Matplotlib.
 
-        return plotting.draw(arranged, options)
+        return charts.draw(arranged, options)
 
-    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    @files.one_command()
+    def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Write these experiments to a results file of their own, which a run can extend."""
-        save(self._reader, self._indices(), path, overwrite)
-
-    def _indices(self) -> list[int]:
-        return [outcome._index for outcome in self]
+        if self.path:
+            files.note_input(self.path)
+        files.check_output(path, overwrite)
+        write_whole(path, combine([Source(self._reader, [outcome._place for outcome in self])]))
 
     def _only(self, rows: Sequence[Row]) -> Self:
         if not rows:
@@ -206,9 +212,42 @@ def table_of(results: Results) -> Table:
     return results._table
 
 
-def load(path: str | os.PathLike[str]) -> Results:
+def load(path: FilePath) -> Results:
     """The results in a file, which a run may still be writing."""
     return Results(FileReader(path))
+
+
+@files.one_command()
+def merge(paths: Iterable[FilePath], out: FilePath, *, overwrite: bool = False) -> Results:
+    """Join the shards of a run, or files of different experiments, into the results file `out`.
+
+    Merged shards equal the run that was never cut. Results that one run couldn't have put in one
+    file are refused, and so are shards of which one is missing.
+    """
+    if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable):
+        paths = [paths]
+    readers = {str(reader.path): reader for reader in map(FileReader, paths)}
+    if not readers:
+        raise FastwalkError("there is no file to merge.")
+    for name in readers:
+        files.note_input(name)
+    files.check_output(out, overwrite)
+    sources = [Source(reader) for reader in readers.values()]
+    try:
+        combination = combine(sources, whole=True)
+        shards.check_complete(
+            {str(source): source.contents.shard for source in sources if source.contents.shard},
+            ((str(parts[0].entry), _finished_seeds(parts)) for parts in combination.parts),
+        )
+    except FastwalkError as error:
+        raise FastwalkError(f"can't merge: {error}") from error
+    write_whole(out, combination)
+    return load(out)
+
+
+def _finished_seeds(parts: Sequence[Part]) -> Ints:
+    found = [part.source.contents.seeds_at(rows) for part in parts for rows in part.finished]
+    return np.concatenate([np.zeros(0, int), *found])
 
 
 def _frame(table: Table) -> "pd.DataFrame":

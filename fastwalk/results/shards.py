@@ -8,7 +8,8 @@ the shards busy. A share thus never depends on the other experiments, or on what
 import dataclasses
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -16,27 +17,26 @@ import numpy as np
 
 from fastwalk import specs
 from fastwalk.arrays import Ints
-from fastwalk.errors import FastwalkError
-from fastwalk.results.identity import Identity
+from fastwalk.errors import FastwalkError, warn
 
 MAX_SHARDS = 100_000
 
 
 @dataclass(frozen=True)
 class Shard:
-    """Which shard a file is, and what has been asked of it."""
+    """Which shard a file is, and what has been asked of it. Experiments go by their full names."""
 
     index: int
     count: int
     # The seed that each row of its file stands for, ascending.
-    numbers: Ints = field(default_factory=lambda: np.zeros(0, np.int32), compare=False)
+    numbers: Ints = field(default_factory=lambda: np.zeros(0, int), compare=False)
     # A digest of each whole run that it has had its share of, the latest last.
     runs: tuple[str, ...] = ()
     # The latest run's number of seeds, and its experiments.
     seeds: int = 0
-    experiments: frozenset[Identity] = frozenset()
+    experiments: frozenset[str] = frozenset()
     # Release 1.1 could deal whole experiments to shards. These say where each stood in its run.
-    ranks: Mapping[Identity, tuple[int, int]] = field(default_factory=dict, compare=False)
+    ranks: Mapping[str, tuple[int, int]] = field(default_factory=dict, compare=False)
 
     def __str__(self) -> str:
         return f"{self.index}/{self.count}"
@@ -56,28 +56,85 @@ class Shard:
             )
         return cls(index, count)
 
-    def share(self, experiment: Identity) -> Ints:
+    def share(self, experiment: str) -> Ints:
         """Return the seeds of an experiment of the latest run that fall to this shard."""
         if self.ranks:
             return self.numbers
-        turn = int(_digest(str(experiment)), 16) if self.seeds < self.count else 0
-        return np.arange((self.index + turn) % self.count, self.seeds, self.count, dtype=np.int32)
+        turn = int(_digest(experiment), 16) if self.seeds < self.count else 0
+        return np.arange((self.index + turn) % self.count, self.seeds, self.count)
 
-    def of(self, experiments: Sequence[Identity], seeds: int) -> Self:
+    def of(self, experiments: Sequence[object], seeds: int) -> Self:
         """Return this shard of a run."""
-        run = _digest((seeds, [str(experiment) for experiment in experiments]))
+        names = list(map(str, experiments))
         shard = dataclasses.replace(
-            self, runs=(run,), seeds=seeds, experiments=frozenset(experiments)
+            self, runs=(_digest((seeds, names)),), seeds=seeds, experiments=frozenset(names)
         )
-        unlike = experiments if seeds < self.count else experiments[:1]
-        numbers = np.unique(np.concatenate([shard.share(each) for each in unlike]))
-        return dataclasses.replace(shard, numbers=numbers)
+        shares = map(shard.share, names if seeds < self.count else names[:1])
+        return dataclasses.replace(shard, numbers=np.unique(np.concatenate(list(shares))))
 
     def then(self, later: Self) -> Self:
         """Return this shard once it has been given a later run too."""
         runs = (*(run for run in self.runs if run not in later.runs), *later.runs)
         numbers = np.union1d(self.numbers, later.numbers)
         return dataclasses.replace(later, runs=runs, numbers=numbers)
+
+
+def check_complete(shards: Mapping[str, Shard], finished: Iterable[tuple[str, Ints]]) -> None:
+    """Refuse shards, by their files' names, of which one is missing. Warn of unfinished ones.
+
+    `finished` has each experiment's finished seeds. A shard answers for its latest run only, so an
+    experiment that was dropped from a sweep keeps what it has, as it does in a file of a whole run.
+    """
+    unfinished, incomplete, unclaimed = Counter[str](), set[str](), 0
+    for experiment, seeds in finished:
+        asking = {file: shard for file, shard in shards.items() if experiment in shard.experiments}
+        wanted = max((shard.seeds for shard in asking.values()), default=0)
+        lacking = np.isin(np.arange(wanted), seeds, invert=True)
+        incomplete.update(file for file, shard in asking.items() if lacking[: shard.seeds].any())
+        for file, shard in asking.items() if lacking.any() else ():
+            share = shard.share(experiment)
+            unfinished[file] += int(lacking[share].sum())
+            lacking[share] = False
+        unclaimed += int(lacking.sum())
+
+    present: dict[tuple[int, str | None], set[int]] = defaultdict(set)
+    for shard in shards.values():
+        for run in (None, *shard.runs):
+            present[shard.count, run].add(shard.index)
+    # Where seeds are lacking, every shard must have been given that very run.
+    siblings = {
+        file: present[shard.count, shard.runs[-1] if file in incomplete else None]
+        for file, shard in shards.items()
+    }
+    for file in sorted(shards, key=lambda file: -len(siblings[file])):
+        if len(siblings[file]) < shards[file].count:
+            raise _missing(file, siblings[file], shards)
+    for file, count in (+unfinished).items():
+        warn(
+            f"shard {shards[file]} in {file} has {count:,} unfinished seeds. Finish it and "
+            "merge again, or give its command the merged file and no --shard."
+        )
+    if unclaimed:
+        warn(
+            f"{unclaimed:,} seeds fall to none of these shards, which were last run with unlike "
+            "commands or releases. Give each the same command, and merge again."
+        )
+
+
+def _missing(file: str, present: set[int], shards: Mapping[str, Shard]) -> FastwalkError:
+    count = shards[file].count
+    missing = sorted(set(range(count)) - present)
+    listed = ", ".join(f"{index}/{count}" for index in missing[:10])
+    listed += f" and {len(missing) - 10:,} more" * (len(missing) > 10)
+    message = f"shard {listed} is" if len(missing) == 1 else f"shards {listed} are"
+    message += f" missing from the run that made {file}."
+    for other, shard in shards.items():
+        if shard.count != count or shard.index not in present:
+            return FastwalkError(
+                f"{message} {other} is shard {shard} of another run. Give every shard the same "
+                "experiments, seeds and N."
+            )
+    return FastwalkError(f"{message} Run what is missing, and name every shard's file.")
 
 
 def _digest(value: object) -> str:

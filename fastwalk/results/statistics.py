@@ -15,7 +15,7 @@ import numpy as np
 
 from fastwalk.arrays import Flags, Floats
 from fastwalk.errors import FastwalkError
-from fastwalk.results import estimates, outcome
+from fastwalk.results import intervals, outcome
 from fastwalk.results.contents import Entry, pieces
 from fastwalk.results.outcome import Outcome, entry_of
 from fastwalk.results.table import Row, Table
@@ -75,7 +75,7 @@ def differences(table: Table, baseline: str | None) -> Table:
     if "precision" not in paired.columns:
         return paired
     alone = {
-        row.identity: estimates.Estimate(*map(row.get, estimates.Estimate._fields))
+        row.identity: intervals.Estimate(*map(row.get, intervals.Estimate._fields))
         for row in means(table)
     }
 
@@ -83,7 +83,7 @@ def differences(table: Table, baseline: str | None) -> Table:
         own, base = (alone[side.identity] for side in _sides(row))
         if row["precision"] is None or own.seeds == base.seeds or len(row.outcomes) > 1:
             return row
-        found = estimates.unpaired(own, base)._asdict()
+        found = intervals.unpaired(own, base)._asdict()
         return row.plus({name: float(found[name]) for name in ("mean", "se", "low", "high")})
 
     return paired.with_rows(map(from_all_seeds, paired))
@@ -99,9 +99,9 @@ def _mean(batch: Batch) -> Columns:
     table, values, baselines = batch
     bounds = np.array([_bounds(row, table.quantity) for row in table]).T
     if baselines is None:
-        found = estimates.interval(values, table.confidence, tuple(bounds), pooled=True)
+        found = intervals.interval(values, table.confidence, tuple(bounds), pooled=True)
     else:
-        found = estimates.difference(
+        found = intervals.difference(
             values, baselines, table.confidence, tuple(bounds), pooled=True
         )
     if table.quantity == "stopped":
@@ -113,8 +113,8 @@ def _mean(batch: Batch) -> Columns:
 
 
 def _quantiles(batch: Batch) -> Columns:
-    found = estimates.quantiles(batch.values, list(QUANTILES.values()))
-    return dict(zip(QUANTILES, _of_single_seeds(batch.table, found), strict=True))
+    found = _of_single_seeds(batch.table, _quantiles_by_row(batch.values))
+    return dict(zip(QUANTILES, found, strict=True))
 
 
 def _share_lower(batch: Batch) -> Columns:
@@ -131,7 +131,7 @@ def _errors(batch: Batch) -> Columns:
     pools, shape = [row.outcomes for row in batch.table], batch.values.shape
     epsilon = [[[o.parameters.get("policy.epsilon", 0)] for o in pool] for pool in pools]
     stopped, shortfall = (
-        outcome.columns_of([*itertools.chain(*pools)], name, slice(None), shape[2]).reshape(shape)
+        outcome.side_by_side([*itertools.chain(*pools)], name, slice(None), shape[2]).reshape(shape)
         for name in ("stopped", "shortfall")
     )
     wrong = shortfall > np.array(epsilon, float) * (1 + _ROUNDING)
@@ -141,7 +141,7 @@ def _errors(batch: Batch) -> Columns:
 def _share_above(threshold: float, batch: Batch) -> Columns:
     """The share of seeds over a threshold, with its interval."""
     flags = np.where(np.isnan(batch.values), np.nan, batch.values > threshold)
-    share, low, high = estimates.share(flags, batch.table.confidence)
+    share, low, high = intervals.share(flags, batch.table.confidence)
     return {"above": share, "above_low": low, "above_high": high}
 
 
@@ -195,48 +195,44 @@ def leaders(table: Table) -> list[Row]:
     rows = [row for row in rows if sign * row[figure] >= best]
     if figure == "exponent":
         samples = {row: sign * row.slopes for row in rows if row.slopes is not None}
-        bounds = estimates.UNBOUNDED
+        bounds = intervals.UNBOUNDED
     else:
         samples = {}
         for batch in _batches(table.with_rows(rows)):
             samples.update(zip(batch.table, sign * batch.values, strict=True))
         ends = sign * np.array([_bounds(row, table.quantity) for row in rows])
         bounds = ends.min(), ends.max()
-    flags = estimates.tied(list(samples.values()), table.confidence, bounds)
+    flags = intervals.tied(list(samples.values()), table.confidence, bounds)
     return [*ahead, *itertools.compress(samples, flags)]
 
 
-def curve(row: Row, quantity: str, confidence: float = 0.95, spread: bool = False) -> Columns:
-    """The mean, its interval and the sd at each checkpoint, and with `spread` the quantiles."""
+def curve(row: Row, quantity: str, spread: bool) -> Columns:
+    """Return the mean, interval and sd at each checkpoint, and with `spread` the quantiles."""
     first, *others = row.outcomes
-    levels = QUANTILES if spread else {}
-    if not others:  # its seeds can be read piece by piece
-        found = outcome.moments(first, quantity, list(levels.values()), confidence)
+    if not others:  # Its seeds can be read piece by piece.
+        levels = QUANTILES if spread else {}
+        found = outcome.column_statistics(first, quantity, list(levels.values()))
         return found | {name: found[level] for name, level in levels.items()}
     if any((other.epoch != first.epoch).any() for other in others):
         raise FastwalkError("curves with different checkpoints can't be pooled.")
-    parts, seeds = [], max(outcome.extents(row.outcomes).values())
-    for piece in pieces(range(len(first.epoch)), len(row.outcomes) * seeds):
-        values = outcome.columns_of(row.outcomes, quantity, piece, seeds)
-        values = estimates.balanced(values.transpose(2, 0, 1))
+    parts = []
+    for piece in pieces(range(len(first.epoch)), len(others) * outcome.row_count(row.outcomes)):
+        values = outcome.side_by_side(row.outcomes, quantity, piece)
+        values = intervals.balanced(values.transpose(2, 0, 1))
         bounds = _bounds(row, quantity, first.epoch[piece])
-        parts.append(estimates.interval(values, confidence, bounds, pooled=True)._asdict())
+        parts.append(intervals.interval(values, bounds=bounds, pooled=True)._asdict())
         if spread:
-            quantiles = estimates.quantiles(values, list(levels.values()))
-            parts[-1].update(zip(levels, quantiles, strict=True))
-    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    withheld = ("sd", *levels) if is_split(row) else ()
-    return found | {name: np.full(len(first.epoch), np.nan) for name in withheld}
+            parts[-1].update(zip(QUANTILES, _quantiles_by_row(values), strict=True))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def final_values(row: Row, quantity: str) -> Floats:
     """The final value of every seed that counts in a row."""
-    require_single_seeds([row], "the spread of seeds")
-    values = estimates.balanced(outcome.finals(row.outcomes, quantity))
+    values = intervals.balanced(outcome.finals(row.outcomes, quantity))
     return values[~np.isnan(values)]
 
 
-def tail(row: Row, quantity: str, confidence: float = 0.95) -> Columns:
+def tail(row: Row, quantity: str) -> Columns:
     """The share of seeds at or above each `x`, as `mean`, with the interval that `above` has.
 
     The x fall from the greatest: every one of the worst seeds, and ever fewer of the rest.
@@ -246,12 +242,12 @@ def tail(row: Row, quantity: str, confidence: float = 0.95) -> Columns:
     ranks = np.geomspace(1, max(count, 1), 200 if pooled else 2000).round().astype(int)
     ranks = np.unique(ranks[ranks <= count])
     x = worst_first[ranks - 1]
-    low, high = estimates.share_interval(ranks, count, confidence)
+    low, high = intervals.share_interval(ranks, count)
     if pooled:
-        values = estimates.balanced(outcome.finals(row.outcomes, quantity))
+        values = intervals.balanced(outcome.finals(row.outcomes, quantity))
         for place, threshold in enumerate(x):
             flags = np.where(np.isnan(values), np.nan, values >= threshold)
-            _, low[place], high[place] = estimates.share(flags, confidence)
+            _, low[place], high[place] = intervals.share(flags)
     return {"x": x, "mean": ranks / count, "low": low, "high": high}
 
 
@@ -266,7 +262,7 @@ def require_single_seeds(rows: Iterable[Row], what: str) -> None:
 
 def is_split(row: Row) -> bool:
     """Whether each of its seeds stands for an ensemble's mean."""
-    return outcome.is_split(row.outcomes[0])
+    return row.identity.split
 
 
 def is_short(row: Row) -> bool:
@@ -276,7 +272,7 @@ def is_short(row: Row) -> bool:
 
 def is_capped(row: Row) -> bool:
     """Whether any seed of a rule hadn't stopped by the horizon."""
-    return bool((outcome.columns_of(row.outcomes, "stopped", slice(None)) == 0).any())
+    return bool((outcome.side_by_side(row.outcomes, "stopped", slice(None)) == 0).any())
 
 
 def _with_statistics(
@@ -299,10 +295,9 @@ def _with_statistics(
 
 def _batches(table: Table) -> Iterator[Batch]:
     """Read the rows: those of one shape together, as many as fit in a piece of memory."""
-    extents = outcome.extents([o for row in table for side in _sides(row) for o in side.outcomes])
     by_shape = defaultdict(list)
     for row in table:
-        seeds = min(max(extents[o] for o in side.outcomes) for side in _sides(row))
+        seeds = min(outcome.row_count(side.outcomes) for side in _sides(row))
         by_shape[len(row.outcomes), seeds].append(row)
     for (size, seeds), rows in by_shape.items():
         for piece in pieces(range(len(rows)), 8 * size * seeds):
@@ -324,10 +319,10 @@ def _finals(pools: Sequence[Sequence[Outcome]], quantity: str, seeds: int) -> Fl
     """[pool, experiment, seed], reading an experiment once however many pools it is in."""
     places = {o: place for place, o in enumerate(dict.fromkeys(itertools.chain(*pools)))}
     values = outcome.finals(list(places), quantity, seeds)
-    return estimates.balanced(values[[[places[o] for o in pool] for pool in pools]])
+    return intervals.balanced(values[[[places[o] for o in pool] for pool in pools]])
 
 
-def _bounds(row: Row, quantity: str, epoch: Any = None) -> estimates.Bounds:
+def _bounds(row: Row, quantity: str, epoch: Any = None) -> intervals.Bounds:
     """Bounds that hold for all of a row's experiments. They hold for a baseline's too."""
     floors, ceilings = zip(
         *(outcome.bounds(entry_of(o), quantity, epoch) for o in row.outcomes), strict=True
@@ -340,6 +335,17 @@ def _share(flags: Flags, values: Floats) -> Floats:
     counted = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.asarray((flags & counted).sum(axis=(1, 2)) / counted.sum(axis=(1, 2)))
+
+
+def _quantiles_by_row(values: Floats) -> Floats:
+    """Return [level, row]: the `QUANTILES` of each row's values that aren't NaN."""
+    values, levels = values.reshape(len(values), -1), list(QUANTILES.values())
+    found = np.full((len(levels), len(values)), np.nan)
+    some = ~np.isnan(values).all(axis=1)
+    if some.any():  # `nanquantile` is slow, since it takes rows one at a time.
+        quantile = np.nanquantile if np.isnan(values[some]).any() else np.quantile
+        found[:, some] = quantile(values[some], levels, axis=1)
+    return found
 
 
 def _of_single_seeds(table: Table, figures: Floats) -> Floats:

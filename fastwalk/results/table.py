@@ -16,7 +16,7 @@ import numpy as np
 from fastwalk import specs
 from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.results.identity import (
+from fastwalk.results.contents import (
     ALL,
     CONDITIONS,
     NO_ADVERSARY,
@@ -96,6 +96,10 @@ class Table:
 
     def of(self, quantity: str | None, confidence: float = 0.95) -> "Table":
         """The same rows, for statistics of another quantity. None leaves it as it is."""
+        if not 0 < confidence < 1:
+            raise FastwalkError(
+                f"confidence must lie between 0 and 1, such as 0.95, not {confidence}."
+            )
         return dataclasses.replace(self, quantity=quantity or self.quantity, confidence=confidence)
 
     def with_rows(self, rows: Iterable[Row], columns: Iterable[str] = ()) -> "Table":

@@ -9,7 +9,7 @@ from fastwalk import machine
 from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import Simulation, compile_and_check
 from fastwalk.errors import FastwalkError, warn
-from fastwalk.results.identity import PARTS
+from fastwalk.results.contents import PARTS
 from fastwalk.runner import tasks
 from fastwalk.runner.dispatch import open_pool
 from fastwalk.runner.executors import interruptibly

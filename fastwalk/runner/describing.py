@@ -22,9 +22,17 @@ from fastwalk.engine.fingerprints import fingerprint
 from fastwalk.engine.job import Job
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.families import FAMILIES
-from fastwalk.results.contents import Contents, Entry, Parameter
-from fastwalk.results.identity import CONDITIONS, NO_ADVERSARY, Identity, Ingredient, NamedPart
-from fastwalk.results.layout import StoredGraph
+from fastwalk.results.contents import (
+    CONDITIONS,
+    NO_ADVERSARY,
+    Contents,
+    Entry,
+    Identity,
+    Ingredient,
+    NamedPart,
+    Parameter,
+    StoredGraph,
+)
 from fastwalk.results.shards import Shard
 from fastwalk.runner.options import Sampling
 from fastwalk.strategies.base import Strategy
@@ -53,8 +61,7 @@ def describe(
     if name := _ambiguous(entries):
         raise _same_name(name)
     shard = shard and shard.of(list(distinct), sampling.seeds)
-    rows = len(shard.numbers) if shard else sampling.seeds
-    contents = Contents(entries, rows, sampling.seed, sampling.record, (_provenance(),), shard)
+    contents = Contents(entries, sampling.seed, sampling.record, (_provenance(),), shard)
     return [job for job, _ in distinct.values()], contents, graphs
 
 

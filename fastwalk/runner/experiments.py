@@ -25,8 +25,7 @@ from fastwalk.graphs.families import FAMILIES, Family, load_graph
 from fastwalk.graphs.graph import Graph
 from fastwalk.policies import RULES, default_rules, load_policy
 from fastwalk.policies.base import Policy, Rule
-from fastwalk.results.contents import spell_bytes
-from fastwalk.results.identity import split_name
+from fastwalk.results.contents import spell_bytes, split_name
 from fastwalk.runner.options import Conditions, Execution, Sampling, all_but, several
 from fastwalk.strategies.adversaries import load_adversary
 from fastwalk.strategies.adversary import Adversary

@@ -11,7 +11,7 @@ from fastwalk.arrays import Floats
 from fastwalk.engine.job import Job
 from fastwalk.engine.tables import KEPT_GRAPHS
 from fastwalk.errors import FastwalkError, warn
-from fastwalk.results import disk
+from fastwalk.results import writer
 from fastwalk.results.contents import spell_bytes
 from fastwalk.results.results import Results
 from fastwalk.results.store import FileStore, MemoryStore
@@ -49,7 +49,7 @@ class Plan:
         self._device, self._path = execution.device, execution.path
         self._discard_saves = execution.overwrite
         distinct, run, graphs = describe(jobs, sampling, execution.share, precision)
-        self.saves = SavedStates(self._path and disk.place_of(self._path))
+        self.saves = SavedStates(self._path and writer.place_of(self._path))
         self.store: MemoryStore | FileStore
         if self._path is None:
             self.store = MemoryStore(run, graphs)

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 
 from fastwalk.engine.job import Job
 from fastwalk.errors import warn
-from fastwalk.results import estimates
-from fastwalk.results.estimates import Estimate
+from fastwalk.results import intervals
+from fastwalk.results.intervals import Estimate
 from fastwalk.results.outcome import bounds
 from fastwalk.runner.options import Precision
 from fastwalk.runner.plan import Plan
@@ -73,7 +73,7 @@ def add_seeds(
         plan.ask(asked, most)
         work()
         found = {
-            job: estimates.interval(plan.final_regrets(job), bounds=limits[job]) for job in asked
+            job: intervals.interval(plan.final_regrets(job), bounds=limits[job]) for job in asked
         }
         too_wide = {job: shortfall(found[job], precision) for job in asked}
         unfinished = [job for job in asked if too_wide[job] > 1]

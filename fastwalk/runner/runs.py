@@ -11,7 +11,7 @@ from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import compile_and_check
 from fastwalk.errors import FastwalkError
 from fastwalk.results import Results
-from fastwalk.results.disk import sole_writer
+from fastwalk.results.writer import sole_writer
 from fastwalk.runner.dispatch import dispatch, open_pool
 from fastwalk.runner.executors import interruptibly
 from fastwalk.runner.experiments import GraphSpec, Policies, grid_of, jobs_of, targets

@@ -28,8 +28,8 @@ from fastwalk.graphs.families import load_graph
 from fastwalk.plots import style
 from fastwalk.policies import load_policy
 from fastwalk.policies.base import Policy
-from fastwalk.results import Results, estimates
-from fastwalk.results.estimates import Bounds
+from fastwalk.results import Results, intervals
+from fastwalk.results.intervals import Bounds
 from fastwalk.results.outcome import bounds, entry_of
 from fastwalk.runner.experiments import Choice, GraphSpec, grid_of, jobs_of
 from fastwalk.runner.options import Conditions, Execution, Sampling, all_but, several, takes
@@ -114,7 +114,7 @@ class Trials:
             self._grids.append(grid_of(graph, (), options)._replace(rules_allowed=False))
         self.graph_names: list[str] = []
         self._weights = np.ones(1)
-        self.bounds: Bounds = estimates.UNBOUNDED
+        self.bounds: Bounds = intervals.UNBOUNDED
         if len(graphs) > 1:
             self._weights = 1 / (len(graphs) * self._uniform_regrets())
 
@@ -173,11 +173,11 @@ class Race:
         One that was left behind returns if the leader's luck runs out.
         """
         found = {
-            point: estimates.interval(scores, confidence, limits)
+            point: intervals.interval(scores, confidence, limits)
             for point, scores in self.scores.items()
         }
         best = found[self.leader]
-        return [point for point, own in found.items() if not estimates.unpaired(own, best).low > 0]
+        return [point for point, own in found.items() if not intervals.unpaired(own, best).low > 0]
 
     def run(self, trials: Scoring, sampling: Sampling) -> None:
         """Race until one candidate is left, or none of those left may have more seeds."""
@@ -235,7 +235,7 @@ def _has_enough(scores: Floats, limits: Bounds, sampling: Sampling) -> bool:
     if len(scores) >= sampling.seeds:
         return True
     return sampling.precision is not None and (
-        shortfall(estimates.interval(scores, bounds=limits), sampling.precision) <= 1
+        shortfall(intervals.interval(scores, bounds=limits), sampling.precision) <= 1
     )
 
 
@@ -278,7 +278,7 @@ def tune(
     ties = race.rivals(trials.bounds)
 
     points = sorted(race.scores, key=_by_value)
-    found = [estimates.interval(measured[point], bounds=trials.bounds) for point in points]
+    found = [intervals.interval(measured[point], bounds=trials.bounds) for point in points]
     table = pd.DataFrame(found)[["seeds", "mean", "low", "high"]]
     table.insert(0, "policy", [_as_typed(policy, race.policies[point], axes) for point in points])
     table["best"] = [point == best for point in points]

@@ -7,7 +7,7 @@ arrays that broadcast to [seed, column]. The sweeps are the real ones, at the qu
 import numpy as np
 
 from fastwalk.results import Results
-from fastwalk.results.readers import MemoryReader
+from fastwalk.results.contents import ARRAYS, Reader
 from fastwalk.runner.describing import describe
 from fastwalk.runner.sweeps import read_sweep
 
@@ -17,15 +17,21 @@ NOISE = 0.002
 def invent(spec, law):
     experiments, sampling = read_sweep(spec)
     _, contents, graphs = describe(experiments, sampling)
-    arrays = {name: np.ones(*layout) for name, layout in contents.datasets().items()}
-    results = Results(MemoryReader(contents, arrays, graphs))
+    arrays = {
+        name: [
+            np.ones((contents.seeds, *contents.row_shape(name, place)), ARRAYS[name].dtype)
+            for place in range(len(contents.entries))
+        ]
+        for name in contents.arrays
+    }
+    results = Results(Reader(contents, arrays, graphs))
     rng = np.random.default_rng(0)
     for index, outcome in enumerate(results):
         found = law(spec.stem.removesuffix("-quick"), outcome)
         for quantity, rows in (found if isinstance(found, dict) else {"regret": found}).items():
-            location = contents.locate(quantity, index)
-            noise = 1 + NOISE * rng.standard_normal((sampling.seeds, 1)) * (location.dtype == "<f8")
-            arrays[location.dataset][location.at(slice(None))] = rows * noise
+            stored = arrays[quantity][index]
+            noise = 1 + NOISE * rng.standard_normal((sampling.seeds, 1)) * (stored.dtype == float)
+            stored[:] = rows * noise
     return results
 
 

@@ -16,7 +16,7 @@ from fastwalk.paper.lemmas import Lemma4
 from fastwalk.paper.report import REPRODUCTIONS, reproduce
 from fastwalk.paper.reproduction import Workspace
 from fastwalk.plots import style
-from fastwalk.results.disk import sole_writer
+from fastwalk.results.writer import sole_writer
 from tests.docs import blocks
 from tests.paper import laws
 from tests.paper.test_verdicts import CASES

@@ -3,9 +3,7 @@
 import numpy as np
 
 from fastwalk.results import Results
-from fastwalk.results.contents import Contents, Entry
-from fastwalk.results.identity import Identity, NamedPart
-from fastwalk.results.readers import MemoryReader
+from fastwalk.results.contents import Contents, Entry, Identity, NamedPart, Reader
 
 EPOCH = (10, 30, 100)
 
@@ -23,7 +21,17 @@ def experiment(regret, policy="p", graph="g", adversary="none", *, epoch=EPOCH, 
     }
     more["then"] = tuple(map(NamedPart.parse, more.get("then", ())))
     regret, epoch = np.array(regret, float), np.array(epoch)
-    entry = Entry(Identity(*parts, int(epoch[-1]), **more), {}, epoch, parameters, "cpu", "", "", 1)
+    entry = Entry(
+        Identity(*parts, int(epoch[-1]), **more),
+        {},
+        epoch,
+        parameters,
+        "cpu",
+        "",
+        "",
+        1,
+        len(regret),
+    )
     return entry, regret if regret.ndim == 2 else np.outer(regret, epoch / epoch[-1])
 
 
@@ -32,9 +40,6 @@ def invent(*experiments, **records):
     entries, regret = zip(*experiments, strict=True)
     regret = np.array(regret)
     arrays = {"regret": np.nan_to_num(regret, nan=1e99), "done": ~np.isnan(regret).any(axis=2)}
-    contents = Contents(entries, regret.shape[1], 0, tuple(records), ())
+    contents = Contents(entries, 0, tuple(records), ())
     arrays |= {name: np.array(rows) for name, rows in records.items()}
-    assert {name: array.shape for name, array in arrays.items()} == {
-        name: shape for name, (shape, _) in contents.datasets().items()
-    }
-    return Results(MemoryReader(contents, arrays, {}))
+    return Results(Reader(contents, arrays, {}))

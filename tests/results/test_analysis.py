@@ -12,7 +12,7 @@ from scipy import stats
 
 from fastwalk import run
 from fastwalk.errors import FastwalkError
-from fastwalk.results import contents, estimates, load, outcome
+from fastwalk.results import contents, intervals, load, outcome
 from tests.common import made_up
 from tests.results.invented import experiment, invent
 
@@ -34,7 +34,7 @@ def test_a_summary_counts_finished_seeds_only(small_pieces):
     regret[[0, 50, 51, 199]] = regret[100:160] = np.nan
     final = regret[~np.isnan(regret[:, 0]), -1]
     row = made_up(("p", EPOCH, regret, {})).summary(confidence=0.9).iloc[0]
-    *_, low, high, _ = estimates.interval(final, 0.9, (0, np.inf))
+    *_, low, high, _ = intervals.interval(final, 0.9, (0, np.inf))
     expected = {"seeds": 136, "mean": final.mean(), "se": stats.sem(final), "low": low}
     expected |= {"high": high, "sd": stats.tstd(final), "median": np.median(final)}
     expected |= {"q05": np.percentile(final, 5), "q95": np.percentile(final, 95)}
@@ -61,7 +61,7 @@ def test_statistics_in_pieces_match_numpy_even_far_from_zero(small_pieces):
     assert list(found.index) == EPOCH
     np.testing.assert_allclose(found["mean"], np.nanmean(regret, 0), rtol=1e-14)
     np.testing.assert_allclose(found["sd"], np.nanstd(regret, 0, ddof=1), rtol=1e-6)
-    whole = estimates.interval(regret.T)
+    whole = intervals.interval(regret.T)
     np.testing.assert_allclose(found["high"] - 1e9, whole.high - 1e9, rtol=1e-5)
     np.testing.assert_array_equal(found[[0.1, 1]].T, np.nanquantile(regret, [0.1, 1], 0))
 
@@ -72,7 +72,7 @@ def test_differences_pair_seeds():
     base[:10] = better[190:] = np.nan
     results = made_up(("a", EPOCH, base, {}), ("b", EPOCH, better, {}), ("c", [1, 2, 3], base, {}))
     (row,) = results.differences().to_dict("records")
-    paired = estimates.difference(better[10:190, -1], base[10:190, -1])
+    paired = intervals.difference(better[10:190, -1], base[10:190, -1])
     assert (row["policy"], row["baseline"], row["seeds"]) == ("b", "a", 180)
     assert (row["low"], row["high"]) == pytest.approx((paired.low, paired.high))
     assert row["se"] == pytest.approx(stats.sem((better - base)[10:190, -1]))
@@ -185,7 +185,8 @@ def test_xarray(swept, small_pieces, monkeypatch, eager_bytes):
     one = dataset.sel({"graph.nodes": 5}).sel({"policy.scale": 0.1}).squeeze()
     (truth,) = swept.select(epochs=1000, nodes=5, scale=0.1)
     np.testing.assert_array_equal(one["reward"], truth.rows("reward"))
-    np.testing.assert_array_equal(one["regret"][[20, 3], -1], truth.final()[[20, 3]])
+    for seeds in [20, 3], [3, 3, 20]:
+        np.testing.assert_array_equal(one["regret"][seeds, -1], truth.final()[seeds])
     np.testing.assert_array_equal(one["plays"][:, :5], truth.rows("plays"))
     assert one["plays"][:, 5:].isnull().all()
     assert list(one["label"].values) == [*"01234", "", "", "", ""]

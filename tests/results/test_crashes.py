@@ -15,10 +15,10 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from fastwalk import run
+from fastwalk import files, run
 from fastwalk.engine import job as sizing
 from fastwalk.errors import FastwalkError
-from fastwalk.results import disk, load, store
+from fastwalk.results import load, store, writer
 from fastwalk.runner import executors
 from fastwalk.runner.tasks import TaskSize
 from tests.common import (
@@ -43,7 +43,7 @@ def small_tasks(monkeypatch):
     """Four seeds to a task, each synced on its own."""
     monkeypatch.setattr(sizing, "width", lambda *_: 4)
     monkeypatch.setattr(executors, "LOCAL", TaskSize(0, 1))
-    monkeypatch.setattr(disk, "SYNC_BYTES", 1)
+    monkeypatch.setattr(writer, "SYNC_BYTES", 1)
 
 
 def drafts(path):
@@ -67,15 +67,15 @@ def before_each_write(monkeypatch, look):
         real = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given: (look(), real(*given))[1])
 
-    def in_halves(file, offset, data, write=disk.write_at):
+    def in_halves(file, offset, data, write=writer.write_at):
         data = data.cast("B")
         half = len(data) // 2
         write(file, offset, data[:half])
         look()
         write(file, offset + half, data[half:])
 
-    monkeypatch.setattr(disk, "write_at", in_halves)
-    watch(disk, "write_at")
+    monkeypatch.setattr(writer, "write_at", in_halves)
+    watch(writer, "write_at")
     watch(os, "fsync")
     watch(Path, "replace")
 
@@ -102,16 +102,18 @@ def test_stopped_before_each_write_of_a_run_and_its_extension(out, small_tasks, 
 
 
 def test_rows_are_synced_before_their_flags_are_written(out, small_tasks, monkeypatch):
-    events = []
-    for name in ("write_rows", "sync", "mark_done"):
-        real = getattr(disk.RowWriter, name)
-        monkeypatch.setattr(
-            disk.RowWriter, name, lambda *a, n=name, f=real: (events.append(n), f(*a))[1]
-        )
+    events, write, sync = [], writer.RowWriter._write, files.sync
+
+    def noted(row_writer, array, *given):
+        events.append("flags" if array == "done" else "rows")
+        write(row_writer, array, *given)
+
+    monkeypatch.setattr(writer.RowWriter, "_write", noted)
+    monkeypatch.setattr(files, "sync", lambda file: (events.append("sync"), sync(file)))
     run("ring", POLICIES, seeds=8, out=out, **SMALL)
     pairs = set(itertools.pairwise(events))
-    assert ("sync", "mark_done") in pairs
-    assert ("write_rows", "mark_done") not in pairs
+    assert ("sync", "flags") in pairs
+    assert ("rows", "flags") not in pairs
     assert events[-1] == "sync"
 
 
@@ -158,8 +160,8 @@ def test_a_real_limit_on_file_size_is_one_clear_line(out):
 def test_the_room_claimed_beforehand_is_enough_and_the_rest_is_given_back(
     out, monkeypatch, graph, count
 ):
-    claimed, claim = [], disk._claim
-    monkeypatch.setattr(disk, "_claim", lambda *given: (claimed.append(given[1]), claim(*given)))
+    claimed, claim = [], writer._claim
+    monkeypatch.setattr(writer, "_claim", lambda *given: (claimed.append(given[1]), claim(*given)))
     monkeypatch.setattr("fastwalk.runner.runs.dispatch", lambda *_: None)
     monkeypatch.setattr("fastwalk.runner.runs.compile_and_check", lambda *_: None)
     policies = [f"ucb:scale={scale}" for scale in range(1, count)]
@@ -241,7 +243,7 @@ def test_ctrl_c_does_not_wait_for_the_compiler(words):
 
 def test_an_interruption_keeps_seeds_that_were_not_yet_synced(out, small_tasks, monkeypatch):
     truth = run("ring", "greedy", seeds=40, **SMALL)
-    monkeypatch.setattr(disk, "SYNC_BYTES", 1e99)
+    monkeypatch.setattr(writer, "SYNC_BYTES", 1e99)
     monkeypatch.setattr(store, "SYNC_SECONDS", 1e99)
 
     def interrupt(job, seeds):

@@ -1,6 +1,5 @@
 """Experiments are told apart by data, which format 1's text turns into without loss."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -13,10 +12,10 @@ from hypothesis import strategies as st
 from fastwalk import run
 from fastwalk.cli.results import print_summary
 from fastwalk.errors import FastwalkError
-from fastwalk.results import disk, load
+from fastwalk.results import load, writer
 from fastwalk.results.combination import Source, combine
-from fastwalk.results.identity import Identity, Ingredient, NamedPart
-from fastwalk.results.readers import FileReader
+from fastwalk.results.contents import Identity, Ingredient, NamedPart, Reader
+from fastwalk.results.hdf5 import FileReader
 from fastwalk.runner.describing import describe
 from fastwalk.runner.sweeps import read_sweep
 from tests.common import PLUG_IN
@@ -53,8 +52,7 @@ def test_text_alone_gives_the_identity_and_digests_that_are_stored_as_data(out):
     _, contents, graphs = describe(*jobs)
     made = [(entry.identity, entry.digests) for entry in contents.entries]
     assert any(ingredient.epochs == 50 for ingredient in made[-1][1])
-    draft = disk.Draft(combine([Source.run(contents)]), graphs, {})
-    disk.Destination(out).publish(draft, disk.new_lineage())
+    writer.write_whole(out, combine([Source(Reader(contents, {}, graphs), is_run=True)]))
     assert [(entry.identity, entry.digests) for entry in FileReader(out).contents.entries] == made
     with h5py.File(out, "r+") as file:
         del file["identity"]  # Release 1 wrote all but this.
@@ -75,12 +73,14 @@ def test_release_1s_experiment_is_todays_and_extends(out):
     assert Ingredient("policy", "ucb-v") in old.digests
 
 
-def test_conditions_are_kept_and_said():
+def test_conditions_are_kept_and_said(out):
     parts = map(NamedPart.parse, ("ring", "ucb:scale=2", "none"))
-    identity = Identity(*parts, 1000, (NamedPart.parse("ring:best=3"),), 250, 1000, 4)
-    assert Identity.from_record(json.loads(json.dumps(identity.to_record()))) == identity
+    identity = Identity(*parts, 1000, (NamedPart.parse("ring:best=3"),), 250, 100, 4)
+    conditions = {"then": "ring:best=3", "period": 250, "delay": 100, "batch": 4}
+    run("ring", "ucb:scale=2", epochs=1000, seeds=1, out=out, **conditions)
+    assert FileReader(out).contents.entries[0].identity == identity
     assert str(identity) == (
-        "ucb:scale=2 on ring at T = 1,000, then ring:best=3, period 250, delay 1,000, batch 4"
+        "ucb:scale=2 on ring at T = 1,000, then ring:best=3, period 250, delay 100, batch 4"
     )
 
 

@@ -103,9 +103,9 @@ def test_a_table_and_a_refused_plot_load_no_large_library(swept):
 import sys
 from fastwalk import FastwalkError, load
 from fastwalk.cli.results import print_summary
-from fastwalk.results import arrangement
+from fastwalk.results import panels
 
-results, arrangement.MAX_SERIES = load({str(swept.path)!r}), 1
+results, panels.MAX_SERIES = load({str(swept.path)!r}), 1
 print_summary(results, "table")
 try:
     results.plot()

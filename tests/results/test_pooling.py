@@ -6,7 +6,7 @@ from scipy import stats
 
 from fastwalk import sweep
 from fastwalk.errors import FastwalkError
-from fastwalk.results import contents, estimates, statistics
+from fastwalk.results import contents, intervals, statistics
 from tests.results.invented import experiment, invent
 
 
@@ -26,7 +26,7 @@ def on_graphs(values, policy="p"):
 @pytest.mark.parametrize(("of_graph", "of_seed"), [(1, 0), (0, 1), (1, 1), (0.3, 0.3), (3, 3)])
 def test_intervals_cover_the_truth_whichever_effect_is_larger(graphs, seeds, of_graph, of_seed):
     values = crossed(np.random.default_rng(0), 2000, graphs, seeds, of_graph, of_seed)
-    found = estimates.interval(values, pooled=True)
+    found = intervals.interval(values, pooled=True)
     coverage = np.mean((found.low < 0) & (found.high > 0))
     assert coverage > 0.935  # three standard errors under 95%
     if min(graphs, seeds) > 10:
@@ -42,7 +42,7 @@ def test_intervals_cover_the_truth_of_simulated_regret_where_one_over_seeds_alon
     studies = whole[rng.integers(60, size=(1000, 12, 1)), rng.integers(200, size=(1000, 1, 20))]
 
     def coverage(values):
-        found = estimates.interval(values, pooled=True)
+        found = intervals.interval(values, pooled=True)
         return np.mean((found.low < whole.mean()) & (whole.mean() < found.high))
 
     assert 0.93 < coverage(studies) < 0.995

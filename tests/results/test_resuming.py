@@ -13,7 +13,7 @@ from fastwalk.engine.experiment import Experiment
 from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.graphs.families import load_graph
 from fastwalk.results import load
-from fastwalk.results.disk import sole_writer
+from fastwalk.results.writer import sole_writer
 from fastwalk.runner import describing
 from tests.common import GRAPH, PLUG_IN, assert_same, before_each_task, cli, spawn
 

@@ -12,7 +12,6 @@ import pytest
 import xarray as xr
 
 from fastwalk import FastwalkError, FastwalkWarning, load, merge, run, sweep
-from fastwalk.results.identity import Identity, NamedPart
 from fastwalk.results.shards import Shard
 from tests.common import GRAPH, assert_same, before_each_task, cli, cli_json, finished
 
@@ -35,8 +34,7 @@ def shards(tmp_path):
     [(1, 1, 1), (1, 3, 6), (2, 64, 7), (7, 1000, 6), (3000, 1, 6), (1000, 3, 7)],
 )
 def test_shards_cover_each_seed_of_each_experiment_once(experiments, seeds, count):
-    ring, none = NamedPart("ring"), NamedPart("none")
-    run = [Identity(ring, NamedPart(f"policy-{n}"), none, 10) for n in range(experiments)]
+    run = [f"policy-{n} on ring at T = 10" for n in range(experiments)]
     cuts = [Shard(index, count).of(run, seeds) for index in range(count)]
     work = [[(each, seed) for each in run for seed in cut.share(each)] for cut in cuts]
     assert sorted(itertools.chain(*work)) == sorted(itertools.product(run, range(seeds)))

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 from fastwalk import FastwalkError, load, merge, run
-from fastwalk.results import disk
+from fastwalk.results import writer
 from fastwalk.runner.options import Execution
 from fastwalk.runner.plan import Plan
 from fastwalk.runner.sweeps import read_sweep
@@ -52,14 +52,14 @@ def in_rounds(plan, goals):
 @pytest.fixture
 def drafts(monkeypatch):
     """The size of each file that is published."""
-    sizes, write = [], disk.Draft.write
+    sizes, write = [], writer.Draft.write
 
     def counted(draft, path, lineage):
         addresses = write(draft, path, lineage)
         sizes.append(path.stat().st_size)
         return addresses
 
-    monkeypatch.setattr(disk.Draft, "write", counted)
+    monkeypatch.setattr(writer.Draft, "write", counted)
     return sizes
 
 
@@ -122,14 +122,14 @@ def test_rows_that_no_one_asked_for_cost_no_disk(out, tmp_path):
         assert list(load(path).summary()["seeds"]) == [10_000] + [3] * 10
 
 
-@pytest.mark.parametrize("seeds", [6, 2000], ids=["contiguous", "in chunks"])
+@pytest.mark.parametrize("seeds", [6, 2000], ids=["all allocated", "some not"])
 def test_a_plain_mean_never_counts_an_unfinished_row_as_zero(out, monkeypatch, seeds):
     means = run("ring", "ucb", seeds=4, out=out, **SMALL).summary()["mean"]
     before_each_task(monkeypatch, lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run("ring", "greedy", seeds=seeds, out=out, **SMALL)
     with h5py.File(out) as file:
-        assert (file["regret"].chunks is None) == (seeds == 6)
+        assert (file["regret"].id.get_storage_size() >= file["regret"].nbytes) == (seeds == 6)
         for name in "regret", "reward":
             assert (np.isnan(file[name][:]) == (file["done"][:] == 0)[:, :, None]).all()
     with xr.open_dataset(out) as dataset:

@@ -5,7 +5,7 @@ import pytest
 
 import fastwalk
 from fastwalk import FastwalkError, FastwalkWarning, run
-from fastwalk.results.estimates import interval
+from fastwalk.results.intervals import interval
 from fastwalk.runner import precision, runs
 from fastwalk.runner.options import Precision
 from tests.common import assert_same, cli, cli_json

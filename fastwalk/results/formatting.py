@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.plots.style import latex_literal
 from fastwalk.results import statistics
-from fastwalk.results.contents import CURVES
-from fastwalk.results.identity import PARTS, phrase
+from fastwalk.results.contents import CURVES, PARTS, phrase
 from fastwalk.results.table import Names, Row, Table
 
 MAX_CELLS = 1_000_000

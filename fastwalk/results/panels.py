@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.results import statistics
-from fastwalk.results.contents import CURVES
-from fastwalk.results.identity import CONDITIONS, PARTS, NamedPart
+from fastwalk.results.contents import CONDITIONS, CURVES, PARTS, NamedPart
 from fastwalk.results.outcome import started
 from fastwalk.results.table import Names, Table
 

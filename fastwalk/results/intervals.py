@@ -38,7 +38,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastwalk.arrays import Flags, Floats
-from fastwalk.errors import FastwalkError
 
 Bounds = tuple[Any, Any]
 """The least and the greatest value that a seed can have: numbers, or one for each sample."""
@@ -106,11 +105,6 @@ class Moments(NamedTuple):
             return np.asarray(np.fmax(reaches / reaches[::-1], 1))
 
 
-def check_confidence(confidence: float) -> None:
-    if not 0 < confidence < 1:
-        raise FastwalkError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence}.")
-
-
 def interval(
     values: ArrayLike, confidence: float = 0.95, bounds: Bounds = UNBOUNDED, *, pooled: bool = False
 ) -> Estimate:
@@ -162,7 +156,6 @@ def from_moments(
     They count as leaning by `leans` at least. The unseen seed is at most `farthest` times as far
     from the mean as the farthest seen.
     """
-    check_confidence(confidence)
     seeds, bounds = moments.size, _holding(moments, bounds)
     z = NormalDist().inv_cdf((1 + confidence) / 2)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -203,7 +196,6 @@ def share_interval(hits: Any, trials: Any, confidence: float = 0.95) -> tuple[Fl
     """Clopper and Pearson's exact interval for the chance of a hit. It imports SciPy."""
     from scipy.special import betaincinv
 
-    check_confidence(confidence)
     tail, misses = (1 - confidence) / 2, trials - hits
     low = np.where(hits > 0, betaincinv(hits, misses + 1, tail), 0)
     high = np.where(misses > 0, betaincinv(hits + 1, misses, 1 - tail), 1)
@@ -233,22 +225,6 @@ def balanced(values: Floats) -> Floats:
     missing = np.isnan(values)
     missing &= ~missing.all(axis=-1, keepdims=True)
     return np.where(missing.any(axis=-2, keepdims=True), np.nan, values)
-
-
-def quantiles(values: Floats, levels: Sequence[float]) -> Floats:
-    """[level, row], over each row's values that aren't NaN.
-
-    These are `np.nanquantile`'s, which takes rows one at a time.
-    """
-    if not values.size:
-        return np.full((len(levels), len(values)), np.nan)
-    ordered = np.sort(values.reshape(len(values), -1))  # NaN goes last
-    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1) - 1, 0)
-    part, below = np.modf(np.outer(levels, last))
-    rows, below = np.arange(len(values)), below.astype(int)
-    low, high = ordered[rows, below], ordered[rows, np.minimum(below + 1, last)]
-    gap = high - low
-    return np.asarray(np.where(part < 0.5, low + gap * part, high - gap * (1 - part)))
 
 
 def _flat(values: Floats, pooled: bool) -> Floats:
