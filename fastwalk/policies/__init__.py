@@ -1,47 +1,34 @@
-"""The built-in policies and rules, each in a file of its own.
+"""The built-in policies and rules. To add one, write its file and put its name in a list below.
 
 `base` has the contracts. `means`, `weights`, `model` and `race` have what each family shares.
 """
 
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from fastwalk.policies.ada_ix import AdaIx
 from fastwalk.policies.base import Policy, Rule
-from fastwalk.policies.detect_commit import DetectCommit
-from fastwalk.policies.edge_hedge import EdgeHedge
-from fastwalk.policies.even_split import EvenSplit
-from fastwalk.policies.exp3 import Exp3
-from fastwalk.policies.exp_weights import ExpWeights
-from fastwalk.policies.greedy import Greedy
-from fastwalk.policies.guarded_ucb import GuardedUcb
-from fastwalk.policies.model_thompson import ModelThompson
-from fastwalk.policies.model_ucb import ModelUcb
 from fastwalk.policies.ordinary import adopt
-from fastwalk.policies.sparse_model import SparseModel
-from fastwalk.policies.thompson import Thompson
-from fastwalk.policies.track_model import TrackModel
-from fastwalk.policies.track_reward import TrackReward
-from fastwalk.policies.ucb import Ucb
-from fastwalk.policies.ucb1 import Ucb1
-from fastwalk.policies.ucb_v import UcbV
-from fastwalk.policies.uniform import Uniform
-from fastwalk.strategies.load import load
 
 __all__ = ["POLICIES", "RULES", "Policy", "Rule", "default_rules", "load_policy"]
 
-_BUILT_IN: list[type[Policy[Any]]] = [
-    *(Greedy, Ucb, ExpWeights),
-    *(Uniform, Ucb1, Exp3),
-    *(UcbV, Thompson, ModelUcb, ModelThompson, SparseModel, GuardedUcb),
-    *(AdaIx, EdgeHedge, DetectCommit),
-]
-POLICIES = {policy.name: policy for policy in _BUILT_IN}
+
+def _classes(*names: str) -> dict[str, type[Policy[Any]]]:
+    """Find each name's class: that of `ucb-v` is `UcbV`, in ucb_v.py."""
+    modules = {name: import_module(f"{__name__}.{name.replace('-', '_')}") for name in names}
+    return {name: getattr(modules[name], name.title().replace("-", "")) for name in names}
+
+
+POLICIES = _classes(
+    *("greedy", "ucb", "exp-weights"),  # the paper's
+    *("uniform", "ucb1", "exp3"),  # blind to the walk
+    *("ucb-v", "thompson", "model-ucb", "model-thompson", "sparse-model", "guarded-ucb"),
+    *("ada-ix", "edge-hedge", "detect-commit"),  # for adversaries
+)
 """Those that minimise regret."""
 
-_STOPPING: list[type[Rule[Any]]] = [TrackModel, TrackReward, EvenSplit]
-RULES = {rule.name: rule for rule in _STOPPING}
+RULES = _classes("track-model", "track-reward", "even-split")
 """Those that stop, and name the best node."""
 
 
@@ -51,10 +38,7 @@ def default_rules(replaying: bool) -> list[str]:
 
 
 def load_policy(
-    spec: object,
-    *,
-    parameters: Mapping[str, Any] | None = None,
-    base: Path | None = None,
+    spec: object, *, parameters: Mapping[str, Any] | None = None, base: Path | None = None
 ) -> Policy[Any]:
-    """The policy or rule that a name, a file's class, a class or an object stands for."""
-    return load(Policy, POLICIES | RULES, spec, parameters, base, adopt)
+    """Return the policy or rule that a name, a file's class, a class or an object stands for."""
+    return Policy._load(spec, POLICIES | RULES, parameters, base, adopt)

@@ -34,16 +34,23 @@ def _spread(s: Rewards, v: int, lane: int, reach: float, threshold: float) -> tu
 
 
 @jitable
+def _estimate(s: Rewards, lane: int) -> None:
+    """Set each node's value to the mean of its rewards."""
+    for v in range(s.variance.shape[1]):
+        s.race.value[lane, v] = s.powers[lane, v, 0] / max(s.race.seen[lane, v], 1)
+
+
+@jitable
 def _look(s: Rewards, lane: int) -> None:
+    """Weigh the evidence against each rival, and stop if it is enough."""
     r, nodes = s.race, s.variance.shape[1]
-    for v in range(nodes):
-        r.value[lane, v] = s.powers[lane, v, 0] / r.seen[lane, v]
-        r.expected[lane, v] = r.seen[lane, v] + race.on_the_way(r, v, lane)
+    _estimate(s, lane)
     threshold, weakest = race.begin_look(r, lane), math.inf
     leader = r.leader[lane]
     top = r.value[lane, leader]
     top_variance, top_third = _spread(s, leader, lane, top, threshold)
     for v in range(nodes):
+        r.expected[lane, v] = r.seen[lane, v] + race.on_the_way(r, v, lane)
         if v != leader:
             variance, third = _spread(s, v, lane, r.longest + top - r.value[lane, v], threshold)
             z = race.evidence(r, v, lane, variance + top_variance, third - top_third)
@@ -74,17 +81,11 @@ class EvenSplit(Racing[Rewards]):
         s.powers[lane, v, 2] += length * length * length
         if proof.is_wanted(s.race.proof):
             proof.add_stretch(s.race.proof, lane, v, 0, proof.EXITED, length)
-        race.count_walk(s.race, v, lane)
-        if race.look_is_due(s.race, lane):
+        if race.count_walk(s.race, v, lane):
             _look(s, lane)
 
     @staticmethod
     def recommend(s: Rewards, lane: int) -> int:
-        if s.race.done[lane]:
-            return int(s.race.leader[lane])
-        best, top = 0, -math.inf
-        for v in range(s.variance.shape[1]):
-            mean = s.powers[lane, v, 0] / max(s.race.seen[lane, v], 1)
-            if mean > top:
-                best, top = v, mean
-        return best
+        if not s.race.done[lane]:
+            _estimate(s, lane)
+        return race.highest(s.race.value[lane])

@@ -10,8 +10,7 @@ import dataclasses
 import functools
 import inspect
 import random
-from collections.abc import Callable
-from typing import Any, ClassVar, SupportsIndex
+from typing import Any, ClassVar, NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -27,14 +26,13 @@ _TOLD = ("nodes", "seed", "epochs", "longest", "rho")  # what a class may ask fo
 _PLAIN = (bool, int, float, str)
 
 
-class Player:
+class Player(NamedTuple):
     """One seed's object, with the plays that await their walks, and the walk being shown."""
 
-    def __init__(self, made: Any) -> None:
-        self.made = made
-        self.plays: collections.deque[Any] = collections.deque()
-        self.walk: list[str] = []
-        self.lengths: list[float] = []
+    made: Any
+    plays: collections.deque[Any]
+    walk: list[str]
+    lengths: list[float]
 
 
 class Players:
@@ -71,20 +69,19 @@ class Ordinary(Policy[Players]):
         """The object of the seed whose stream this is."""
         if self.template is not None:
             return _copy(self.template, stream)
-        told: dict[str, Callable[[], Any]] = {
-            "nodes": lambda: problem._labels[: problem.nodes],
-            "seed": lambda: _draw_seed(stream),
-            "epochs": lambda: problem.epochs,
-            "longest": lambda: problem.longest,
-            "rho": lambda: problem.rho,
-        }
-        asked = {name: told[fact]() for name, fact in _arguments(self.kind).items() if fact}
+        asked: dict[str, Any] = {}
+        for name, fact in _told(self.kind).items():
+            if fact == "nodes":
+                asked[name] = problem._labels[: problem.nodes]
+            else:
+                asked[name] = _draw_seed(stream) if fact == "seed" else getattr(problem, fact)
         return self.kind(**asked, **self.parameters)
 
     @staticmethod
     def choose(s: Players, lane: int, t: int, rng: Words) -> int:
         if lane not in s.players:
-            s.players[lane] = Player(s.policy.make(s.problem, rng[:, lane : lane + 1]))
+            made = s.policy.make(s.problem, rng[:, lane : lane + 1])
+            s.players[lane] = Player(made, collections.deque(), [], [])
         player = s.players[lane]
         play = player.made.select()
         label = getattr(play, "node", play)
@@ -104,10 +101,10 @@ class Ordinary(Policy[Players]):
 
     @staticmethod
     def finish(s: Players, lane: int, t: int) -> None:
-        player = s.players[lane]
-        walk, known = player.walk, {"lengths": player.lengths, "play": player.plays.popleft()}
-        player.walk, player.lengths = [], []
-        player.made.observe(walk, **{name: known[name] for name in s.keywords})
+        made, plays, walk, lengths = s.players[lane]
+        s.players[lane] = Player(made, plays, [], [])
+        known = {"lengths": lengths, "play": plays.popleft()}
+        made.observe(walk, **{name: known[name] for name in s.keywords})
 
     def describe(self) -> str:
         """An object goes by its `name`, or by its class and the arguments that it has kept."""
@@ -161,21 +158,20 @@ class Ordinary(Policy[Players]):
 
 def adopt(thing: Any) -> Any:
     """The policy for a class or an object that has `select` and `observe`. Others are left be."""
-    if not all(callable(getattr(thing, method, None)) for method in ("select", "observe")):
+    kind = thing if isinstance(thing, type) else type(thing)
+    has_methods = all(callable(getattr(thing, name, None)) for name in ("select", "observe"))
+    if issubclass(kind, Policy) or not has_methods:
         return thing
-    if isinstance(thing, type):
-        kind: Any = thing
-        return kind if issubclass(thing, Policy) else _class_for(kind)
-    if isinstance(thing, Policy):
-        return thing
+    if thing is kind:
+        return _class_for(kind)
     try:
         template = copy.deepcopy(thing)
     except Exception as error:  # An object's own copying code may raise anything.
         raise FastwalkError(
-            f"each seed needs its own {type(thing).__name__}, and this one can't be copied "
+            f"each seed needs its own {kind.__name__}, and this one can't be copied "
             f"({error}). Give its class, which is then called for each seed."
         ) from error
-    return _holding(type(thing), template)
+    return _holding(kind, template)
 
 
 def _holding(kind: Any, template: Any) -> Ordinary:
@@ -188,12 +184,11 @@ def _holding(kind: Any, template: Any) -> Ordinary:
 def _class_for(kind: type) -> type[Ordinary]:
     """The arguments of its `__init__`, but for those that it is told, become parameters."""
     fields = []
-    for name, each in inspect.signature(kind).parameters.items():
-        if _arguments(kind).get(name, "variadic") is None:
-            default = dataclasses.MISSING if each.default is each.empty else each.default
-            if default.__hash__ is None:
-                continue  # A list or an array can't be typed, and is left to its default.
-            fields.append((name, _type_of(each), dataclasses.field(default=default)))
+    for each in _arguments(kind):
+        default = dataclasses.MISSING if each.default is each.empty else each.default
+        # A list or an array can't be typed, and is left to its default.
+        if each.name not in _told(kind) and default.__hash__ is not None:
+            fields.append((each.name, _type_of(each), dataclasses.field(default=default)))
     return _derive(kind, tuple(fields))
 
 
@@ -202,10 +197,9 @@ def _type_of(argument: inspect.Parameter) -> Any:
     for plain in _PLAIN:
         if argument.annotation in (plain, plain.__name__):
             return plain
-    if isinstance(argument.default, bool | str):
-        return type(argument.default)
-    if isinstance(argument.default, float):
-        return float
+    for plain in bool, str, float:
+        if isinstance(argument.default, plain):
+            return plain
     return int | float | str | object
 
 
@@ -224,22 +218,20 @@ def _derive(kind: type, fields: tuple[Any, ...]) -> type[Ordinary]:
     return derived
 
 
-@functools.cache
-def _arguments(kind: type) -> dict[str, str | None]:
-    """Each argument of a class, with the fact that it is told there, or None for a parameter.
+def _arguments(kind: type) -> list[inspect.Parameter]:
+    """The arguments of a class that have names."""
+    arguments = inspect.signature(kind).parameters.values()
+    return [each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
-    The first gets the nodes under any name, unless it has a default.
-    """
-    named = {
-        name: each
-        for name, each in inspect.signature(kind).parameters.items()
-        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-    }
-    facts = {name: name if name in _TOLD else None for name in named}
-    for name, first in list(named.items())[:1]:
-        if first.default is first.empty and name not in _TOLD and "nodes" not in named:
-            facts[name] = "nodes"
-    return facts
+
+@functools.cache
+def _told(kind: type) -> dict[str, str]:
+    """The arguments in which a class is told something, each with one of `_TOLD`."""
+    arguments = _arguments(kind)
+    told = {each.name: each.name for each in arguments if each.name in _TOLD}
+    if arguments and arguments[0].default is inspect.Parameter.empty and "nodes" not in told:
+        told.setdefault(arguments[0].name, "nodes")  # The first gets them under any name.
+    return told
 
 
 def _draw_seed(stream: Words) -> int:

@@ -82,9 +82,8 @@ class Racing(Rule[State]):
         return replace(self, remaining=problem.remaining)
 
     def _doubts(self, problem: Problem) -> list[str]:
-        if self.test == "asymptotic" or self.remaining is None:
-            return []
-        if self.remaining >= problem.remaining * (1 - 1e-9):
+        given = self.remaining if self.test == "proved" else None
+        if given is None or given >= problem.remaining * (1 - 1e-9):
             return []
         return [
             f"{self.describe()} may err more often than delta allows, since remaining is "
@@ -101,11 +100,7 @@ class Racing(Rule[State]):
 
     def start_race(self, problem: Problem, lanes: int, sampled: int, samples: str) -> Race:
         """`sampled` is the number of nodes that it estimates, and `samples` those of its proof."""
-        shape, unit, proved = (
-            (lanes, problem.nodes),
-            max(problem.longest, 1.0),
-            self.test == "proved",
-        )
+        shape, unit = (lanes, problem.nodes), max(problem.longest, 1.0)
         return Race(
             played=np.zeros(shape, np.int64),
             seen=np.zeros(shape, np.int64),
@@ -121,7 +116,7 @@ class Racing(Rule[State]):
             proving=np.zeros(lanes, bool),
             proof=proof.start(
                 lanes,
-                problem.nodes if proved else 0,
+                problem.nodes if self.test == "proved" else 0,
                 remaining=(self.remaining or 0.0) / unit,
                 epsilon=self.epsilon / unit,
                 delta=self.delta,
@@ -138,9 +133,13 @@ class Racing(Rule[State]):
 
 
 @jitable
-def count_walk(r: Race, v: int, lane: int) -> None:
-    r.seen[lane, v] += 1
-    r.walks[lane] += 1
+def highest(values: Floats) -> int:
+    """The place of the highest value, and the first of any that tie."""
+    best = 0
+    for v in range(len(values)):
+        if values[v] > values[best]:
+            best = v
+    return best
 
 
 @jitable
@@ -150,26 +149,25 @@ def on_the_way(r: Race, v: int, lane: int) -> int:
 
 
 @jitable
-def look_is_due(r: Race, lane: int) -> bool:
+def count_walk(r: Race, v: int, lane: int) -> bool:
+    """Count a walk from v, and return whether a look is now due."""
+    r.seen[lane, v] += 1
+    r.walks[lane] += 1
     if r.walks[lane] < r.next_look[lane] or r.done[lane]:
         return False
     all_seen = True
-    for v in range(r.seen.shape[1]):
-        all_seen &= r.seen[lane, v] > 0
+    for node in range(r.seen.shape[1]):
+        all_seen &= r.seen[lane, node] > 0
     return all_seen
 
 
 @jitable
 def begin_look(r: Race, lane: int) -> float:
     """Find the leader among the new values, and return β."""
-    nodes, leader, close = r.value.shape[1], 0, 1
+    r.leader[lane] = leader = highest(r.value[lane])
+    nodes, close = r.value.shape[1], 1
     for v in range(nodes):
-        if r.value[lane, v] > r.value[lane, leader]:
-            leader = v
-    for v in range(nodes):
-        if v != leader and r.value[lane, leader] - r.value[lane, v] < r.epsilon:
-            close += 1
-    r.leader[lane] = leader
+        close += v != leader and r.value[lane, leader] - r.value[lane, v] < r.epsilon
     return math.log(close * close * (1.0 + math.log(r.walks[lane] / nodes))) - r.log_delta
 
 
@@ -208,6 +206,7 @@ def end_look(r: Race, lane: int, weakest: float, threshold: float) -> None:
 
 @jitable
 def needs_plan(r: Race, lane: int) -> bool:
+    """Whether the last plan has run out, in a race that is under way."""
     return bool(r.repeats[lane] == 0 and r.leader[lane] >= 0 and not r.done[lane])
 
 

@@ -57,6 +57,7 @@ def _moments(s: Tracking, i: int, lane: int) -> tuple[float, float]:
 
 @jitable
 def _look(s: Tracking, lane: int) -> None:
+    """Refit the chain, weigh the evidence against each rival, and stop if it is enough."""
     r, m, nodes = s.race, s.model, s.race.value.shape[1]
     top = fit(m, lane)
     for v in range(nodes):
@@ -86,6 +87,7 @@ def _look(s: Tracking, lane: int) -> None:
 
 @jitable
 def _most_telling(s: Tracking, lane: int) -> int:
+    """The node whose walks would cut the closest rival's V fastest."""
     r, nodes, all_nodes = s.race, s.race.value.shape[1], s.cubes.shape[1]
     for v in range(nodes):
         s.sums[lane, 0, v], s.sums[lane, 1, v] = race.TINY, 0.0
@@ -99,11 +101,7 @@ def _most_telling(s: Tracking, lane: int) -> int:
     for i in range(all_nodes):
         gain = s.load[lane, i, rival] / r.expected[lane, i] ** 2
         add_scaled(s.sums[lane, 1], s.visits[lane, i], gain)
-    best = 0
-    for u in range(nodes):
-        if s.sums[lane, 1, u] > s.sums[lane, 1, best]:
-            best = u
-    return best
+    return race.highest(s.sums[lane, 1, :nodes])
 
 
 @dataclass(frozen=True)
@@ -151,8 +149,7 @@ class TrackModel(Racing[Tracking]):
     def reward(s: Tracking, v: int, lane: int, length: float) -> None:
         if proof.is_wanted(s.race.proof):
             proof.end_walk(s.race.proof, lane)
-        race.count_walk(s.race, v, lane)
-        if race.look_is_due(s.race, lane):
+        if race.count_walk(s.race, v, lane):
             _look(s, lane)
 
     @staticmethod
@@ -160,8 +157,4 @@ class TrackModel(Racing[Tracking]):
         if s.race.done[lane]:
             return int(s.race.leader[lane])
         fit(s.model, lane)  # Plays follow the last look's copies, so this changes none of them.
-        best = 0
-        for v in range(s.race.value.shape[1]):
-            if s.model.value[v, lane] > s.model.value[best, lane]:
-                best = v
-        return best
+        return race.highest(s.model.value[: s.race.value.shape[1], lane])

@@ -15,7 +15,6 @@ from fastwalk.graphs.graph import Graph
 from fastwalk.jit import across_lanes
 from fastwalk.rng import _normals, normal, uniform
 from fastwalk.strategies.adversary import FIXED, Adversary, Arena, Channels, clip
-from fastwalk.strategies.load import load
 from fastwalk.strategies.schedule import Schedule
 
 
@@ -330,10 +329,7 @@ ADVERSARIES = {adversary.name: adversary for adversary in _BUILT_IN}
 
 
 def load_adversary(
-    spec: str | Adversary[Any],
-    *,
-    parameters: Mapping[str, Any] | None = None,
-    base: Path | None = None,
+    spec: object, *, parameters: Mapping[str, Any] | None = None, base: Path | None = None
 ) -> Adversary[Any]:
-    """The adversary that a name, a plug-in's `file.py:Class` or an instance stands for."""
-    return load(Adversary, ADVERSARIES, spec, parameters, base)
+    """Return the adversary that a name, a plug-in's `file.py:Class` or an instance stands for."""
+    return Adversary._load(spec, ADVERSARIES, parameters, base)

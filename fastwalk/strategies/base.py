@@ -1,22 +1,29 @@
-"""A strategy is parameters, a NamedTuple of arrays, and hooks: small functions of one lane."""
+"""A strategy is parameters, a NamedTuple of arrays, and hooks: small functions of one lane.
+
+`Strategy` loads one from what a user typed, refuses the mistakes that show in a plug-in's class,
+and gives the fingerprint by which its results are known.
+"""
 
 import dataclasses
 import inspect
-from collections.abc import Mapping
+import types
+import typing
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
 
 from fastwalk import specs
-from fastwalk.specs import Spec
-from fastwalk.strategies import identity, mistakes, source
-from fastwalk.strategies.compiling import Hook
+from fastwalk.errors import FastwalkError, unknown, warn
+from fastwalk.files import as_path
+from fastwalk.strategies import identity, source
+from fastwalk.strategies.blame import blaming, is_users, place_of
 from fastwalk.strategies.reach import Purpose, Reach, is_written, package
 
 Value = TypeVar("Value")
 
 
 @dataclasses.dataclass(frozen=True)
-class Strategy(Spec):
+class Strategy(specs.Spec):
     """The base of `Policy` and `Adversary`, which declare the hooks."""
 
     HOOKS: ClassVar[tuple[str, ...]]
@@ -34,7 +41,7 @@ class Strategy(Spec):
         return sum(hook in vars(base) for base in cls.__mro__) > 1
 
     @classmethod
-    def hooks(cls) -> dict[str, Hook]:
+    def hooks(cls) -> dict[str, Callable[..., Any]]:
         return {name: getattr(cls, name) for name in cls.HOOKS if cls.defines(name)}
 
     @classmethod
@@ -45,13 +52,56 @@ class Strategy(Spec):
 
     @classmethod
     def check_hooks(cls) -> None:
-        """Refuse hooks that the engine couldn't call, or would silently never call."""
-        if cls.is_plugin():
-            mistakes.refuse(cls)
+        """Refuse the mistakes that show in a plug-in's class. Most would pass in silence."""
+        if not cls.is_plugin():
+            return
+        _check_signatures(cls)
+        _check_names(cls)
+        _check_parameters(cls)
+        _check_randomness(cls)
+        if uncovered := Reach(cls, package(cls)).uncovered:
+            warn(
+                f"{cls.name} uses {uncovered[0]}, whose value can't be recorded. It runs, but a "
+                "results file of it can't be resumed or extended."
+            )
+
+    @classmethod
+    def _load(
+        cls,
+        spec: Any,
+        built_in: Mapping[str, type[Self]],
+        parameters: Mapping[str, Any] | None,
+        base: Path | None,
+        adopt: Callable[[Any], Any] = lambda thing: thing,
+    ) -> Self:
+        """Return what a `NAME`, a `file.py:Class`, a class or an instance stands for.
+
+        `parameters` add to those in `spec`, and files lie under `base`. `adopt` turns what can
+        stand for this contract into what follows it.
+        """
+        given = dict(parameters or {})
+        if isinstance(spec, str):
+            name, typed = specs.parse(spec)
+            given = typed | given
+            if name.endswith(".py") or ".py:" in name:
+                spec = _from_file(cls, name, base or Path(), adopt)
+            else:
+                spec = specs.look_up(cls.__name__.lower(), name, built_in)
+        spec = adopt(spec)
+        if isinstance(spec, cls):
+            if not given:
+                return spec
+            own = {field.name: getattr(spec, field.name) for field in dataclasses.fields(spec)}
+            spec, given = type(spec), own | given
+        if not (isinstance(spec, type) and issubclass(spec, cls)):
+            raise FastwalkError(f"{spec!r} is neither a name nor a fastwalk.{cls.__name__}.")
+        spec.check_hooks()
+        with blaming(spec.name):
+            return spec._build(given, base)
 
     @classmethod
     def _build(cls, parameters: Mapping[str, Any], base: Path | None) -> Self:
-        """From parameters as a user wrote them, in which a `file` lies under `base`."""
+        """Make one from parameters as a user wrote them, in which a `file` lies under `base`."""
         if base and isinstance(parameters.get("file"), str):
             parameters = {**parameters, "file": str(base / parameters["file"])}
         return specs.build(cls, parameters)
@@ -62,14 +112,14 @@ class Strategy(Spec):
 
     @classmethod
     def _cache_key(cls) -> str | None:
-        """Names the compiled hooks on disk. None if they must be compiled afresh."""
+        """The name of the compiled hooks on disk, or None if they must be compiled afresh."""
         if not cls.is_plugin():
             return f"{cls.__module__}.{cls.__qualname__}"
-        return identity.cache_key(cls, (getattr(cls, hook) for hook in cls.HOOKS))
+        return identity.cache_key(cls, [getattr(cls, hook) for hook in cls.HOOKS])
 
     @property
     def fingerprint(self) -> str:
-        """Of all that decides how this strategy plays."""
+        """A digest of all that decides how this strategy plays."""
         if not self.is_plugin():
             return identity.of_built_in(self.name, self._settings(), self._rule_numerics())
         # A worker may lack the source, so it takes the sender's word for what looks the same.
@@ -96,30 +146,106 @@ class Strategy(Spec):
         return int(vars(built_in).get("_numerics", 1))
 
     def _outline(self) -> str:
-        """A coarser digest, which stays the same when a plug-in is sent to a worker.
-
-        It still sees a module of the user's that differs there.
-        """
+        """A coarser digest, which changes on a worker only if a module of the user's differs."""
         whole = type(self), self._settings(), self._rule_numerics()
         return Reach(whole, package(type(self)), Purpose.WORKERS).digest
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """A plug-in travels with its fingerprint, and with the text of any file that it is from."""
-        if not self.is_plugin():
-            return super().__reduce_ex__(protocol)
-        cls, sent = type(self), {"_sent": (identity.PROCESS, self._outline(), self.fingerprint)}
         reduced: Any = super().__reduce_ex__(protocol)
+        if not self.is_plugin():
+            return reduced
         build, arguments, state, *rest = reduced
-        if place := source.locate(cls):
+        if place := source.locate(type(self)):
             build, arguments = source.revive, place
-        plain = state is None or isinstance(state, dict)
-        return build, arguments, (state or {}) | sent if plain else state, *rest
+        if state is None or isinstance(state, dict):
+            state = (state or {}) | {"_sent": (identity.PROCESS, self._outline(), self.fingerprint)}
+        return build, arguments, state, *rest
 
 
 def added(default: Value) -> Value:
-    """Declares a parameter that a built-in has gained, as in `scale: float = added(1.0)`.
+    """Declare a parameter that a built-in has gained, as in `scale: float = added(1.0)`.
 
     At its default it must change no number. It then stays out of the fingerprint, so that older
     results can still be extended. It is given by keyword, so that no older argument moves.
     """
     return dataclasses.field(default=default, kw_only=True, metadata={"added": True})
+
+
+def _from_file(contract: type[Strategy], name: str, base: Path, adopt: Callable[[Any], Any]) -> Any:
+    """Return what `file.py:Class` names."""
+    file, _, wanted = name.rpartition(":") if ".py:" in name else (name, "", "")
+    members = vars(source.module(source.read(base / as_path(file, "a plug-in"))))
+    classes = [
+        key
+        for key, member in members.items()
+        if isinstance(member, type) and issubclass(member, contract) and member.is_plugin()
+    ]
+    if not wanted:
+        example = classes[0] if classes else "ClassName"
+        raise FastwalkError(f"name the class in {file}, as in {file}:{example}.")
+    if wanted not in members:
+        raise FastwalkError(f"in {file}: {unknown(contract.__name__.lower(), wanted, classes)}")
+    found = adopt(members[wanted])
+    if wanted not in classes and found is members[wanted]:
+        raise FastwalkError(f"{wanted} in {file} must derive from fastwalk.{contract.__name__}.")
+    return found
+
+
+def _check_signatures(cls: type[Strategy]) -> None:
+    """Refuse a method or a hook that the engine couldn't call."""
+    for name in filter(cls.defines, ("resolve", "channels", "start", *cls.HOOKS)):
+        wanted, function = cls.arguments(name), getattr(cls, name)
+        kind = staticmethod if name in cls.HOOKS else types.FunctionType
+        is_right_kind = isinstance(inspect.getattr_static(cls, name), kind)
+        if not is_right_kind or len(inspect.signature(function).parameters) != len(wanted):
+            what = "@staticmethod" if name in cls.HOOKS else "method"
+            raise FastwalkError(
+                f"{cls.name}.{name} must be a {what} that takes ({', '.join(wanted)})."
+            )
+        if not inspect.isfunction(function):
+            raise FastwalkError(
+                f"{cls.name}.{name} must be a plain function: fastwalk compiles it."
+            )
+
+
+def _check_names(cls: type[Strategy]) -> None:
+    """Refuse what looks like a hook, but would never be called."""
+    for name, member in vars(cls).items():
+        if name in cls.HOOKS or name.startswith("_"):
+            continue
+        takes_lane = inspect.isfunction(member) and "lane" in inspect.signature(member).parameters
+        if takes_lane or isinstance(member, staticmethod):
+            if name in ("stop", "recommend") and "choose" in cls.HOOKS:
+                raise FastwalkError(f"{cls.name} has a hook {name}: derive it from fastwalk.Rule.")
+            raise unknown(f"{cls.name} hook", name, cls.HOOKS)
+
+
+def _check_parameters(cls: type[Strategy]) -> None:
+    """Refuse parameters that aren't fields of a dataclass, or whose types don't exist."""
+    declares = any("ClassVar" not in str(kind) for kind in inspect.get_annotations(cls).values())
+    if declares and "__dataclass_fields__" not in vars(cls):
+        raise FastwalkError(f"{cls.name} has parameters, so it needs @dataclass(frozen=True).")
+    try:
+        typing.get_type_hints(cls)
+    except NameError as error:
+        raise FastwalkError(f"in the type of a parameter of {cls.name}, {error}.") from None
+
+
+def _check_randomness(cls: type[Strategy]) -> None:
+    """Refuse `np.random` and `random`, which Numba would compile on a generator of its own."""
+    for name, hook in cls.hooks().items():
+        for function, read in Reach(hook, package(cls), Purpose.KERNELS).reads.items():
+            if is_users(function.__code__.co_filename) and any(map(_is_random, read.values())):
+                raise FastwalkError(
+                    f"{cls.name}.{name} draws from a generator that no seed controls, in the "
+                    f"function at {place_of(function)}. Use fastwalk.rng, in a hook that is given "
+                    "`rng`."
+                )
+
+
+def _is_random(thing: Any) -> bool:
+    """Whether this is from `random` or `np.random`, or is a method of one of their generators."""
+    owner = getattr(thing, "__self__", thing)
+    module = owner.__name__ if inspect.ismodule(owner) else getattr(owner, "__module__", None)
+    return f"{module or type(owner).__module__}.".startswith(("random.", "numpy.random."))

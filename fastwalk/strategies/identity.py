@@ -17,7 +17,7 @@ import os
 import re
 import sys
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -49,12 +49,12 @@ def of_plugin(cls: type, values: object = None, numerics: int = 1) -> str:
     return _tagged(tag, numerics, reach.digest)
 
 
-def cache_key(cls: type, hooks: Iterable[Any]) -> str | None:
+def cache_key(cls: type, hooks: list[Any]) -> str | None:
     """The key for a plug-in's compiled hooks on disk, or None if no key could cover all they use.
 
     It differs whenever they could compile differently, so it is stricter than a fingerprint.
     """
-    reach = Reach(list(hooks), package(cls), Purpose.KERNELS)
+    reach = Reach(hooks, package(cls), Purpose.KERNELS)
     met, codes = reach.met, [function.__code__ for function in reach.reads]
     helpers = [x for x in met if package(type(x)) == "numba" and hasattr(x, "__wrapped__")]
     # What Numba compiles once in a process, or compiled earlier, may hold older code.
@@ -62,15 +62,12 @@ def cache_key(cls: type, hooks: Iterable[Any]) -> str | None:
     precompiled = any(not hasattr(x, "py_func") or x.stats.cache_path for x in helpers)
     if reach.uncovered or overloaded or precompiled or any(map(syntax.imports, codes)):
         return None
+    libraries = [sys.modules.get(name) for name in sorted(reach.libraries)]
     key = digest(
         reach.digest,
         Reach(cls, package(cls)).digest,  # It decides which hooks are called, and on what.
         cls.__module__,
-        sys.version,
-        [
-            str(getattr(sys.modules.get(name), "__version__", ""))
-            for name in sorted(reach.libraries)
-        ],
+        [str(getattr(library, "__version__", "")) for library in libraries],
         # Compiled code quotes its place when it raises, and an array's layout is part of its type.
         [(code.co_filename, code.co_firstlineno, code.co_linetable) for code in codes],
         [array.strides for array in met if isinstance(array, np.ndarray)],
@@ -82,7 +79,7 @@ def cache_key(cls: type, hooks: Iterable[Any]) -> str | None:
 
 def refusal(what: str, old: str, new: str) -> str | None:
     """Why results made when `what` had the digest `old` can't go on now that it has `new`."""
-    (was, old_numerics), (now, new_numerics) = _tag(old), _tag(new)
+    (was, old_numerics), (now, new_numerics) = _tags(old), _tags(new)
     if "x" in (was, now):
         return (
             f"{what} {'uses' if now == 'x' else 'used'} something whose value can't be recorded, "
@@ -137,7 +134,8 @@ def _tagged(tag: str, numerics: int, whole: str) -> str:
     return f"{tag}-{whole}" if tag else whole
 
 
-def _tag(fingerprint: str) -> tuple[str, str]:
+def _tags(fingerprint: str) -> tuple[str, str]:
+    """How a fingerprint was taken, and under which numerics. Either may be empty."""
     match = re.match(r"([sx]|b\d+|)(v\d+|)-", fingerprint)
     return (match[1], match[2]) if match else ("", "")
 

@@ -81,7 +81,7 @@ def test_a_block_waits_for_room_only_while_another_runs(monkeypatch):
     simulation = Simulation(job, range(5))
     Card(monkeypatch, job.lane_bytes)
     assert simulation.advance() == 0
-    monkeypatch.setattr("fastwalk.engine.cuda.card._last_use", -math.inf)
+    monkeypatch.setattr("fastwalk.engine.cuda.card.CardDriver.last_use", -math.inf)
     with pytest.raises(fastwalk.FastwalkError, match=r"5 seeds of ucb needs .* free on the card"):
         simulation.advance()
 
@@ -94,19 +94,13 @@ def test_a_state_that_does_not_fit_is_refused_by_name(monkeypatch):
 
 @pytest.mark.parametrize("step", ["current_context", "to_device", "simulator.kernel.BlockManager"])
 def test_a_busy_card_or_a_failed_launch_is_a_plain_error(step, monkeypatch):
-    from cuda.core import CUDAError
+    from cuda.core._utils.cuda_utils import CUDAError
     from numba.cuda.cudadrv.driver import CudaAPIError
 
     for kind in CUDAError, CudaAPIError:
         monkeypatch.setattr(f"numba.cuda.{step}", mock.Mock(side_effect=kind("it is busy")))
         with pytest.raises(fastwalk.FastwalkError, match="the GPU failed: it is busy"):
             run("ring", "greedy", epochs=20, seeds=1, device="cuda")
-
-
-def test_a_numpy_that_numba_cuda_cannot_use_is_named(monkeypatch):
-    monkeypatch.setattr(np, "__version__", "2.5.1")
-    with pytest.raises(fastwalk.FastwalkError, match=r'NumPy 2\.5\.1.*"numpy<2\.5"'):
-        Simulation(SMALL.job(20, "cuda"), range(1))
 
 
 def test_the_file_records_the_device_and_says_so_on_another(tmp_path):

@@ -1,6 +1,7 @@
 """The CUDA back end: a thread for each seed. CUDA itself is imported only when asked for."""
 
-import importlib.util
+import functools
+import importlib
 from types import ModuleType
 
 import numpy as np
@@ -25,16 +26,27 @@ def refuse_unsupported(job: Job) -> None:
 
 
 def driver() -> ModuleType:
-    if importlib.util.find_spec("numba_cuda") is None:
+    """Return the module `card`, or say what this machine lacks."""
+    try:
+        card = _import_card()
+    except ImportError as error:
         raise FastwalkError(
-            '--device cuda needs the CUDA extra. Install it with: pip install "fastwalk[cuda]"'
-        )
-    if np.lib.NumpyVersion(np.__version__) >= "2.5.0.dev0":
+            f"--device cuda needs the CUDA extra ({error}). Install or update it with: "
+            'pip install --upgrade "fastwalk[cuda]"'
+        ) from error
+    if not card.cuda.is_available():
         raise FastwalkError(
-            f"--device cuda needs numba-cuda, which doesn't work with NumPy {np.__version__}. "
-            'Install an older one with: pip install "numpy<2.5"'
+            "--device cuda found no NVIDIA GPU with a working driver. Check that nvidia-smi lists "
+            "one, or use --device cpu."
         )
-    from fastwalk.engine.cuda import card
-
-    card.require_card()
     return card
+
+
+@functools.cache
+def _import_card() -> ModuleType:
+    from unittest import mock
+
+    # As it loads, this module of numba-cuda's looks up an alias that NumPy 2.5 removed.
+    with mock.patch.object(np, "row_stack", np.vstack, create=True):
+        importlib.import_module("numba.cuda.np.arrayobj")
+    return importlib.import_module("fastwalk.engine.cuda.card")

@@ -1,4 +1,8 @@
-"""The CUDA driver: it sends a block to the card, launches it in slices, and fetches results."""
+"""The CUDA driver: it sends a block to the card, launches it in slices, and fetches results.
+
+All the threads of a process share the card's memory. Each sizes its blocks alone, so together they
+may want more than there is. A block therefore waits until it fits.
+"""
 
 import contextlib
 import functools
@@ -12,7 +16,8 @@ from typing import Any
 
 import numba
 import numpy as np
-from cuda.core import CUDAError  # type: ignore[import-not-found]
+from cuda.bindings.nvjitlink import nvJitLinkError
+from cuda.core._utils.cuda_utils import CUDAError  # It is public only from cuda-core 1.3 on.
 from numba import cuda
 from numba.core.errors import NumbaError
 from numba.cuda.cudadrv.driver import CudaAPIError
@@ -27,83 +32,15 @@ from fastwalk.errors import FastwalkError
 from fastwalk.jit.internals import reason
 from fastwalk.jit.parts import leaves
 
-# The card's memory, which all the threads of a process share.
-#
-# Threads size their blocks alone, and so may want more than there is. A block therefore goes to the
-# card only when it fits, and until then waits for others to finish.
-
+THREADS = 128  # in a CUDA block
 BLOCK_SHARE = 0.4  # of what is free: two blocks then fit, and one copies while the other computes
 USABLE_SHARE = 0.9  # The rest is for kernels, and for what `Job.lane_bytes` leaves out.
 PATIENCE_SECONDS = 120.0  # If no block has run for this long, none is about to make room.
 
-_admitting = threading.Lock()
-_last_use = -math.inf
-
-
-def lanes_that_fit(job: Job) -> int:
-    """The lanes for a block. It is built in the host's memory, so that bounds it too."""
-    card = _card()
-    if _bytes(job, 1) > USABLE_SHARE * card.total:
-        raise _too_large(job, 1, f"the {card.total / 1e9:.1f} GB that the card has")
-    room = min(BLOCK_SHARE * card.free - _bytes(job, 0), machine.free_memory() / 4)
-    return max(1, int(room // job.lane_bytes))
-
-
-@contextlib.contextmanager
-def admission(job: Job, lanes: int) -> Iterator[bool]:
-    """Whether a block fits now. If so, no other is admitted until the caller has allocated it."""
-    with _admitting:
-        free = _card().free
-        if _bytes(job, lanes) <= USABLE_SHARE * free:
-            yield True
-            note_use()
-            return
-        if time.monotonic() - _last_use > PATIENCE_SECONDS:
-            raise _too_large(job, lanes, f"the {free / 1e9:.1f} GB that are free on the card")
-    time.sleep(SLICE_SECONDS)
-    yield False
-
-
-def note_use() -> None:
-    """A block is running, so it is worth waiting for its memory."""
-    global _last_use
-    _last_use = time.monotonic()
-
-
-def _card() -> Any:
-    """Its `free` and `total` bytes."""
-    context = cuda.current_context()
-    if not numba.config.ENABLE_CUDASIM:
-        context.deallocations.clear()  # Numba puts off freeing the arrays of finished blocks.
-    return context.get_memory_info()
-
-
-def _bytes(job: Job, lanes: int) -> int:
-    tables = leaves((job.tables[0], job.values))
-    return sum(np.asarray(leaf).nbytes for _, leaf in tables) + lanes * job.lane_bytes
-
-
-def _too_large(job: Job, lanes: int, there_is: str) -> FastwalkError:
-    seeds = "one seed" if lanes == 1 else f"a block of {lanes:,} seeds"
-    return FastwalkError(
-        f"{seeds} of {job.name} needs {_bytes(job, lanes) / 1e9:.1f} GB on this graph, too much "
-        f"for {there_is}. Use --device cpu."
-    )
-
-
-THREADS = 128  # in a CUDA block
-
 warnings.filterwarnings("ignore", "(?s).*Grid size")  # Few seeds are no mistake.
 
+_admitting = threading.Lock()  # One block at a time asks for room and takes it.
 _launching = threading.Lock()  # A launch only queues work, except under the simulator.
-
-
-def require_card() -> None:
-    if not cuda.is_available():
-        raise FastwalkError(
-            "--device cuda found no NVIDIA GPU with a working driver. Check that nvidia-smi lists "
-            "one, or use --device cpu."
-        )
 
 
 def compile_and_check(job: Job) -> None:
@@ -111,20 +48,16 @@ def compile_and_check(job: Job) -> None:
     CardDriver.width(job)
     if job.has_plugin:
         _vet(job)
-    try:
-        driver = CardDriver(job, range(1))
-        while not driver.move_in():
-            pass
-        driver.launch(0)
-    except NumbaError as error:
-        raise FastwalkError(
-            f"{job.name} won't compile for CUDA, where hooks have `math` but little of "
-            f"NumPy: {reason(error)}"
-        ) from error
+    driver = CardDriver(job, range(1))
+    while not driver.move_in():
+        pass
+    driver.launch(0)
 
 
 class CardDriver:
     """A block under way. It has a stream of its own, so its copies overlap another's launches."""
+
+    last_use = -math.inf  # when any block last ran, and so was worth waiting for
 
     def __init__(self, job: Job, seeds: range) -> None:
         self.job, self.seeds = job, seeds
@@ -140,8 +73,13 @@ class CardDriver:
 
     @staticmethod
     def width(job: Job) -> int:
-        with _card_errors():
-            return lanes_that_fit(job)
+        """The lanes for a block. It is built in the host's memory, so that bounds it too."""
+        with card_errors(job):
+            card = memory()
+        if _bytes(job, 1) > USABLE_SHARE * card.total:
+            raise _too_large(job, 1, f"the {card.total / 1e9:.1f} GB that the card has")
+        room = min(BLOCK_SHARE * card.free - _bytes(job, 0), machine.free_memory() / 4)
+        return max(1, int(room // job.lane_bytes))
 
     @property
     def epochs_done(self) -> int:
@@ -154,21 +92,29 @@ class CardDriver:
 
     def move_in(self) -> bool:
         """Send the block to the card, or else wait a moment for room. True once it is there."""
-        if not self._copies:
-            with _card_errors(), admission(self.job, len(self.seeds)) as admitted:
-                if admitted:
-                    self._stream = cuda.stream()
-                    self._sent = self._send(self.arguments)
-        return bool(self._copies)
+        if self._copies:
+            return True
+        job, lanes = self.job, len(self.seeds)
+        with card_errors(job), _admitting:
+            free = memory().free
+            if _bytes(job, lanes) <= USABLE_SHARE * free:
+                self._stream = cuda.stream()
+                self._sent = self._send(self.arguments)
+                CardDriver.last_use = time.monotonic()
+                return True
+        if time.monotonic() - CardDriver.last_use > PATIENCE_SECONDS:
+            raise _too_large(job, lanes, f"the {free / 1e9:.1f} GB that are free on the card")
+        time.sleep(SLICE_SECONDS)
+        return False
 
     def launch(self, budget: int) -> None:
         """Run each lane for about `budget` moves, and fetch the clock and the faults."""
         threads = min(THREADS, len(self.seeds))
         grid = -(-len(self.seeds) // threads), threads, self._stream
-        with _card_errors(), _launching:
+        with card_errors(self.job), _launching:
             kernel_for(Rules.of(self.job))[grid](*self._sent, budget)
         self._fetch([self.clock, self.block.learning.selection.fault])
-        note_use()
+        CardDriver.last_use = time.monotonic()
 
     def advance(self) -> None:
         if not self.move_in():
@@ -205,10 +151,31 @@ class CardDriver:
 
     def _fetch(self, arrays: Iterable[np.ndarray]) -> None:
         if self._copies:
-            with _card_errors():
+            with card_errors(self.job):
                 for array in filter(np.size, arrays):
                     self._copies[id(array)].copy_to_host(array, self._stream)
                 self._stream.synchronize()
+
+
+def memory() -> Any:
+    """Return the card's `free` and `total` bytes."""
+    context = cuda.current_context()
+    if not numba.config.ENABLE_CUDASIM:  # Numba puts off freeing the arrays of finished blocks.
+        context.memory_manager.deallocations.clear()
+    return context.get_memory_info()
+
+
+def _bytes(job: Job, lanes: int) -> int:
+    tables = leaves((job.tables[0], job.values))
+    return sum(np.asarray(leaf).nbytes for _, leaf in tables) + lanes * job.lane_bytes
+
+
+def _too_large(job: Job, lanes: int, there_is: str) -> FastwalkError:
+    seeds = "one seed" if lanes == 1 else f"a block of {lanes:,} seeds"
+    return FastwalkError(
+        f"{seeds} of {job.name} needs {_bytes(job, lanes) / 1e9:.1f} GB on this graph, too much "
+        f"for {there_is}. Use --device cpu."
+    )
 
 
 def _play_on_cpu(job: Job, seeds: range) -> None:
@@ -231,9 +198,19 @@ def _vet(job: Job) -> None:
 
 
 @contextlib.contextmanager
-def _card_errors() -> Iterator[None]:
-    """Numba allocates and copies by itself, but links and launches through `cuda.core`."""
+def card_errors(job: Job) -> Iterator[None]:
+    """Retell in a line the errors of Numba's compiler, of the linker, and of the card."""
     try:
         yield
-    except (CudaAPIError, CUDAError) as error:
+    except NumbaError as error:
+        raise FastwalkError(
+            f"{job.name} won't compile for CUDA, where hooks have `math` but little of "
+            f"NumPy: {reason(error)}"
+        ) from error
+    except (CudaAPIError, CUDAError, nvJitLinkError) as error:
+        if "too much global constant data" in str(error):
+            raise FastwalkError(
+                f"{job.name} reads over 64 KiB of global arrays, which is more than CUDA allows. "
+                "Have start() put them in the state."
+            ) from error
         raise FastwalkError(f"the GPU failed: {error}") from error
