@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastwalk.arrays import Ints
-from fastwalk.engine import cpu
+from fastwalk.engine import cpu, trees
 from fastwalk.engine.job import Job
 from fastwalk.engine.selection import Fault
 from fastwalk.errors import FastwalkError
@@ -108,7 +108,7 @@ def _check_locality(job: Job) -> None:
             driver.run(last)
     ours, true = (driver.block.learning.tree.inner for driver in (kept, rebuilt))
     # How long a match is known to hold depends on when it was decided.
-    if any((ours[name] != true[name]).any() for name in true.dtype.names or () if name != "until"):
+    if (ours[:, : trees.UNTIL] != true[:, : trees.UNTIL]).any():
         values = "weight" if job.policy.selection() == "weight" else "mean or spread"
         raise FastwalkError(
             f"{job.policy.name} declares local = True, but a node's {values} changed in an epoch "

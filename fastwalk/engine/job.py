@@ -12,7 +12,7 @@ import numpy as np
 
 from fastwalk import machine, specs
 from fastwalk.arrays import Ints
-from fastwalk.engine import learner, recorder, sources, tables
+from fastwalk.engine import learner, recorder, sources, tables, trees
 from fastwalk.engine.experiment import Experiment
 from fastwalk.engine.lists import Lateness
 from fastwalk.engine.quantities import QUANTITIES
@@ -200,7 +200,7 @@ class Job:
     @functools.cached_property
     def tree(self) -> bool:
         """Whether a tree selects, in place of a scan."""
-        return learner.uses_tree(self.policy, self.nodes)
+        return trees.uses_tree(self.policy, self.nodes)
 
     @property
     def lists_steps(self) -> bool:

@@ -6,15 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastwalk.arrays import Ints, Words, i64, u64, zeros
-from fastwalk.engine import selection
+from fastwalk.engine import selection, trees
 from fastwalk.engine.lists import FirstVisits, Steps
-from fastwalk.engine.selection import BAD_RECOMMENDATION, Learning, Select, Selection, Tree, Verdict
+from fastwalk.engine.selection import BAD_RECOMMENDATION, Learning, Select, Selection, Verdict
 from fastwalk.jit import is_across_lanes
 from fastwalk.jit.parts import Code
 from fastwalk.policies.base import Policy
 from fastwalk.strategies.compiling import Hooks
-
-TREE_NODES = 1024  # From here on, a tree selects faster than a scan.
 
 
 class LearnerCode(NamedTuple):
@@ -27,11 +25,6 @@ class LearnerCode(NamedTuple):
     see_steps: Code | None
     learn: Code
     judge: Code | None
-
-
-def uses_tree(policy: Policy[Any], nodes: int) -> bool:
-    """Whether a tree selects for this policy on so many nodes, in place of a scan."""
-    return policy.local and nodes >= TREE_NODES and policy.selection() in ("mean", "weight")
 
 
 def reads_visits(policy: Policy[Any], tree: bool) -> bool:
@@ -70,11 +63,10 @@ def start_learning(
     `judged` is the first and the last epoch after which a rule that stops is asked.
     """
     lanes, nodes = len(choosing.play), choosing.nodes
-    inner = selection.SUM if policy.selection() == "weight" else selection.MATCH
     return Learning(
         policy=state,
         selection=choosing,
-        tree=Tree(zeros((lanes, nodes * tree), inner), zeros(lanes, bool), zeros(lanes), nodes),
+        tree=trees.start_tree(policy, nodes, lanes, tree),
         draw=zeros((draw_rows(policy, nodes) * recalling, lanes)),
         drawn=drawn,
         visits=visits,
@@ -90,7 +82,7 @@ def learner_code(hooks: Hooks, tree: bool, interleaved: bool = False) -> Learner
 
     If `interleaved`, a lane's first visits lie a row of lanes apart, as they do on a GPU.
     """
-    select, refresh = _selector(hooks, tree)
+    select, fetch, refresh = _selector(hooks, tree)
 
     def code(function: Any, needs: str = "") -> Any:
         return hooks.code(function, f"tree={tree}") if not needs or needs in hooks else None
@@ -102,24 +94,24 @@ def learner_code(hooks: Hooks, tree: bool, interleaved: bool = False) -> Learner
         note_draw=code(note_draw, "recall_draw"),
         recall_draw=code(recall_draw, "recall_draw"),
         see_steps=code(_step_reader(hooks), "transition"),
-        learn=code(_visit_reader(hooks, refresh, interleaved)),
+        learn=code(_visit_reader(hooks, fetch, refresh, interleaved)),
         judge=code(_judge(hooks), "stop") if "stop" in hooks else None,
     )
 
 
-def _selector(hooks: Hooks, tree: bool) -> tuple[Select, selection.Refresh | None]:
-    """The part that selects, and for a tree the function that updates it."""
+def _selector(hooks: Hooks, tree: bool) -> tuple[Select, Any, Any]:
+    """The part that selects, and for a tree the functions that update it."""
     match hooks.owner.selection(), tree:
         case "mean", True:
-            return selection.kinetic_tree(hooks)
+            return trees.tournament(hooks)
         case "weight", True:
-            return selection.sum_tree(hooks)
+            return trees.sum_tree(hooks)
         case "weight", _:
-            return selection.weighted_draw(hooks), None
+            return selection.weighted_draw(hooks), None, None
         case "choose", _:
-            return selection.own_choice(hooks), None
+            return selection.own_choice(hooks), None, None
         case way, _:
-            return selection.highest_score(hooks, way == "mean"), None
+            return selection.highest_score(hooks, way == "mean"), None, None
 
 
 def _preparer(hooks: Hooks) -> Select:
@@ -185,7 +177,7 @@ def _step_reader(hooks: Hooks) -> Select:
     return see_steps
 
 
-def _visit_reader(hooks: Hooks, refresh: Any, interleaved: bool) -> Select:
+def _visit_reader(hooks: Hooks, fetch: Any, refresh: Any, interleaved: bool) -> Select:
     """The part that shows the policy its reward and first visits, and brings a tree up to date."""
     names = "reward", "estimate", "observe", "finish"
     reward, estimate, observe, finish = (hooks[name] for name in names)
@@ -200,7 +192,7 @@ def _visit_reader(hooks: Hooks, refresh: Any, interleaved: bool) -> Select:
         after_starts = range(u64(lo) + u64(len(w.length)), w.end[lo], stride)
         if refreshing:
             for i in range(u64(lo), w.end[lo], stride):
-                selection.fetch_path(state.tree, i64(w.node[i]), i64(w.lane[i]))
+                fetch(state.tree, i64(w.node[i]), i64(w.lane[i]))
         if rewarding:
             for lane in lanes:
                 reward(s, i64(w.node[lane]), lane, w.length[lane])

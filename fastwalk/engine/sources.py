@@ -11,17 +11,18 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastwalk.arrays import Flags, Floats, Ints, i64
+from fastwalk.arrays import Flags, Floats, Ints, i64, u32, u64
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis
 from fastwalk.graphs.graph import Graph, depths
-from fastwalk.jit import kernel
+from fastwalk.jit import kernel, record
 from fastwalk.strategies.adversary import FIXED, Channels
 
 # More paths finish more walks in one draw, until their tables outgrow the processor's cache.
 PATHS_PER_NODE = 512
 MOST_PATHS = 16_384
 MOST_PATH_STEPS = 64
+LEAF = record(chance=np.float64, edge=u32, steps=u32)  # a path, by its last edge
 
 MOST_STEPS = 10_000_000  # expected in one walk, since a kernel can't be stopped within an epoch
 
@@ -189,22 +190,42 @@ def _grow(graph: Graph, varies: Flags) -> Paths:
     edges = graph.start.copy(), graph.target.copy(), graph.probability.copy()
     ends = varies | (graph.target == graph.nodes)
     length = np.where(varies, 0.0, graph.length)
+    likely, paths, steps = 2.0, graph.edges, graph.edges
+    if graph.edges < most_paths(graph.nodes):
+        likely, paths, steps = _least_likely(*edges, ends, np.empty(most_paths(graph.nodes), LEAF))
+    row, start = np.zeros(graph.nodes + 1, np.uint32), np.zeros(paths + 1, np.uint32)
+    out = Paths(row, np.empty(paths), start, np.empty(steps, np.uint32), edges[1], length)
     trail, odds = np.empty(MOST_PATH_STEPS, np.int64), np.empty(MOST_PATH_STEPS)
+    _list_leaves(*edges, ends, likely, trail, odds, out)
+    return out
 
-    def leaves(likely: float, paths: int, steps: int) -> tuple[Paths, int, int]:
-        row, start = np.zeros(graph.nodes + 1, np.uint32), np.zeros(paths + 1, np.uint32)
-        weight, edge = np.empty(paths), np.empty(steps, np.uint32)
-        out = Paths(row, weight, start, edge, edges[1], length)
-        return out, *_list_leaves(*edges, ends, likely, trail, odds, out)
 
-    likely, size = 2.0, (graph.edges, graph.edges)
-    most = most_paths(graph.nodes)
-    while likely > 1e-5 and graph.edges < most:
-        _, paths, steps = leaves(likely * 0.7, most, 0)
-        if paths > most:
-            break
-        likely, size = likely * 0.7, (paths, steps)
-    return leaves(likely, *size)[0]
+@kernel
+def _least_likely(
+    first: Ints, target: Ints, probability: Floats, ends: Flags, leaves: Any
+) -> tuple[float, int, int]:
+    """Lower the probability from which paths are extended, for as long as they fit in `leaves`.
+
+    Returns that probability, and the numbers of paths and of steps that it gives.
+    """
+    likely, paths, steps = 2.0, len(target), len(target)
+    for edge in range(paths):
+        leaves[edge].chance, leaves[edge].edge, leaves[edge].steps = probability[edge], edge, 1
+    while likely > 1e-5:
+        fitting, likely, i = (likely, paths, steps), likely * 0.7, 0
+        while i < paths:
+            chance, last, depth = leaves[i].chance, leaves[i].edge, i64(leaves[i].steps)
+            if chance < likely or ends[last] or depth == MOST_PATH_STEPS:
+                i += 1
+                continue
+            low, high = i64(first[target[last]]), i64(first[target[last] + 1])
+            if paths + high - low - 1 > len(leaves):
+                return fitting
+            for edge in range(low, high):  # The first extension takes the place of the path.
+                leaf = leaves[paths + edge - low - 1 if edge > low else i]
+                leaf.chance, leaf.edge, leaf.steps = chance * probability[edge], edge, depth + 1
+            paths, steps = paths + high - low - 1, steps + (high - low) * (depth + 1) - depth
+    return likely, paths, steps
 
 
 @kernel
@@ -217,12 +238,8 @@ def _list_leaves(
     trail: Ints,
     odds: Floats,
     out: Paths,
-) -> tuple[int, int]:
-    """Search depth first, extending each path whose probability is at least `likely`.
-
-    Returns the numbers of paths and of steps. It writes what fits in `out`, and gives up one path
-    past that.
-    """
+) -> None:
+    """Search depth first, extending each path whose probability is at least `likely`."""
     paths = steps = 0
     for v in range(len(first) - 1):
         depth = 0
@@ -239,16 +256,13 @@ def _list_leaves(
                 depth += 1
                 trail[depth], odds[depth] = first[target[edge]], chance
                 continue
-            if paths == len(out.weight):
-                return paths + 1, steps
-            for i in range(min(depth + 1, len(out.edge) - steps)):
-                out.edge[steps + i] = trail[i]
+            for i in range(depth + 1):
+                out.edge[u64(steps + i)] = trail[i]
             steps += depth + 1
             out.weight[paths], out.start[paths + 1] = chance, steps
             paths += 1
             trail[depth] += 1
         out.row[v + 1] = paths
-    return paths, steps
 
 
 def aligned(graph: Graph, first: Graph) -> Graph:

@@ -103,3 +103,15 @@ def prefetch(array: Any, *index: int) -> None:
 def either(condition: bool, yes: Any, no: Any) -> Any:
     """`yes if condition else no` without a branch, for a condition that is random."""
     return yes if condition else no
+
+
+@functools.partial(jitable, cpu=lambda a, b: internals.higher(a, b))
+def higher(a: float, b: float) -> float:
+    """max(a, b), such that a loop of them vectorises. With a NaN, the result may be either."""
+    return max(a, b)
+
+
+@jitable
+def lower(a: float, b: float) -> float:
+    """As `higher`, for min(a, b)."""
+    return -higher(-a, -b)

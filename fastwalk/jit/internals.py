@@ -314,6 +314,17 @@ def select(_: Any, condition: Any, yes: Any, no: Any) -> Any:
     return yes(condition, yes, yes), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def higher(_: Any, a: Any, b: Any) -> Any:
+    """LLVM reorders a running maximum only if told that NaNs and the sign of 0 don't matter."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flags = "nnan", "nsz"
+        return builder.select(builder.fcmp_ordered(">", *values, flags=flags), *values, flags=flags)
+
+    return types.float64(types.float64, types.float64), generate
+
+
 _FOUR = ir.VectorType(ir.DoubleType(), 4)
 
 

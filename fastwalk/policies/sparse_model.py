@@ -23,8 +23,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastwalk.arrays import Floats, Ints, Words, i64
-from fastwalk.jit import jitable
+from fastwalk.arrays import Floats, Ints, Words, i64, u32, u64
+from fastwalk.jit import either, jitable
 from fastwalk.policies.base import Problem, Scaled
 
 GROWTH = 1.1
@@ -98,25 +98,28 @@ def optimism(s: Sparse, lane: int, steps: float, loops: float, surprises: float)
 
 @jitable
 def update(s: Sparse, lane: int, i: int) -> None:
-    """Work out the value in slot i from its sums, and move it to its place in the tournament."""
+    """Work out the value in slot i from its sums."""
     nodes, mean = s.nodes, s.prior.mean[lane]
     steps, loops = nodes.steps[lane, i], nodes.loops[lane, i]
     excess = nodes.settled[lane, i] + nodes.onward[lane, i] - (steps - loops) * mean
     # This solves for the node's loops. The floor matters only while a first walk is still looping.
-    nodes.value[lane, i] = value = mean + excess / max(steps - loops + s.prior.weight[lane], 1.0)
+    nodes.value[lane, i] = mean + excess / max(steps - loops + s.prior.weight[lane], 1.0)
+
+
+@jitable
+def rank(s: Sparse, lane: int, i: int) -> None:
+    """Work out the score in slot i, and move it to its place in the tournament."""
+    nodes, score, winner = s.nodes, s.nodes.score[lane], s.nodes.winner[lane]
     if nodes.node[lane, i] >= s.playable:
         return
-    nodes.score[lane, i] = value + optimism(s, lane, steps, loops, nodes.surprises[lane, i])
-    at = nodes.score.shape[1] + i
-    nodes.winner[lane, at] = i
-    while at > 1:
-        at >>= 1
-        a, b = i64(nodes.winner[lane, 2 * at]), i64(nodes.winner[lane, 2 * at + 1])
-        first, second = min(a, b), max(a, b)
-        best = second if nodes.score[lane, second] > nodes.score[lane, first] else first
-        if best != i and best == nodes.winner[lane, at]:
-            return
-        nodes.winner[lane, at] = best
+    bonus = optimism(s, lane, nodes.steps[lane, i], nodes.loops[lane, i], nodes.surprises[lane, i])
+    score[i] = top = nodes.value[lane, i] + bonus
+    at, best = u64(len(score) + i), u32(i)
+    while at > 1 and (best == i or best != winner[at]):
+        winner[at], rival = best, winner[at ^ u64(1)]
+        loses = (score[rival] > top) | ((score[rival] == top) & (rival < best))
+        at, best, top = at >> u64(1), either(loses, rival, best), max(top, score[rival])
+    winner[at] = best
 
 
 @jitable
@@ -130,6 +133,7 @@ def meet(s: Sparse, lane: int, v: int) -> int:
         i = i64(nodes.met[lane])
         nodes.slot[lane, v], nodes.node[lane, i] = i, v
         update(s, lane, i)
+        rank(s, lane, i)
     return i64(nodes.slot[lane, v])
 
 
@@ -181,6 +185,7 @@ def update_all(s: Sparse, lane: int) -> None:
         nodes.onward[lane, edges.source[lane, edge]] += edges.steps[lane, edge] * ahead
     for i in range(1, i64(nodes.met[lane]) + 1):
         update(s, lane, i)
+        rank(s, lane, i)
 
 
 def usual_room(nodes: int) -> int:
@@ -292,8 +297,8 @@ class SparseModel(Scaled[Sparse]):
         while v < s.playable and s.nodes.slot[lane, v]:
             v += 1
         s.untried[lane] = v
-        unmet = s.prior.mean[lane] + optimism(s, lane, 0.0, 0.0, 0.0)
-        if v == s.playable or unmet < s.nodes.score[lane, best]:
+        top = s.nodes.score[lane, best]
+        if v == s.playable or s.prior.mean[lane] + optimism(s, lane, 0.0, 0.0, 0.0) < top:
             return i64(s.nodes.node[lane, best])
         meet(s, lane, v)  # If its walk is late, the next play then tries another node.
         return v
@@ -322,3 +327,5 @@ class SparseModel(Scaled[Sparse]):
             else:
                 nodes.settled[lane, i] += ahead
         update(s, lane, i)
+        if j != i:  # After a loop, the walk has yet to leave the node.
+            rank(s, lane, i)

@@ -6,11 +6,11 @@ from unittest import mock
 import numpy as np
 
 from fastwalk import rng
-from fastwalk.engine import learner
+from fastwalk.engine import trees
 from fastwalk.engine.job import Job
 from fastwalk.jit import kernel
 
-TREE_NODES = learner.TREE_NODES
+TREE_NODES = max(trees.TREE_NODES.values())
 
 __all__ = ["TREE_NODES", "Stream", "kernel", "selecting_by", "uses_tree", "words"]
 
@@ -34,7 +34,8 @@ class Stream:
 @contextlib.contextmanager
 def selecting_by(way):
     """Experiments that are run here select by "tree" or by "scan", whatever their size."""
-    with mock.patch.object(learner, "TREE_NODES", {"tree": 2, "scan": 2**62}[way]):
+    least = dict.fromkeys(trees.TREE_NODES, {"tree": 2, "scan": 2**62}[way])
+    with mock.patch.object(trees, "TREE_NODES", least):
         yield
 
 

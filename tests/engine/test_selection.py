@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import fastwalk
+from fastwalk.engine import trees
 from tests.engine.internals import TREE_NODES, selecting_by, uses_tree
 from tests.engine.support import experiment, irregular, simulate
 
@@ -42,6 +43,13 @@ def test_the_tree_makes_exactly_the_scans_choices(policy, graph):
     tree, scan = both_ways(GRAPHS[graph], policy, 4_000, seeds=9)
     for name in tree:
         np.testing.assert_array_equal(tree[name], scan[name])
+
+
+@pytest.mark.parametrize("policy", ["greedy", "ucb:scale=0.02", "ucb1"])
+def test_a_tournament_of_many_levels_does_too(policy, monkeypatch):
+    monkeypatch.setattr(trees, "MOST_PLAYERS", 4)
+    tree, scan = both_ways("random:nodes=150,degree=4", policy, 4_000, seeds=9)
+    np.testing.assert_array_equal(tree["regret"], scan["regret"])
 
 
 @pytest.mark.parametrize("policy", ["ucb:scale=0.05", "exp3"])
