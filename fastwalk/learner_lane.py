@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastwalk.arrays import zeros
-from fastwalk.engine import faults, job, learner
+from fastwalk.engine import faults, job, learner, trees
 from fastwalk.engine.lists import STEP, FirstVisits, Steps
 from fastwalk.errors import FastwalkError
 from fastwalk.jit.internals import reason
@@ -92,7 +92,7 @@ class Lane:
         self.stream = streams(root, Purpose.POLICY, range(index, index + 1))
         self._draws_at_start = self.stream.item(3)  # A stream's last word counts its draws.
         self._selection = selection = learner.start_selection(self.stream, self.nodes)
-        self._tree = tree = learner.uses_tree(policy, self.nodes)
+        self._tree = tree = trees.uses_tree(policy, self.nodes)
         self._lists_visits = learner.reads_visits(policy, tree)
         self._visits = FirstVisits.empty(1, self.nodes + 1)
         self._steps = Steps.empty(zeros(_POOL, STEP), 1, 1)

@@ -206,7 +206,7 @@ class MyPolicy(fastwalk.Policy):
 
 @pytest.mark.parametrize("way", ["mean", "weight"])
 def test_a_false_promise_of_locality_is_refused(way, monkeypatch):
-    monkeypatch.setattr("fastwalk.engine.learner.TREE_NODES", 64)
+    monkeypatch.setattr("fastwalk.engine.trees.TREE_NODES", {"mean": 64, "weight": 64})
 
     def play(changed):
         policy = cell(edited(LOCAL, ("WAY", way), ("CHANGED", changed)))["MyPolicy"]()
