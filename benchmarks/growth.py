@@ -1,11 +1,12 @@
 """How time and memory grow with nodes, edges, the length of walks, seeds and epochs."""
 
+import functools
 import tempfile
 from pathlib import Path
 
 import fastwalk
 from benchmarks.figures import Figure, Grid, Report
-from benchmarks.measuring import command, epoch_cost, isolated, play, timed
+from benchmarks.measuring import command, epoch_cost, in_turns, isolated, play, timed
 
 COST, SECONDS, MEMORY = "ns an epoch", "Seconds", "Peak MB"
 ABOUT_TEN = 12
@@ -13,7 +14,7 @@ ABOUT_TEN = 12
 
 def measure() -> Report:
     with tempfile.TemporaryDirectory() as folder:
-        return [*_nodes(), *_edges(Path(folder)), *_lengths(), *_work(Path(folder))]
+        return [*_nodes(), _mid_sized(), *_edges(Path(folder)), *_lengths(), *_work(Path(folder))]
 
 
 def _random(nodes: int) -> fastwalk.Graph:
@@ -22,7 +23,7 @@ def _random(nodes: int) -> fastwalk.Graph:
 
 def _past_warm_up(nodes: int) -> float:
     graph, epochs = _random(nodes), 100_000 + nodes // 2
-    seeds = 256 if nodes <= 1_000 else 16  # a whole block, either way
+    seeds = 256 if nodes <= 100 else 16  # a whole block, either way
     play(graph, "ucb", 1, 1)
     short, long = (timed(play, graph, "ucb", nodes + more, seeds).seconds for more in (1, epochs))
     return (long - short) * 1e9 / (epochs * seeds)
@@ -35,6 +36,13 @@ def _nodes() -> Report:
         rows[f"{nodes:,}"] = {COST: cost.value, MEMORY: cost.megabytes}
     ratio = rows["100,000"][COST] / rows["1,000"][COST]
     return [Grid("Nodes", rows), Figure("An epoch on 10⁵ nodes, against 10³", ratio, "×", None, 10)]
+
+
+def _mid_sized() -> Figure:
+    """Whole runs of the same size, one by a scan and one by a tournament."""
+    runs = (functools.partial(play, _random(nodes), "ucb", 20_000, 256) for nodes in (100, 1_000))
+    small, large = in_turns(*runs)
+    return Figure("An epoch on 1,000 nodes, against 100", large / small, "×", at_most=4.5)
 
 
 def _write(nodes: int, path: Path) -> None:

@@ -5,6 +5,7 @@ Slow libraries are imported where they are used, so that they weigh on no comman
 
 import contextlib
 import io
+import math
 import multiprocessing
 import resource
 import sys
@@ -46,6 +47,17 @@ def epoch_cost(source: Any, policy: Any, epochs: int, seeds: int, **options: Any
     """Nanoseconds for an epoch of one seed, in the quickest of three runs."""
     seconds = min(timed(play, source, policy, epochs, seeds, **options).seconds for _ in range(3))
     return seconds * 1e9 / (epochs * seeds)
+
+
+def in_turns(*works: Callable[[], object], rounds: int = 5) -> list[float]:
+    """The least CPU seconds of each work. They take turns, so that a busy spell slows them all."""
+    least = [math.inf] * len(works)
+    for _ in range(rounds):
+        for place, work in enumerate(works):
+            began = time.process_time()
+            work()
+            least[place] = min(least[place], time.process_time() - began)
+    return least
 
 
 def agreement(name: str, pairs: Iterable[tuple[Floats, Floats]]) -> Figure:

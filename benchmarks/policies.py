@@ -1,13 +1,16 @@
 """What an epoch costs with each policy and each adversary."""
 
-from benchmarks.figures import Grid, Report
-from benchmarks.measuring import epoch_cost
+import functools
+
+from benchmarks.figures import Figure, Grid, Report
+from benchmarks.measuring import epoch_cost, in_turns, play
 from benchmarks.pages import CHECKOUT
 from fastwalk.policies import POLICIES
 from fastwalk.strategies.adversaries import ADVERSARIES
 
 PLUG_IN = f"{CHECKOUT}/examples/my_policy.py:MyPolicy"
 EPOCHS, SEEDS = 20_000, 256
+AGAINST_UCB = {"sparse-model": 5, "ada-ix": 3.5}
 
 
 def measure() -> Report:
@@ -25,4 +28,14 @@ def measure() -> Report:
         for name in ("none", *ADVERSARIES)
         if name != "schedule"  # which costs as many channels as its table has columns
     }
-    return [Grid("Policy: ns an epoch", rows), Grid("Adversary: ns an epoch", opposed)]
+    grids = Grid("Policy: ns an epoch", rows), Grid("Adversary: ns an epoch", opposed)
+    return [*grids, *_against_ucb()]
+
+
+def _against_ucb() -> Report:
+    names = "ucb", *AGAINST_UCB
+    ucb, *others = in_turns(*(functools.partial(play, "ring", p, EPOCHS, SEEDS) for p in names))
+    return [
+        Figure(f"An epoch of {name} on ring, against ucb", seconds / ucb, "×", at_most=most)
+        for (name, most), seconds in zip(AGAINST_UCB.items(), others, strict=True)
+    ]

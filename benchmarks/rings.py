@@ -14,7 +14,7 @@ from benchmarks.measuring import Timed, agreement, play, timed
 from benchmarks.pages import CHECKOUT
 from fastwalk.arrays import Floats
 
-TARGETS = {"greedy": 10, "ucb": 10, "exp-weights": 7}
+TARGETS = {"greedy": 10, "ucb": 10, "exp-weights": 8}
 ROUNDS = 15
 PEERS = CHECKOUT / ".venv-peers"
 OURS, ALONE, BASELINE, C = "fastwalk", "fastwalk, one seed", "plain Numba", "plain C"

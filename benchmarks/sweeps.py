@@ -4,14 +4,17 @@ Commands are timed whole, from start-up to printed summary, each in a process of
 Compilation is left out by running the engine here first, which fills Numba's cache.
 """
 
+import functools
 import tempfile
 import threading
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import fastwalk
 from benchmarks.figures import Figure, Report
-from benchmarks.measuring import SPAWN, command, play, timed
+from benchmarks.measuring import SPAWN, command, in_turns, play, timed
 from fastwalk.engine.simulation import compile_and_check, simulate
 from fastwalk.runner.sweeps import read_sweep
 
@@ -27,7 +30,7 @@ _SAMPLED = 7  # the engine alone is timed on one part in so many, before and aft
 
 def measure() -> Report:
     with tempfile.TemporaryDirectory() as folder:
-        return [*_million(Path(folder)), *_sweep(Path(folder)), *_threads()]
+        return [*_million(Path(folder)), *_sweep(Path(folder)), _many_graphs(), *_threads()]
 
 
 def _million(folder: Path) -> Report:
@@ -81,13 +84,26 @@ def _sweep(folder: Path) -> Report:
     ]
 
 
+def _many_graphs(count: int = 800) -> Figure:
+    """Short experiments, each on a graph of its own, against as many that share one."""
+    scales = [(i + 1) / count for i in range(count)]
+    shared = {"graphs": "random", "policies": [{"name": "ucb", "scale": scales}]}
+    own = {"graphs": [{"name": "random", "seed": list(range(count))}], "policies": "ucb"}
+    sweep = functools.partial(fastwalk.sweep, threads=1, progress=False)
+    size = {"epochs": 100, "seeds": 32}
+    with warnings.catch_warnings(action="ignore", category=fastwalk.FastwalkWarning):
+        one, many = in_turns(lambda: sweep(shared | size), lambda: sweep(own | size), rounds=3)
+    return Figure(f"A sweep of {count} graphs, against one", many / one, "×", at_most=1.8)
+
+
 def _threads() -> Report:
     """The target holds only where the machine has two whole cores to give."""
     one = min(_together(1, threads=1) for _ in range(2))
     threads = one / min(_together(1, threads=2) for _ in range(2))
     processes = 2 * one / min(_together(2, threads=1) for _ in range(2))
+    target = 1.85 if processes >= 1.85 else None
     return [
-        Figure("Two threads against one", threads, "×", at_least=1.8 if processes >= 1.8 else None),
+        Figure("Two threads against one", threads, "×", at_least=target),
         Figure("Two processes against one", processes, "×"),
     ]
 
