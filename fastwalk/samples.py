@@ -17,7 +17,7 @@ from fastwalk.arrays import Floats, Ints, i64, u32, u64, zeros
 from fastwalk.engine import job, tables
 from fastwalk.engine.environment import Listing, start_walks, walker
 from fastwalk.engine.lists import FirstVisits, Steps
-from fastwalk.engine.sources import Walked
+from fastwalk.engine.sources import Source
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis
 from fastwalk.graphs.families import load_graph
@@ -107,7 +107,7 @@ def _starts(graph: Graph, start: str | Iterable[str] | None, walks: int) -> Ints
 
 def _check_size(graph: Graph, starts: Ints, walks: int, keep: bool) -> None:
     """Refuse a sample that would take too long or too much memory."""
-    Walked(graph).check(starts, None, False)
+    Source(graph).check(starts, None, False)
     steps = walks * float(analysis.expected_steps(graph)[starts].mean())
     if steps > MOST_STEPS:
         raise FastwalkError(
@@ -171,7 +171,7 @@ class _Sampling(NamedTuple):
 
 def tally(graph: Graph, starts: Ints, walks: int, seed: int, tape: Tape | None = None) -> Tally:
     """Take `walks` walks. The same seed gives the same ones, with or without a `tape`."""
-    source = Walked(graph)
+    source = Source(graph)
     lanes = job.lanes_for(source.most_steps(), 4 * graph.nodes, 2, min(LANES, walks))
     (table,) = tables.moves(
         [(source, None)], np.arange(graph.nodes), graph.nodes, steps=tape is not None

@@ -16,7 +16,7 @@ from fastwalk.arrays import Ints, u64
 from fastwalk.engine import lists, recorder, selection
 from fastwalk.engine.block import Arrays, Block, by_lane, carried, start_block
 from fastwalk.engine.environment import Listing, adversary_code, walk_rival, walker
-from fastwalk.engine.job import Job, next_budget, width
+from fastwalk.engine.job import Job, next_budget
 from fastwalk.engine.learner import learner_code
 from fastwalk.engine.lists import Lateness, arrived
 from fastwalk.engine.recorder import phase_of
@@ -209,10 +209,6 @@ class Driver:
         self.clock = np.array([0, 0, skipped, skipped, len(seeds), 0, 0], np.int64)
         self._budget = 100 if job.checked or job.is_ordinary else 100_000
         self._loop: Part | None = None
-
-    @staticmethod
-    def width(job: Job) -> int:
-        return width(job, 1)
 
     @property
     def lanes(self) -> int:

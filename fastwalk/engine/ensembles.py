@@ -10,7 +10,7 @@ import numpy as np
 
 from fastwalk.engine import cpu, faults, splitting
 from fastwalk.engine.block import Arrays, by_lane
-from fastwalk.engine.job import Job, block_lanes, width
+from fastwalk.engine.job import Job, block_lanes
 from fastwalk.engine.splitting import Lanes
 from fastwalk.rng import Purpose, streams
 
@@ -59,10 +59,6 @@ class Ensembles:
         unplayed = self._shuttle_for(min(self._width, self.lanes))
         self._pool = unplayed.own | {name: array.copy() for name, array in unplayed.shared.items()}
         self._begin_stage(np.zeros(self.lanes, np.int64))
-
-    @staticmethod
-    def width(job: Job) -> int:
-        return width(job, 1)
 
     @property
     def lanes(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastwalk import specs
 from fastwalk.arrays import Ints
-from fastwalk.engine.sources import Source, Walked, aligned
+from fastwalk.engine.sources import Source, aligned
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import Graph
 from fastwalk.policies.base import Policy
@@ -68,7 +68,7 @@ class Experiment:
         """Where the walks of each phase come from."""
         if self.replay is not None:
             return (self.replay,)
-        return tuple(Walked(aligned(graph, self.graph)) for graph in (self.graph, *self.then))
+        return tuple(Source(aligned(graph, self.graph)) for graph in (self.graph, *self.then))
 
     @property
     def phase_epochs(self) -> int:
@@ -102,7 +102,7 @@ class Experiment:
     def fingerprint(self) -> str:
         """Of all that decides the numbers, but for the root seed."""
         # Stored results keep their fingerprints, so an option counts only when it is used.
-        first, *later = (source.digest for source in self.sources)
+        first, *later = (source.origin.digest for source in self.sources)
         return digest(
             NUMERICS,
             first,

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -117,13 +117,8 @@ def _check_locality(job: Job) -> None:
 
 
 @contextlib.contextmanager
-def explained(
-    driver: cpu.Driver, at_start: Callable[[], cpu.Driver] | None = None
-) -> Iterator[None]:
-    """Trace a failure of the driver's, to compile or to run, back to the plug-in.
-
-    Where its lanes aren't plain seeds, `at_start` gives another driver as this one began.
-    """
+def explained(driver: cpu.Driver) -> Iterator[None]:
+    """Trace a failure of the driver's, to compile or to run, back to the plug-in."""
     job = driver.job
     if job.is_ordinary and not job.checked:
         with blaming(job.name):
@@ -140,8 +135,7 @@ def explained(
             if not job.has_plugin or isinstance(error, MemoryError):
                 raise
             if driver.epoch:
-                again = at_start() if at_start else cpu.Driver(job, driver.seeds)
-                _fail_in_python(job, again, driver.epoch)
+                _fail_in_python(job, driver.seeds, driver.epoch)
                 refuse_hooks(job.policy_hooks, driver.block.learning.policy)
                 message = f"in epoch {driver.epoch:,}, {job.name} failed: {error!r}."
                 raise FastwalkError(message) from error
@@ -152,8 +146,9 @@ def explained(
     check(job, driver.faults)
 
 
-def _fail_in_python(job: Job, again: cpu.Driver, epoch: int) -> None:
+def _fail_in_python(job: Job, seeds: range, epoch: int) -> None:
     """Runs are deterministic: come to the same epoch again, and take that one in Python."""
+    again = cpu.Driver(job, seeds)
     again.run(epoch - 1)
     again.use(cpu.link(job, again.block, checked=True))
     with blaming(f"in epoch {epoch:,}, {job.name}"), np.errstate(all="ignore"):

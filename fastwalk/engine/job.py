@@ -71,7 +71,14 @@ class Job:
         refuse_misfits(self.experiment)
         if self.experiment.split and (obstacle := self._split_obstacle):
             raise FastwalkError(f"--split can't {obstacle}. Drop one of the two.")
-        refuse_memory(self.name, self.working_bytes)
+        needed = self.working_bytes
+        # Asking the system takes a while, and any machine has this much.
+        if needed > CACHE_BYTES and needed > (memory := machine.total_memory()):
+            raise FastwalkError(
+                f"one seed of {self.name} needs {needed / 1e9:.1f} GB on this graph, and "
+                f"{memory / 1e9:.1f} GB may be used. Use a smaller graph, a lighter policy or "
+                "less delay."
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Job, tuple(getattr(self, name) for name in self.__dataclass_fields__)
@@ -111,8 +118,9 @@ class Job:
 
     @functools.cached_property
     def order(self) -> Ints:
-        """The graph's node for each of the policy's numbers."""
-        return tables.playable_first(self.experiment.graph.nodes, self.experiment.playable_nodes)
+        """The graph's node for each of the policy's numbers: the playable ones come first."""
+        nodes, playable = np.arange(self.experiment.graph.nodes), self.experiment.playable_nodes
+        return np.argsort(~np.isin(nodes, playable), kind="stable")
 
     @functools.cached_property
     def problem(self) -> Problem:
@@ -170,7 +178,11 @@ class Job:
         """The longest edge, in the user's units."""
         longest = [self.channels.longest if self.channels else 0.0]
         for source, channels in self._phases:
-            fixed = source.length[channels.of_edge == FIXED] if channels else source.length
+            fixed = (
+                source.origin.length[channels.of_edge == FIXED]
+                if channels
+                else source.origin.length
+            )
             longest.append(float(fixed.max(initial=0)))
         return max(longest)
 
@@ -189,7 +201,9 @@ class Job:
     def table_bytes(self) -> int:
         """About the memory that the move tables take."""
         nodes = self.experiment.graph.nodes
-        paths = (max(len(source.length), sources.most_paths(nodes)) for source, _ in self._phases)
+        paths = (
+            max(len(source.origin.length), sources.most_paths(nodes)) for source, _ in self._phases
+        )
         return _PATH_BYTES * sum(paths)
 
     @functools.cached_property
@@ -386,7 +400,7 @@ def width(job: Job, workers: int) -> int:
 def block_lanes(job: Job, workers: int) -> int:
     """The best number of lanes on a CPU, given that `workers` blocks run at once."""
     wanted = min(max(CACHE_BYTES // job.lane_bytes, FEWEST_LANES), MOST_LANES)
-    if job.tree:  # Trees don't vectorise, so more lanes would only crowd the cache.
+    if job.tree:  # Trees don't vectorise across lanes, so more would only crowd the cache.
         wanted = FEWEST_LANES
     return lanes_for(job.most_steps, job.lane_bytes, workers, wanted)
 
@@ -424,17 +438,6 @@ def refuse_size(policy: Policy[Any], playable: int, nodes: int, where: str) -> N
         raise FastwalkError(
             f"{policy.name} handles up to {policy.most_nodes:,} nodes, and {where} has {size:,}. "
             f"Use {policy.instead}."
-        )
-
-
-def refuse_memory(name: str, lane_bytes: int) -> None:
-    """Refuse a job of which even one seed wouldn't fit in memory."""
-    # Asking the system takes a while, and any machine has this much.
-    if lane_bytes > 1 << 24 and lane_bytes > (memory := machine.total_memory()):
-        raise FastwalkError(
-            f"one seed of {name} needs {lane_bytes / 1e9:.1f} GB on this graph, and "
-            f"{memory / 1e9:.1f} GB may be used. Use a smaller graph, a lighter policy or less "
-            "delay."
         )
 
 

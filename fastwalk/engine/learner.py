@@ -101,17 +101,11 @@ def learner_code(hooks: Hooks, tree: bool, interleaved: bool = False) -> Learner
 
 def _selector(hooks: Hooks, tree: bool) -> tuple[Select, Any, Any]:
     """The part that selects, and for a tree the functions that update it."""
-    match hooks.owner.selection(), tree:
-        case "mean", True:
-            return trees.tournament(hooks)
-        case "weight", True:
-            return trees.sum_tree(hooks)
-        case "weight", _:
-            return selection.weighted_draw(hooks), None, None
-        case "choose", _:
-            return selection.own_choice(hooks), None, None
-        case way, _:
-            return selection.highest_score(hooks, way == "mean"), None, None
+    way = hooks.owner.selection()
+    if tree:
+        return trees.sum_tree(hooks) if way == "weight" else trees.tournament(hooks)
+    scans = {"weight": selection.weighted_draw, "choose": selection.own_choice}
+    return scans.get(way, selection.highest_score)(hooks), None, None
 
 
 def _preparer(hooks: Hooks) -> Select:

@@ -86,9 +86,10 @@ def take_turns(c: Selection, lo: int, hi: int, t: int) -> int:
     return 0
 
 
-def highest_score(hooks: Hooks, linear: bool) -> Select:
-    """Play the highest `score`, or if `linear` the highest mean + width·spread."""
+def highest_score(hooks: Hooks) -> Select:
+    """Play the highest `score`, or else the highest mean + width·spread."""
     score, mean, spread, width = (hooks[name] for name in ("score", "mean", "spread", "width"))
+    linear = hooks.owner.selection() == "mean"
     is_plugin, widening = hooks.is_plugin, linear and "width" in hooks
 
     @jitable

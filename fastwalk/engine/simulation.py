@@ -12,9 +12,8 @@ from fastwalk.engine import cpu, cuda, faults
 from fastwalk.engine.block import Arrays
 from fastwalk.engine.ensembles import Ensembles
 from fastwalk.engine.job import Job
+from fastwalk.engine.job import width as cpu_width
 from fastwalk.engine.quantities import QUANTITIES
-
-DEVICES = ("cpu", "cuda")
 
 _sound: weakref.WeakSet[Job] = weakref.WeakSet()
 _checking = threading.Lock()
@@ -53,7 +52,8 @@ class Simulation:
         self._kind: Any = Ensembles if job.experiment.split else cpu.Driver
         if job.device == "cuda":
             self._kind = cuda.driver().CardDriver
-        self._width = width or self._kind.width(job)
+            width = width or self._kind.width(job)
+        self._width = width or cpu_width(job, 1)
         self._driver: Any = None
         self._done = 0  # the seeds of the blocks that are finished
         shape = len(job.checkpoint_epochs), job.nodes

@@ -1,13 +1,13 @@
-"""Where walks come from: the contract of a source, a graph as one, and graphs that take turns.
+"""Where walks come from: a graph as their source, and graphs that take turns.
 
 A source is all that the engine knows of graphs and logs. It lists weighted paths from each node,
 and a walk takes one after another.
 """
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,73 +38,29 @@ class Paths(NamedTuple):
     length: Floats  # [edge]: 0 where it follows a channel
 
 
-class Source(Hashable, Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def origin(self) -> Any:
-        """The graph or log behind it. Its tables are kept no longer than this lives."""
-
-    @property
-    def digest(self) -> str:
-        """Of all that decides its walks."""
-
-    @property
-    def graph(self) -> Graph:
-        """What policies and adversaries are told of it."""
-
-    @property
-    def length(self) -> Floats:
-        """Of each edge."""
-
-    def playable(self) -> Ints:
-        """The nodes that are played unless the user names others."""
-
-    def check(self, playable: Ints, knows_matrix: str | None, opposed: bool) -> None:
-        """Refuse what it can't serve. `knows_matrix` names the policy, if that must be told M."""
-
-    def doubts(self) -> list[str]:
-        """What the user should know before trusting a run on it."""
-
-    def most_steps(self) -> float:
-        """About the largest expected number of steps in a walk."""
-
-    def remaining(self, playable: Ints) -> float:
-        """However long a walk from these nodes has lasted, at most this much more is expected."""
-
-    def paths(self, channels: Channels | None) -> Paths: ...
-
-    def values(self, channels: Channels | None) -> Floats:
-        """[node, channel + 1]: a walk's expected uses of each channel, and its length elsewhere."""
-
-
 @dataclass(frozen=True)
-class Walked:
-    """The source whose walks follow a graph's chain."""
+class Source:
+    """The walks that follow a graph's chain. A log's replay overrides what differs for it."""
 
-    graph: Graph
+    origin: Any
+    """The graph or log behind it. Its tables are kept no longer than this lives."""
 
     @property
     def name(self) -> str:
         return self.graph.name
 
     @property
-    def origin(self) -> Graph:
-        return self.graph
-
-    @property
-    def digest(self) -> str:
-        return self.graph.digest
-
-    @property
-    def length(self) -> Floats:
-        return self.graph.length
+    def graph(self) -> Graph:
+        """What policies and adversaries are told of it."""
+        graph: Graph = self.origin
+        return graph
 
     def playable(self) -> Ints:
+        """The nodes that are played unless the user names others."""
         return np.arange(self.graph.nodes)
 
     def check(self, playable: Ints, knows_matrix: str | None, opposed: bool) -> None:
+        """Refuse what it can't serve. `knows_matrix` names the policy, if that must be told M."""
         if self.most_steps() > MOST_STEPS:
             node = self.graph.labels[int(analysis.expected_steps(self.graph).argmax())]
             raise FastwalkError(
@@ -114,6 +70,7 @@ class Walked:
             )
 
     def doubts(self) -> list[str]:
+        """What the user should know before trusting a run on it."""
         if not (broken := analysis.broken_assumptions(self.graph)):
             return []
         return [
@@ -122,9 +79,11 @@ class Walked:
         ]
 
     def most_steps(self) -> float:
+        """About the largest expected number of steps in a walk."""
         return float(analysis.expected_steps(self.graph).max())
 
     def remaining(self, playable: Ints) -> float:
+        """However long a walk from these nodes has lasted, at most this much more is expected."""
         graph, exit_ = self.graph, self.graph.nodes
         # With an edge from the exit to each playable node, one search finds all that they reach.
         source = np.append(graph.source, np.full(len(playable), exit_))
@@ -140,6 +99,7 @@ class Walked:
         return _grow(self.graph, varies)
 
     def values(self, channels: Channels | None) -> Floats:
+        """[node, channel + 1]: a walk's expected uses of each channel, and its length elsewhere."""
         graph = self.graph
         if channels is None:
             return analysis.values(graph)[:, None]

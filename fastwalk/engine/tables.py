@@ -186,16 +186,11 @@ _solved: weakref.WeakKeyDictionary[Any, dict[Hashable, Floats]] = weakref.WeakKe
 _making = threading.Lock()
 
 
-def playable_first(nodes: int, playable: Ints) -> Ints:
-    """All nodes in order, but with the playable ones first."""
-    return np.argsort(np.bincount(playable, minlength=nodes) == 0, kind="stable")
-
-
 def moves(
     phases: Sequence[Phase], order: Ints, playable: int, *, unit: float = 1.0, steps: bool = False
 ) -> Tables:
     """The move tables of these phases, shared with whoever else is using the same ones."""
-    sources = tuple((source.digest, _tag(channels)) for source, channels in phases)
+    sources = tuple((source.origin.digest, _tag(channels)) for source, channels in phases)
     key, origin = (sources, _hashed(order), playable, unit, steps), phases[0][0].origin
     with _making:
         if (tables := _in_use.get(key)) is None:
@@ -259,6 +254,7 @@ def _terms(source: Source, channels: Channels | None) -> Floats:
 
 
 def _tag(channels: Channels | None) -> Hashable:
+    """What tables depend on of an adversary."""
     return channels and (_hashed(channels.of_edge), len(channels.mean))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -25,10 +25,8 @@ MOST_PLAYERS = 32  # in a match
 ROUNDING = 2.0**-48  # well above the relative error of a computed index
 
 
-class TreeCode(NamedTuple):
-    select: Select
-    fetch: Callable[[Tree, int, int], None]  # (tree, v, lane): prefetch what `refresh` will read
-    refresh: Callable[[Any, Tree, Ints, int, int], None]  # (state, tree, faults, v, lane)
+TreeCode = tuple[Select, Callable[..., None], Callable[..., None]]
+"""`select`; `fetch`, which prefetches for a visited node; and `refresh`, which takes it in."""
 
 
 def uses_tree(policy: Policy[Any], nodes: int) -> bool:
@@ -41,9 +39,10 @@ def start_tree(policy: Policy[Any], nodes: int, lanes: int, wanted: bool) -> Tre
     rounds = max(math.ceil(math.log2(nodes) / math.log2(MOST_PLAYERS)), 1)
     shift = math.ceil(math.log2(nodes) / rounds)
     sizes = [math.ceil(nodes / 2 ** (shift * level)) for level in range(rounds + 1)]
-    shape = (1, nodes) if policy.selection() == "weight" else (4, sum(sizes))
-    inner, levels = zeros((lanes, shape[0], shape[1] * wanted)), np.cumsum([0, *sizes], dtype=u64)
-    return Tree(inner, zeros(lanes, bool), zeros(lanes), nodes, read_only(levels), u64(shift))
+    levels = read_only(np.cumsum([0, *sizes], dtype=np.uint64))
+    rows, places = (1, nodes) if policy.selection() == "weight" else (4, sum(sizes))
+    inner = zeros((lanes, rows, places * wanted))
+    return Tree(inner, zeros(lanes, bool), zeros(lanes), nodes, levels, u64(shift))
 
 
 @jitable
@@ -145,10 +144,10 @@ def tournament(hooks: Hooks) -> TreeCode:
 
     @jitable
     def fetch(tree: Tree, v: int, lane: int) -> None:
-        for row in range(2):
+        for row in MEAN, SPREAD:
             prefetch(tree.inner, lane, row, v)
-        for row in range(4):
-            prefetch(tree.inner, lane, row, tree.nodes + (v >> tree.shift))
+        for row in MEAN, SPREAD, UNTIL, WINNER:
+            prefetch(tree.inner, lane, row, tree.levels[1] + (u64(v) >> tree.shift))
 
     @jitable
     def refresh(s: Any, tree: Tree, fault: Ints, v: int, lane: int) -> None:
@@ -165,14 +164,14 @@ def tournament(hooks: Hooks) -> TreeCode:
             # A loser who still loses can only shorten the winner's lead. Most visits end here.
             if not widening:
                 return
-            m, s1 = own[MEAN, match], own[SPREAD, match]
-            lasts = _lead_lasts(m, s1, own[MEAN, at], own[SPREAD, at], w)
+            m1, s1 = own[MEAN, match], own[SPREAD, match]
+            lasts = _lead_lasts(m1, s1, own[MEAN, at], own[SPREAD, at], w)
             until = min(w + lasts, own[UNTIL, at] if level > 1 else math.inf)
             if until >= own[UNTIL, match]:
                 return
             own[UNTIL, match] = until
 
-    return TreeCode(select, fetch, refresh)
+    return select, fetch, refresh
 
 
 def sum_tree(hooks: Hooks) -> TreeCode:
@@ -234,4 +233,4 @@ def sum_tree(hooks: Hooks) -> TreeCode:
             prefetch(tree.inner, lane, 0, at)
             at >>= 1
 
-    return TreeCode(select, fetch, refresh)
+    return select, fetch, refresh

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastwalk.arrays import Floats, Ints, u32
-from fastwalk.engine.sources import Paths, most_remaining
+from fastwalk.engine.sources import Paths, Source, most_remaining
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import Graph
 from fastwalk.strategies.adversary import Channels
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Replay:
+class Replay(Source):
     origin: "Visits"
 
     @property
@@ -24,16 +24,8 @@ class Replay:
         return f"replay of {self.origin.name}"
 
     @property
-    def digest(self) -> str:
-        return self.origin.digest
-
-    @property
     def graph(self) -> Graph:
         return self.origin.graph
-
-    @property
-    def length(self) -> Floats:
-        return self.origin.length
 
     def playable(self) -> Ints:
         visits = self.origin
