@@ -102,7 +102,7 @@ class Experiment:
     def fingerprint(self) -> str:
         """Of all that decides the numbers, but for the root seed."""
         # Stored results keep their fingerprints, so an option counts only when it is used.
-        first, *later = (source.origin.digest for source in self.sources)
+        first, *later = (source.digest for source in self.sources)
         return digest(
             NUMERICS,
             first,

@@ -50,6 +50,11 @@ class Source:
         return self.graph.name
 
     @property
+    def digest(self) -> str:
+        """Of all that decides its walks."""
+        return str(self.origin.digest)
+
+    @property
     def graph(self) -> Graph:
         """What policies and adversaries are told of it."""
         graph: Graph = self.origin

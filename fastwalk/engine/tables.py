@@ -190,7 +190,7 @@ def moves(
     phases: Sequence[Phase], order: Ints, playable: int, *, unit: float = 1.0, steps: bool = False
 ) -> Tables:
     """The move tables of these phases, shared with whoever else is using the same ones."""
-    sources = tuple((source.origin.digest, _tag(channels)) for source, channels in phases)
+    sources = tuple((source.digest, _tag(channels)) for source, channels in phases)
     key, origin = (sources, _hashed(order), playable, unit, steps), phases[0][0].origin
     with _making:
         if (tables := _in_use.get(key)) is None:
