@@ -85,7 +85,7 @@ def start_block(job: Job, seeds: range, rows: Any = None) -> Block:
 def carried(block: Block) -> Arrays:
     """The arrays that carry the seeds from one epoch to the next, by name. Others are scratch."""
     learning = block.learning
-    records = {
+    records: dict[str, Any] = {
         "selection": learning.selection,
         "tree": learning.tree,
         "verdict": learning.verdict,

@@ -57,7 +57,8 @@ class Ensembles:
         self._lanes = Lanes(ensembles.repeat(each), np.full(len(seeds) * each, 1 / each))
         self._shuttles: dict[int, _Shuttle] = {}
         unplayed = self._shuttle_for(min(self._width, self.lanes))
-        self._pool = unplayed.own | {name: array.copy() for name, array in unplayed.shared.items()}
+        shared = {name: array.copy() for name, array in unplayed.shared.items()}
+        self._pool: Arrays = unplayed.own | shared
         self._begin_stage(np.zeros(self.lanes, np.int64))
 
     @property

@@ -45,7 +45,7 @@ def refuse_changed_start(job: Job) -> None:
 def _start_digest(job: Job) -> str:
     """Nothing for built-ins. A state that is never the same twice says nothing of an edit."""
     strategies = job.policy, job.experiment.adversary
-    plugins = [type(each) for each in strategies if each and each.is_plugin()]
+    plugins: list[Any] = [type(each) for each in strategies if each and each.is_plugin()]
     if not plugins:
         return ""
     with _empty_as_zeros() if any(map(_uses_empty, plugins)) else contextlib.nullcontext():

@@ -178,11 +178,7 @@ class Job:
         """The longest edge, in the user's units."""
         longest = [self.channels.longest if self.channels else 0.0]
         for source, channels in self._phases:
-            fixed = (
-                source.origin.length[channels.of_edge == FIXED]
-                if channels
-                else source.origin.length
-            )
+            fixed = source.length[channels.of_edge == FIXED] if channels else source.length
             longest.append(float(fixed.max(initial=0)))
         return max(longest)
 
@@ -201,9 +197,7 @@ class Job:
     def table_bytes(self) -> int:
         """About the memory that the move tables take."""
         nodes = self.experiment.graph.nodes
-        paths = (
-            max(len(source.origin.length), sources.most_paths(nodes)) for source, _ in self._phases
-        )
+        paths = (max(len(source.length), sources.most_paths(nodes)) for source, _ in self._phases)
         return _PATH_BYTES * sum(paths)
 
     @functools.cached_property

@@ -60,6 +60,11 @@ class Source:
         graph: Graph = self.origin
         return graph
 
+    @property
+    def length(self) -> Floats:
+        """Of each edge."""
+        return np.asarray(self.origin.length)
+
     def playable(self) -> Ints:
         """The nodes that are played unless the user names others."""
         return np.arange(self.graph.nodes)
