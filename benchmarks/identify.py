@@ -1,8 +1,7 @@
-"""When the rules stop, and how often they err. This rewrites the tables in docs/identify.md.
+"""When the rules stop, and how often they err.
 
-All its figures but one count epochs, and so are the same on any machine. The exit status is 1 if
-a target is missed. The results are kept in out/identify, so a run that is stopped goes on from
-there: delete that folder after changing a rule.
+All its figures but one count epochs, and so are the same on any machine. The results are kept in
+out/identify, so a run that is stopped goes on from there: delete that folder after changing a rule.
 """
 
 import os
@@ -15,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastwalk
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, Grid, Report
 from benchmarks.league import IRREGULAR, SHOP
-from benchmarks.pages import CHECKOUT, markdown, number, processor, table, write
+from benchmarks.pages import CHECKOUT
 from fastwalk.policies import RULES
 
 OUT = CHECKOUT / "out" / "identify"
@@ -112,21 +111,24 @@ def identify(case: Case, test: str, delta: float, **late: int) -> fastwalk.Resul
         )
 
 
-def speed() -> tuple[str, list[Figure]]:
+def speed() -> Report:
     """The mean epochs at δ = 0.05, and their targets."""
-    rows, figures = [], []
+    rows, figures = {}, []
     for graph, seeds in SPEED_SEEDS.items():
         case = Case(f"`{graph}`", graph, seeds)
         proved, asymptotic = (
             list(identify(case, test, 0.05).summary()["mean"]) for test in ("proved", "asymptotic")
         )
-        rows.append([case.title, f"{seeds:,}", *map(listed, (proved, asymptotic))])
+        columns = [*(f"`{rule}`" for rule in RULES), *(f"`{rule}`, asymptotic" for rule in RULES)]
+        rows[f"{case.title}, {seeds:,} seeds"] = dict(
+            zip(columns, proved + asymptotic, strict=True)
+        )
         for rule, mean, most in zip(RULES, proved, MOST_EPOCHS.get(graph, ()), strict=False):
             figures.append(Figure(f"`{graph}`: epochs of `{rule}`", mean, "", at_most=most))
         if graph != LARGEST:
             name = f"`{graph}`: `track-model` over `track-reward`"
             figures.append(Figure(name, proved[0] / proved[1], "", at_most=SHARE_OF_EPOCHS))
-    return table(["Graph", "Seeds", "Proved", "Asymptotic"], rows), figures
+    return [Grid("Mean epochs to stop, δ = 0.05", rows), *figures]
 
 
 def cpu_seconds() -> Figure:
@@ -138,41 +140,27 @@ def cpu_seconds() -> Figure:
     after = os.times()
     spent = after.children_user + after.children_system
     spent -= before.children_user + before.children_system
-    return Figure(f"CPU time of `fastwalk identify ring` ({processor()})", spent, "s", at_most=20)
+    return Figure("CPU time of `fastwalk identify ring`", spent, "s", at_most=20)
 
 
-def errors(factor: int) -> tuple[str, Figure]:
-    """The seeds that stopped on a wrong node, among `factor` times each case's own number."""
-    rows, worst = [], 0.0
+def errors() -> Report:
+    """The percentage of seeds that stopped on a wrong node, under the rule that erred most."""
+    rows: dict[str, dict[str, float]] = {}
+    worst = 0.0
     for case in cases():
-        case = case._replace(seeds=case.seeds * factor)
-        rows.append([case.title, f"{case.seeds:,}"])
-        for test, delta, late in COLUMNS.values():
-            counts = {}
-            for rule, outcome in zip(case.rules, identify(case, test, delta, **late), strict=True):
-                stopped, gaps = outcome.final("stopped") > 0, outcome.final("shortfall")
-                counts[rule] = np.count_nonzero(stopped & (gaps > case.epsilon))
-            over = max(counts.values()) / (delta * case.seeds)
-            cell = " / ".join(f"{counts[rule]:,}" if rule in counts else "–" for rule in RULES)
-            rows[-1].append(f"**{cell}**" if over > 1 else cell)
-            worst = max(worst, over) if test == "proved" else worst
-        print(*rows[-1], sep="\t", file=sys.stderr)
+        row = rows[f"{case.title}, {case.seeds:,} seeds"] = {}
+        for column, (test, delta, late) in COLUMNS.items():
+            share = max(
+                np.mean(
+                    (outcome.final("stopped") > 0) & (outcome.final("shortfall") > case.epsilon)
+                )
+                for outcome in identify(case, test, delta, **late)
+            )
+            row[column] = 100 * float(share)
+            worst = max(worst, float(share) / delta) if test == "proved" else worst
     figure = Figure("The proved test's highest error rate, over δ", worst, "", at_most=1)
-    return table(["Graph", "Seeds", *COLUMNS], rows), figure
+    return [Grid("Wrong stops of the worst rule, in percent", rows), figure]
 
 
-def listed(means: list[float]) -> str:
-    return " / ".join(map(number, means))
-
-
-def main() -> None:
-    means, figures = speed()
-    figures.append(cpu_seconds())
-    write("identify.md", "speed", f"{means}\n\n{markdown([*figures])}")
-    counts, worst = errors(10 if "--all" in sys.argv else 1)
-    write("identify.md", "errors", f"{counts}\n\n{markdown([worst])}")
-    sys.exit(not all(figure.met for figure in (*figures, worst)))
-
-
-if __name__ == "__main__":
-    main()
+def measure() -> Report:
+    return [*speed(), cpu_seconds(), *errors()]

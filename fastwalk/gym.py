@@ -51,16 +51,9 @@ class WalkEnv(gymnasium.Env[Ints, Any]):
         render_mode: None = None,
     ) -> None:
         epochs = specs.count(epochs, "epochs", most=MOST_EPOCHS)
+        conditions = {"adversary": adversary, "playable": playable, "then": then, "period": period}
         # The engine wants a policy. This one is never asked to select.
-        experiment = choose(
-            graph,
-            "uniform",
-            adversary=adversary,
-            epochs=epochs,
-            playable=playable,
-            then=then,
-            period=period,
-        )
+        experiment = choose(graph, "uniform", epochs=epochs, **conditions)
         self._job = TracedJob(experiment, specs.count(seed, "seed", 0), np.arange(1, epochs + 1))
         self._job.warn()
         self.labels = tuple(self._job.labels)
@@ -90,7 +83,7 @@ class WalkEnv(gymnasium.Env[Ints, Any]):
         if not self.action_space.contains(action):
             last = len(self.nodes) - 1
             raise FastwalkError(f"an action is a whole number from 0 to {last}, not {action!r}.")
-        self._walk, self._lengths = [], []
+        self._walk, self._lengths = [], []  # `_read` fills these.
         walk, lengths = self._walk, self._lengths
         driver.block.learning.selection.play[0], t = action, driver.epoch + 1
         with faults.explained(driver):

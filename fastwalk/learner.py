@@ -48,12 +48,9 @@ def checked_labels(given: Any, what: str) -> list[str]:
 
 def checked_lengths(given: Any, steps: int, longest: float) -> list[float]:
     """The lengths of a walk's steps, which are 1 if none are given."""
-    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
-        listed = list(given)
-    elif given is None:
-        listed = [1.0] * steps
-    else:
+    if given is not None and (isinstance(given, str | bytes) or not isinstance(given, Iterable)):
         raise FastwalkError(f"lengths must be a list of numbers, not {given!r}.")
+    listed = [1.0] * steps if given is None else list(given)
     if len(listed) != steps:
         raise FastwalkError(
             f"a walk of {steps:,} labels needs {steps:,} lengths, the last for the step to the "
@@ -155,23 +152,14 @@ class Plays:
         return byte < len(self.answered) and bool(self.answered[byte] >> bit & 1)
 
 
-class History(NamedTuple):
-    """The visits of a log, lined up for a warm start."""
-
-    visits: Visits
-    order: Ints  # those that began at a playable node, each as often as it occurred
-    shares: list[float]  # [node]: of those
-
-    def walk(self, visit: int) -> tuple[list[str], list[float]]:
-        views = slice(self.visits.start.item(visit), self.visits.start.item(visit + 1))
-        labels = [self.visits.labels[page] for page in self.visits.page[views].tolist()]
-        return labels, self.visits.length[views].tolist()
-
-
 def read_history(
     log: Any, options: dict[str, Any], nodes: Sequence[str], longest: float, seed: int
-) -> History:
-    """Read a log, and refuse one that doesn't suit a Learner with these nodes."""
+) -> tuple[Visits, Ints, list[float]]:
+    """Read a log for a warm start, and refuse one that doesn't suit a Learner with these nodes.
+
+    Returns its visits; the order in which to learn from those that began at a playable node, each
+    as often as it occurred; and each node's share of those.
+    """
     from fastwalk.logs.reading import read_log  # Polars is slow to import.
 
     visits, numbers = read_log(log, **options), {label: v for v, label in enumerate(nodes)}
@@ -197,7 +185,7 @@ def read_history(
     if visits._began is not None:
         order = order[np.argsort(visits._began[order], kind="stable")]
     shares = np.bincount(starts[used], times, len(nodes)) / len(order)
-    return History(visits, order, shares.tolist())
+    return visits, order, shares.tolist()
 
 
 class Learner:
@@ -237,6 +225,11 @@ class Learner:
             raise FastwalkError(f"rho must be between 0 and 1, not {rho!r}.")
         if not (remaining is None or (is_number(remaining) and 0 <= remaining < math.inf)):
             raise FastwalkError(f"remaining must be a number, 0 or more, not {remaining!r}.")
+        if remaining is not None and self.policy.parameters.get("remaining") not in (
+            None,
+            remaining,
+        ):
+            raise FastwalkError(f"remaining is given twice, here and in {self.policy.describe()}.")
         told: dict[str, Any] = {
             "longest": float(longest),
             "epochs": None if epochs is None else specs.count(epochs, "epochs", 1, MOST_EPOCHS),
@@ -331,19 +324,21 @@ class Learner:
         lane = self._lane
         lane.require_recall()
         self.policy._check_log()
-        history = read_history(log, options, self.nodes, self._longest, self._settings["seed"])
+        seed = self._settings["seed"]
+        visits, order, shares = read_history(log, options, self.nodes, self._longest, seed)
         with self._lock:
-            refuse_count(self._walks + len(history.order))
-            for visit in map(int, history.order):
-                nodes, steps = self._numbered(*history.walk(visit))
+            refuse_count(self._walks + len(order))
+            for visit in order:
+                views = slice(visits.start.item(visit), visits.start.item(visit + 1))
+                labels = [visits.labels[page] for page in visits.page[views].tolist()]
+                nodes, steps = self._numbered(labels, visits.length[views].tolist())
                 draw = []
                 if lane.weighs:
                     lane.prepare(max(self._epoch, self._walks + 1))
-                    shares = history.shares if lane.draw_size > 2 else [history.shares[nodes[0]]]
-                    draw = [*shares, 1.0]
+                    draw = [*shares, 1.0] if lane.draw_size > 2 else [shares[nodes[0]], 1.0]
                 self._learn(nodes, steps, draw, 0)
             self._judge()
-        return len(history.order)
+        return len(order)
 
     def save(self, path: files.FilePath, overwrite: bool = False) -> None:
         """Write all that it knows to a file, which is replaced whole or not at all.

@@ -29,53 +29,35 @@ Chosen = tuple[int, float | None, tuple[float, ...]]
 """A node, its chance if that is known, and what to recall of the draw."""
 
 
+# What to say when a policy reads a fact that its Learner wasn't given.
+_UNSTATED = {
+    "epochs": "is tuned to a horizon. Give the Learner epochs=, about how many walks you expect.",
+    "rho": "needs to know ρ. Give the Learner rho=, the highest chance at any node that a walk "
+    "goes on.",
+    "remaining": "can keep to its delta only if it is told `remaining`: however long a visit has "
+    "lasted, at most this much more is expected. `fastwalk identify --log FILE` prints it for a "
+    "log of past visits. Give it to the Learner as remaining=.",
+}
+
+
 class StatedProblem(Problem):
-    """A problem with no graph behind it. It knows only what the user has said."""
+    """A problem with no graph behind it. It knows only the `facts` that the user has stated."""
 
     def __init__(
-        self,
-        policy: Policy[Any],
-        nodes: int,
-        all_nodes: int,
-        longest: float,
-        epochs: int | None,
-        rho: float | None,
-        remaining: float | None = None,
+        self, policy: Policy[Any], nodes: int, all_nodes: int, longest: float, **facts: Any
     ) -> None:
-        self.nodes, self.all_nodes, self.longest = nodes, all_nodes, longest
-        self._stated_remaining, self._links = remaining, 0
-        self._name, self._knows, self._horizon, self._rho = policy.name, policy.knows, epochs, rho
+        self.nodes, self.all_nodes, self.longest, self._links = nodes, all_nodes, longest, 0
+        self._name, self._knows, self._facts = policy.name, policy.knows, facts
 
-    @property
-    def epochs(self) -> int:
-        self._allow("T")
-        if self._horizon is None:
-            raise FastwalkError(
-                f"{self._name} is tuned to a horizon. Give the Learner epochs=, about how many "
-                "walks you expect."
-            )
-        return self._horizon
+    epochs = property(lambda self: self._stated("epochs", "T"))
+    rho = property(lambda self: self._stated("rho", "rho"))
+    remaining = property(lambda self: self._stated("remaining", "remaining"))
 
-    @property
-    def rho(self) -> float:
-        self._allow("rho")
-        if self._rho is None:
-            raise FastwalkError(
-                f"{self._name} needs to know ρ. Give the Learner rho=, the highest chance at any "
-                "node that a walk goes on."
-            )
-        return self._rho
-
-    @property
-    def remaining(self) -> float:
-        self._allow("remaining")
-        if self._stated_remaining is None:
-            raise FastwalkError(
-                f"{self._name} can keep to its delta only if it is told `remaining`: however long "
-                "a visit has lasted, at most this much more is expected. `fastwalk identify --log "
-                "FILE` prints it for a log of past visits. Give it to the Learner as remaining=."
-            )
-        return self._stated_remaining
+    def _stated(self, fact: str, declared_as: str) -> Any:
+        self._allow(declared_as)
+        if self._facts.get(fact) is None:
+            raise FastwalkError(f"{self._name} {_UNSTATED[fact]}")
+        return self._facts[fact]
 
 
 class Lane:

@@ -1,9 +1,7 @@
 """`trace`, and the DataFrame that it returns."""
 
-import itertools
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from fastwalk import files
@@ -62,21 +60,12 @@ def trace(
         raise FastwalkError('a trace follows one policy, such as "ucb".')
     experiment, sampling = choose(graph, policy, **options), Sampling.read(options)
     checked = options.get("checked", False)
-    return _as_frame(rerun(experiment, sampling.seed, index, first, last, sampling.record, checked))
+    seed = rerun(experiment, sampling.seed, index, first, last, sampling.record, checked)
 
-
-def _as_frame(seed: Rerun) -> Trace:
-    labels, others = np.array(seed.job.labels, object), dict(seed.records)
-    spans = list(itertools.starmap(slice, itertools.pairwise(seed.walks.start.tolist())))
-    walk, lengths = labels[seed.walks.node].tolist(), seed.walks.length.tolist()
-    columns = {"epoch": seed.epochs, "node": labels[seed.played], "length": seed.lengths}
-    columns["regret"] = others.pop("regret")
-    columns["walk"] = [walk[span] for span in spans]
-    columns["lengths"] = [lengths[span] for span in spans]
-    frame, scores = Trace(columns | others), None
+    frame, scores = Trace(seed.columns(0, len(seed.epochs))), None
     if seed.scores is not None:
         epochs = pd.Index(seed.epochs[:: seed.stride], name="epoch")
-        nodes = pd.Index(labels[: seed.job.nodes], name="node")
+        nodes = pd.Index(seed.job.labels[: seed.job.nodes], name="node")
         scores = pd.DataFrame(seed.scores, epochs, nodes, copy=False)
     weighs = seed.job.policy.selection() == "weight"
     frame.indices, frame.probabilities = (None, scores) if weighs else (scores, None)

@@ -8,8 +8,9 @@ import contextlib
 import copy
 import dataclasses
 import functools
-import io
-from collections.abc import Collection
+import itertools
+import os
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -35,9 +36,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _variant() -> str:
-    """The key under which the compiled parts are kept on disk: a digest of this file."""
-    return cache.sources_digest(("traces.py",))
+MOST_EPOCHS = 5_000_000  # in one trace
+MOST_STEPS = 50_000_000
+MOST_SCORES = 20_000_000  # Past this many, scores are kept only at every so many epochs.
+
+_SLICE_MOVES = 200_000  # The loop returns this often, so that Ctrl-C works.
+_CHUNK = 20_000  # rows that are turned into Python's objects at a time
+_VARIANT = cache.sources_digest(("traces.py",))  # names this file's compiled parts on disk
 
 
 class WalkNotes(NamedTuple):
@@ -49,11 +54,6 @@ class WalkNotes(NamedTuple):
     used: Ints  # [1]: this counts on when there is no more room
     first: int
 
-    @classmethod
-    def empty(cls, steps: Steps, first: int, epochs: int, room: int) -> "WalkNotes":
-        ends, used = np.zeros(epochs, np.int64), np.zeros(1, np.int64)
-        return cls(steps, np.empty(room, STRETCH), ends, used, first)
-
 
 def _note_steps(noted: WalkNotes, lo: int, hi: int, t: int) -> int:
     if noted.first <= t < noted.first + len(noted.ends):
@@ -63,10 +63,6 @@ def _note_steps(noted: WalkNotes, lo: int, hi: int, t: int) -> int:
             noted.used[0] += 1
         noted.ends[t - noted.first] = noted.used[0]
     return 0
-
-
-def _walk_code() -> Code:
-    return Code(_note_steps, _variant(), "the trace")
 
 
 class ScoreNotes(NamedTuple):
@@ -107,7 +103,7 @@ def _score_code(hooks: Hooks) -> Code:
                 notes.table[row, v] = mean(s, v, 0) + w * spread(s, v, 0) if w else mean(s, v, 0)
         return 0
 
-    return hooks.code(note_scores, _variant())
+    return hooks.code(note_scores, _VARIANT)
 
 
 @functools.partial(jitable, cpu=lambda *_: None)
@@ -115,20 +111,11 @@ def _say_nothing(*_: Any, **__: Any) -> None:
     """Stands in for `print`."""
 
 
-MOST_EPOCHS = 5_000_000  # in one trace
-MOST_STEPS = 50_000_000
-MOST_SCORES = 20_000_000  # Past this many, scores are kept only at every so many epochs.
-
-_SLICE_MOVES = 200_000  # The loop returns this often, so that Ctrl-C works.
-
-
-class _Nowhere(io.TextIOBase):
-    def write(self, text: str) -> int:
-        return len(text)
-
-
-def _silence() -> contextlib.AbstractContextManager[Any]:
-    return contextlib.redirect_stdout(_Nowhere())
+@contextlib.contextmanager
+def _silence() -> Iterator[None]:
+    """Hide what a plug-in prints."""
+    with open(os.devnull, "w", errors="ignore") as nowhere, contextlib.redirect_stdout(nowhere):  # noqa: PTH123
+        yield
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,13 +167,30 @@ class Rerun(NamedTuple):
     def epochs(self) -> range:
         return range(self.first, self.first + len(self.walks.start) - 1)
 
-    @property
-    def played(self) -> Ints:
-        return self.walks.node[self.walks.start[:-1]]
+    def columns(self, low: int, high: int, sequence: type = list) -> dict[str, Any]:
+        """The rows from `low` up to `high`, as columns. A walk and its lengths are `sequence`s."""
+        start = self.walks.start[low : high + 1]
+        steps, start = slice(start[0], start[-1]), start - start[0]
+        labels = np.array(self.job.labels, object)[self.walks.node[steps]]
+        spans = list(itertools.pairwise(start.tolist()))
+        walk, lengths = sequence(labels), sequence(self.walks.length[steps].tolist())
+        records = {name: column[low:high] for name, column in self.records.items()}
+        return {
+            "epoch": np.asarray(self.epochs[low:high]),
+            "node": labels[start[:-1]],
+            "length": np.add.reduceat(self.walks.length[steps], start[:-1]),
+            "regret": records["regret"],
+            "walk": [walk[first:end] for first, end in spans],
+            "lengths": [lengths[first:end] for first, end in spans],
+        } | records
 
-    @property
-    def lengths(self) -> Floats:
-        return np.add.reduceat(self.walks.length, self.walks.start[:-1])
+    def rows(self, low: int = 0, high: int | None = None) -> Iterator[dict[str, Any]]:
+        """Yield the rows from `low` up to `high`, or to the end, without holding them all."""
+        high = high or len(self.epochs)
+        for first in range(low, high, _CHUNK):
+            columns = self.columns(first, min(first + _CHUNK, high), tuple)
+            lists = [c if isinstance(c, list) else c.tolist() for c in columns.values()]
+            yield from (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
 
     def draw(self) -> "Figure":
         """Draw regret, plays and scores over one axis of epochs."""
@@ -197,7 +201,7 @@ class Rerun(NamedTuple):
             title=f"Seed {self.index} of {played}",
             epochs=self.epochs,
             regret=self.records["regret"],
-            played=self.played,
+            played=self.walks.node[self.walks.start[:-1]],
             labels=self.job.labels[: self.job.nodes],
             best=self.job.values.rival,
             best_changes=bool(experiment.adversary or experiment.then),
@@ -239,11 +243,14 @@ def rerun(
     learning = driver.block.learning
     # A walk's steps have a geometric tail, so this much room runs out only at the limit.
     room = min(int((2 * epochs + 200) * job.most_steps) + 1_000, MOST_STEPS)
-    noted = WalkNotes.empty(learning.steps, first, epochs, room)
+    ends, used = np.zeros(epochs, np.int64), np.zeros(1, np.int64)
+    noted = WalkNotes(learning.steps, np.empty(room, STRETCH), ends, used, first)
     scores, stride = None, 1
     with _silence(), faults.explained(driver):
         stages = cpu.link(job, driver.block, checked)
-        stages = stages._replace(listed=[Part(_walk_code(), Packed(noted, 1))])
+        stages = stages._replace(
+            listed=[Part(Code(_note_steps, _VARIANT, "the trace"), Packed(noted, 1))]
+        )
         if most_scores and job.policy.selection() != "choose":
             stride = -(-epochs // max(most_scores // job.nodes, 1))
             scores = np.full((-(-epochs // stride), job.nodes), np.nan)

@@ -2,7 +2,9 @@
 
 import codecs
 import csv
+import functools
 import io
+import itertools
 import json
 import math
 import numbers
@@ -52,21 +54,25 @@ def print_rows(
     """Print rows with the keys `columns`, or the first row's. Only a table has a title or rounds.
 
     Numbers are set to the right, and so is the text of the columns in `right`. For a DataFrame,
-    pass `frame.to_dict("records")`.
+    pass `frame.to_dict("records")`. CSV and JSON are printed as the rows come, and in CSV a tuple
+    is a list in JSON.
     """
-    if columns is None:
-        rows = list(rows)
-        columns = list(rows[0]) if rows else []
-    names = list(columns)
-    cells = ([_plain(row.get(name)) for name in names] for row in rows)
+    rows = iter(rows)
+    first = list(itertools.islice(rows, 1))
+    names = list(columns or (first[0] if first else ()))
+    cells = (map(row.get, names) for row in itertools.chain(first, rows))
     if format_ == "json":
-        print_json([dict(zip(names, line, strict=True)) for line in cells])
+        keys = [f"{json.dumps(name)}: " for name in names]
+        lines = (", ".join(map(str.__add__, keys, map(_json_cell, line))) for line in cells)
+        sys.stdout.write("[")
+        sys.stdout.writelines(f"{',' if i else ''}\n{{{line}}}" for i, line in enumerate(lines))
+        sys.stdout.write("\n]\n")
     elif format_ == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(spreadsheet_safe, names))
-        writer.writerows(map(spreadsheet_safe, line) for line in cells)
+        writer.writerow(map(_csv_cell, names))
+        writer.writerows(map(_csv_cell, line) for line in cells)
     else:
-        _print_table(names, list(cells), title, decimals, right)
+        _print_table(names, [list(map(_plain, line)) for line in cells], title, decimals, right)
 
 
 def print_json(document: Any, *, compact: bool = False) -> None:
@@ -124,6 +130,23 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(entry) for entry in value]
     return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+
+
+@functools.lru_cache(maxsize=1 << 16, typed=True)
+def _repeated_json(value: str | tuple[Any, ...]) -> str:
+    """A trace has millions of rows, but few labels and walks, so each is spelt once."""
+    return json.dumps(_plain(value), ensure_ascii=False)
+
+
+def _json_cell(value: Any) -> str:
+    if isinstance(value, str | tuple):
+        return _repeated_json(value)
+    value = _plain(value)
+    return repr(value) if type(value) in (int, float) else json.dumps(value)
+
+
+def _csv_cell(value: Any) -> Any:
+    return _repeated_json(value) if isinstance(value, tuple) else spreadsheet_safe(_plain(value))
 
 
 def spreadsheet_safe(value: Any) -> Any:

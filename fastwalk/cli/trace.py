@@ -1,14 +1,8 @@
-"""`fastwalk trace`.
-
-A trace has up to millions of rows that hold lists, which `print_rows` would take several times as
-long to print as the seed takes to run. So its CSV and JSON are put together from words spelt once.
-"""
+"""`fastwalk trace`."""
 
 import contextlib
 import json
 import sys
-from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +17,7 @@ from fastwalk.cli.options import (
     playable_labels,
     run_options,
 )
-from fastwalk.cli.output import print_notes, print_rows, print_text, spreadsheet_safe
+from fastwalk.cli.output import print_notes, print_rows, print_text
 from fastwalk.cli.stopping import interruptible
 from fastwalk.errors import FastwalkError
 from fastwalk.plots import style
@@ -36,7 +30,6 @@ if TYPE_CHECKING:
 _TABLE_ROWS = 1_000  # A longer table shows only its ends.
 _TABLE_ENDS = 20
 _TABLE_WALK = 60  # characters
-_CHUNK = 20_000  # rows that are spelt at a time
 
 
 @click.command("trace")
@@ -94,7 +87,10 @@ def trace_command(
             seed = _rerun(source, labels, given, scored=plot is not None)
         if plot:  # This comes first, since a reader such as `head` may cut the rows short.
             style.save(seed.draw(), plot, overwrite)
-        {"table": _print_table, "csv": _print_csv, "json": _print_json}[format_](seed)
+        if format_ == "table":
+            _print_table(seed)
+        else:
+            print_rows(seed.rows(), format_)
         if seed.recommended is not None:
             print_notes([f"It recommends {seed.recommended!r}."], format_)
 
@@ -111,79 +107,22 @@ def _rerun(
     return rerun(experiment, given["seed"], most_scores=MOST_SCORES if scored else 0, **wanted)
 
 
-def _json(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
-def _spelt(numbers: Any) -> list[str]:
-    """Each number as text. Few are distinct, so each of those is spelt once."""
-    import numpy as np
-
-    distinct, places = np.unique(numbers, return_inverse=True)
-    words: list[str] = np.array(list(map(repr, distinct.tolist())), object)[places].tolist()
-    return words
-
-
-def _lines(seed: "Rerun", template: str, nodes: list[str], labels: list[str]) -> Iterator[str]:
-    """`template` has a `%s` for each column. `nodes` spell what is played, and `labels` a walk."""
-    import numpy as np
-
-    walks, played, totals = seed.walks, seed.played, seed.lengths
-    node_words, label_words = np.array(nodes, object), np.array(labels, object)
-    for low in range(0, len(played), _CHUNK):
-        some, start = slice(low, low + _CHUNK), walks.start[low : low + _CHUNK + 1]
-        steps, spans = slice(start[0], start[-1]), list(pairwise((start - start[0]).tolist()))
-        walk, lengths = (
-            [", ".join(words[first:end]) for first, end in spans]
-            for words in (label_words[walks.node[steps]].tolist(), _spelt(walks.length[steps]))
-        )
-        regret, *others = (_spelt(column[some]) for column in seed.records.values())
-        columns = seed.epochs[some], node_words[played[some]], _spelt(totals[some]), regret
-        yield "".join(template % row for row in zip(*columns, walk, lengths, *others, strict=True))
-
-
-def _print_csv(seed: "Rerun") -> None:
-    def cell(text: str) -> str:
-        return '"' + text.replace('"', '""') + '"' if set(text) & set(',"\r\n') else text
-
-    others = list(seed.records)[1:]
-    print_text(",".join(["epoch", "node", "length", "regret", "walk", "lengths", *others]))
-    template = '%s,%s,%s,%s,"[%s]","[%s]"' + ",%s" * len(others) + "\n"
-    nodes = [cell(spreadsheet_safe(label)) for label in seed.job.labels]
-    labels = [_json(label).replace('"', '""') for label in seed.job.labels]
-    sys.stdout.writelines(_lines(seed, template, nodes, labels))
-
-
-def _print_json(seed: "Rerun") -> None:
-    own = '"epoch": %s, "node": %s, "length": %s, "regret": %s, "walk": [%s], "lengths": [%s]'
-    others = "".join(f', "{name}": %s' for name in list(seed.records)[1:])
-    labels = list(map(_json, seed.job.labels))
-    lines = _lines(seed, ",\n{" + own + others + "}", labels, labels)
-    sys.stdout.write("[" + next(lines).removeprefix(","))
-    sys.stdout.writelines(lines)
-    sys.stdout.write("\n]\n")
-
-
 def _print_table(seed: "Rerun") -> None:
-    def listed(words: Iterator[str]) -> str:
-        text = f"[{', '.join(words)}]"
-        return text if len(text) <= _TABLE_WALK else text[:_TABLE_WALK] + "…"
+    """Print the rows with their lists cut short, and of a long trace only the ends."""
+    count = len(seed.epochs)
+    is_long = count > _TABLE_ROWS
+    rows = [*seed.rows(0, _TABLE_ENDS), *seed.rows(count - _TABLE_ENDS)] if is_long else seed.rows()
+    print_rows(row | _short_lists(row) for row in rows)
+    if is_long:
+        print_text(
+            f"These are the first and last {_TABLE_ENDS} of {count:,} epochs. Choose others with "
+            "--first and --last, or print all with --format csv."
+        )
 
-    def row(i: int) -> dict[str, Any]:
-        steps = slice(walks.start[i], walks.start[i + 1])
-        walk, lengths = walks.node[steps][:_TABLE_WALK], walks.length[steps][:_TABLE_WALK]
-        cells = {"epoch": seed.first + i, "node": labels[walk[0]], "length": totals[i]}
-        cells["regret"] = seed.records["regret"][i]
-        cells["walk"] = listed(_json(labels[node]) for node in walk)
-        cells["lengths"] = listed(f"{length:.3g}" for length in lengths)
-        return cells | {name: column[i] for name, column in seed.records.items()}
 
-    walks, labels, totals, count = seed.walks, seed.job.labels, seed.lengths, len(seed.epochs)
-    if count <= _TABLE_ROWS:
-        print_rows(map(row, range(count)))
-        return
-    print_rows(map(row, [*range(_TABLE_ENDS), *range(count - _TABLE_ENDS, count)]))
-    print_text(
-        f"These are the first and last {_TABLE_ENDS} of {count:,} epochs. Choose others with "
-        "--first and --last, or print all with --format csv."
-    )
+def _short_lists(row: dict[str, Any]) -> dict[str, str]:
+    lengths = ", ".join(f"{length:.3g}" for length in row["lengths"][:_TABLE_WALK])
+    texts = {"walk": json.dumps(row["walk"], ensure_ascii=False), "lengths": f"[{lengths}]"}
+    return {
+        key: text[:_TABLE_WALK] + "…" * (len(text) > _TABLE_WALK) for key, text in texts.items()
+    }

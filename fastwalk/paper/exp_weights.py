@@ -1,19 +1,16 @@
 """Algorithm 3, exponential weights: Theorem 6's bound, and the errors in the printed algorithm."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from fastwalk.arrays import Floats
 from fastwalk.paper import bounds, reproduction
 from fastwalk.paper.reproduction import Reproduction, Workspace
 from fastwalk.paper.verdicts import (
     Finding,
-    Growth,
     at_most,
     decide,
     every,
@@ -24,14 +21,12 @@ from fastwalk.paper.verdicts import (
     share,
     spell,
 )
-from fastwalk.results import Results
-from fastwalk.samples import Sample, sample
+from fastwalk.samples import sample
 
 DELTA = 0.01
 RISK = 5 * DELTA
 
 
-@dataclass(frozen=True)
 class ExpWeightsBound(Reproduction):
     """Theorem 6: with probability 1 − 5δ, Algorithm 3's realised regret is of order √T.
 
@@ -46,24 +41,19 @@ class ExpWeightsBound(Reproduction):
         "each horizon, under the bound at the end of the proof."
     )
 
-    results: Results
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
-        return cls(
-            workspace.sweep(
-                "horizons",
-                graphs="adversarial-ring",
-                policies=f"exp-weights:delta={DELTA}",
-                # Fewer than 149 seeds couldn't show a risk of under 5%.
-                seeds=160,
-                epochs=workspace.size([300_000, 10**6, 3 * 10**6, 10**7], [100_000, 2 * 10**6]),
-                record=["realised"],
-            )
+    def __init__(self, workspace: Workspace) -> None:
+        self.results = workspace.sweep(
+            "horizons",
+            graphs="adversarial-ring",
+            policies=f"exp-weights:delta={DELTA}",
+            seeds=160,  # Fewer than 149 couldn't show a risk of under 5%.
+            epochs=workspace.size([300_000, 10**6, 3 * 10**6, 10**7], [100_000, 2 * 10**6]),
+            record=["realised"],
         )
+        self.limits = [bounds.theorem6(o.graph, o.epochs, delta=DELTA) for o in self.results]
 
     def findings(self) -> list[Finding]:
-        realised, limits = finals(self.results, "realised"), self._limits()
+        realised, limits = finals(self.results, "realised"), self.limits
         over = [share(row > limit) for row, limit in zip(realised, limits, strict=True)]
         last, top = self.results[-1], float(np.quantile(realised[-1], 1 - RISK))
         return [
@@ -81,16 +71,13 @@ class ExpWeightsBound(Reproduction):
             )
         ]
 
-    def _limits(self) -> Floats:
-        return np.array([bounds.theorem6(o.graph, o.epochs, delta=DELTA) for o in self.results])
-
     def draw(self) -> Axes:
         left, right = reproduction.panels(2)
         overlay = bounds.overlay(self.results, "theorem6")
         self.results.plot(
             "parameter", ax=left, quantity="realised", band="quantiles", log="xy", overlay=overlay
         )
-        for outcome, limit in zip(self.results, self._limits(), strict=True):
+        for outcome, limit in zip(self.results, self.limits, strict=True):
             used = np.sort(outcome.final("realised"))[::-1] / limit
             shares = np.arange(1, len(used) + 1) / len(used)
             right.step(used, shares, where="post", label=f"T = {outcome.epochs:,}")
@@ -115,7 +102,6 @@ LINEAR = 0.9  # an exponent above this is no √T
 B_EPOCHS, B_DELTA = 10_000, 1e-5
 
 
-@dataclass(frozen=True)
 class Algorithm3(Reproduction):
     """Algorithm 3 as printed, beside the corrected one.
 
@@ -131,11 +117,7 @@ class Algorithm3(Reproduction):
         "of a run should exceed."
     )
 
-    runs: dict[str, Results]
-    walks: Sample  # on the ring
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         horizons = workspace.size(
             [10**4, 10**5, 10**6, 3 * 10**6, 10**7], [10**4, 10**5, 10**6, 3 * 10**6]
         )
@@ -147,8 +129,9 @@ class Algorithm3(Reproduction):
             seeds=workspace.size(32, 16),
         )
         each = len(horizons)
-        runs = {name: results[k * each : (k + 1) * each] for k, name in enumerate(VARIANTS)}
-        return cls(runs, sample("ring", workspace.size(4_000_000, 1_000_000), seed=workspace.seed))
+        self.runs = {name: results[k * each : (k + 1) * each] for k, name in enumerate(VARIANTS)}
+        self.growth = {name: growth(horizons, finals(runs)) for name, runs in self.runs.items()}
+        self.walks = sample("ring", workspace.size(4_000_000, 1_000_000), seed=workspace.seed)
 
     def findings(self) -> list[Finding]:
         others = "".join(f" With the {name}: {self._end(name)}." for name in list(VARIANTS)[2:])
@@ -174,7 +157,7 @@ class Algorithm3(Reproduction):
         ]
 
     def _is_root_t(self, variant: str, claim: str, says: str, more: str = "") -> Finding:
-        last, slope = self.runs[variant][-1], self._growth(variant)
+        last, slope = self.runs[variant][-1], self.growth[variant]
         regret, limit = final_mean(last), bounds.theorem6(last.graph, last.epochs)
         return Finding(
             claim,
@@ -212,17 +195,13 @@ class Algorithm3(Reproduction):
         }
 
     def _end(self, variant: str) -> str:
-        return f"{final_mean(self.runs[variant][-1])}, with {self._growth(variant)}"
-
-    def _growth(self, variant: str) -> Growth:
-        runs = self.runs[variant]
-        return growth([outcome.epochs for outcome in runs], finals(runs))
+        return f"{final_mean(self.runs[variant][-1])}, with {self.growth[variant]}"
 
     def draw(self) -> Axes:
         left, right = reproduction.panels(2, height=4.6)
         for (variant, results), marker in zip(self.runs.items(), "os^vx", strict=True):
             horizons, regrets = [o.epochs for o in results], list(map(final_mean, results))
-            label = f"{variant}: {spell(self._growth(variant).value, 2)}"
+            label = f"{variant}: {spell(self.growth[variant].value, 2)}"
             reproduction.points(left, horizons, regrets, label=label, marker=marker, markersize=6)
         limits = [bounds.theorem6(o.graph, o.epochs) for o in self.runs["corrected"]]
         left.plot(horizons, limits, label="Theorem 6, δ = 0.01", **reproduction.THEORY)

@@ -1,15 +1,12 @@
 """The paper's two figures: its experiments, and the graphs that they run on."""
 
 import math
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from fastwalk.graphs import analysis
 from fastwalk.graphs.families import load_graph
-from fastwalk.graphs.graph import Graph
 from fastwalk.paper import reproduction
 from fastwalk.paper.reproduction import Reproduction, Workspace
 from fastwalk.paper.verdicts import (
@@ -31,7 +28,6 @@ RUNS = 10  # as in the paper
 BENT = 0.9  # an exponent that a straight line can't have
 
 
-@dataclass(frozen=True)
 class Figure1(Reproduction):
     """Figure 1: the three algorithms on the two rings. The paper gives no horizons."""
 
@@ -43,23 +39,15 @@ class Figure1(Reproduction):
         "Algorithm 3, on the right, is the corrected one."
     )
 
-    few: tuple[Results, Results]  # on the ring, and on the adversarial ring
-    many: tuple[Results, Results]
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         def both(name: str, seeds: int, adversarial_seeds: int) -> tuple[Results, Results]:
-            return (
-                workspace.sweep(f"ring-{name}", graphs="ring", epochs=100_000, seeds=seeds),
-                workspace.sweep(
-                    f"adversarial-{name}",
-                    graphs="adversarial-ring",
-                    epochs=3_000_000,
-                    seeds=adversarial_seeds,
-                ),
-            )
+            ring = {"graphs": "ring", "epochs": 100_000, "seeds": seeds}
+            other = {"graphs": "adversarial-ring", "epochs": 3_000_000, "seeds": adversarial_seeds}
+            sweep = workspace.sweep
+            return sweep(f"ring-{name}", **ring), sweep(f"adversarial-{name}", **other)
 
-        return cls(both("ten", RUNS, RUNS), both("many", *workspace.size((10_000, 256), (500, 24))))
+        self.few = both("ten", RUNS, RUNS)  # on the ring, and on the adversarial ring
+        self.many = both("many", *workspace.size((10_000, 256), (500, 24)))
 
     def findings(self) -> list[Finding]:
         return [self._curves_bend(), self._ucb_is_quicker()]
@@ -102,7 +90,6 @@ class Figure1(Reproduction):
         return axes[0]
 
 
-@dataclass(frozen=True)
 class Figure2(Reproduction):
     """Figure 2: the graphs of the experiments.
 
@@ -117,12 +104,7 @@ class Figure2(Reproduction):
         "right all nodes are alike until the adversary lengthens node 0's exit."
     )
 
-    graphs: list[Graph]
-    neighbour: Results  # of playing only node 1, next to node 0, under each reading of W
-    favourite: Results  # of playing only node 0
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         def only(node: str) -> Results:
             return workspace.sweep(
                 f"node-{node}",
@@ -136,7 +118,8 @@ class Figure2(Reproduction):
                 seeds=workspace.size(512, 32),
             )
 
-        return cls([load_graph("ring"), load_graph("adversarial-ring")], only("1"), only("0"))
+        self.graphs = [load_graph("ring"), load_graph("adversarial-ring")]
+        self.neighbour, self.favourite = only("1"), only("0")  # under each reading of W
 
     def findings(self) -> list[Finding]:
         return [self._assumption_holds(), self._node_0_is_best()]

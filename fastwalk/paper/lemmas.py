@@ -1,13 +1,12 @@
 """Lemmas 1, 3 and 4 and Propositions 1 and 2, as printed and as corrected."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastwalk.arrays import Floats, Ints
+from fastwalk.arrays import Floats
 from fastwalk.graphs import analysis
 from fastwalk.graphs.graph import Graph
 from fastwalk.logs.visits import Visits
@@ -29,8 +28,8 @@ from fastwalk.paper.verdicts import (
 )
 from fastwalk.policies.base import Problem
 from fastwalk.policies.exp_weights import ExpWeights
-from fastwalk.results import Outcome, Results
-from fastwalk.samples import Sample, sample
+from fastwalk.results import Outcome
+from fastwalk.samples import sample
 
 
 def exact_tails(graph: Graph, longest: int) -> Floats:
@@ -55,7 +54,6 @@ BEST_NODE = 1  # the ring's best, whose row sum is ρ
 LENGTHS = np.arange(1, 13)
 
 
-@dataclass(frozen=True)
 class Lemma1(Reproduction):
     """Lemma 1: a walk is x long or more with a chance of at most ρˣ.
 
@@ -66,18 +64,9 @@ class Lemma1(Reproduction):
     title = "Errata: Lemma 1"
     caption = "The tail of the length of a walk from the ring's best node."
 
-    walks: Sample
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
-        return cls(
-            sample(
-                "ring",
-                workspace.size(4_000_000, 500_000),
-                start=str(BEST_NODE),
-                seed=workspace.seed,
-            )
-        )
+    def __init__(self, workspace: Workspace) -> None:
+        walks = workspace.size(4_000_000, 500_000)
+        self.walks = sample("ring", walks, start=str(BEST_NODE), seed=workspace.seed)
 
     def findings(self) -> list[Finding]:
         return [
@@ -136,7 +125,6 @@ def _exact_miss(loop: float, power: int) -> float:
     return float(loop ** (math.ceil(1 / (1 - loop) + _width(loop, power)) - 1))
 
 
-@dataclass(frozen=True)
 class Lemma3(Reproduction):
     """Lemma 3: a mean of n samples is off by √(8 ξ ln t / n) with a chance of at most 3/t⁴.
 
@@ -151,15 +139,10 @@ class Lemma3(Reproduction):
         f"at t = {WIDTH_EPOCH}. This width is UCB's."
     )
 
-    lengths: dict[float, Floats]  # of the walks, for each self-loop
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         walks = workspace.size(4_000_000, 500_000)
         graphs = {loop: Graph.from_matrix([[loop]]) for loop in LOOPS}
-        return cls(
-            {loop: sample(g, walks, seed=workspace.seed).lengths for loop, g in graphs.items()}
-        )
+        self.lengths = {p: sample(g, walks, seed=workspace.seed).lengths for p, g in graphs.items()}
 
     def findings(self) -> list[Finding]:
         return [
@@ -213,7 +196,6 @@ MARGINS = (0.5, 1.0, 1.5, 2.0)  # λ/√t
 GRAPHS = ("ring", "tunable:nodes=4,centrality=0.5")
 
 
-@dataclass(frozen=True)
 class Lemma4(Reproduction):
     """Lemma 4: a node's covers stay near its plays plus α times all other epochs.
 
@@ -228,20 +210,15 @@ class Lemma4(Reproduction):
         f"at t = {COVER_EPOCHS:,}. A tail that no seed enters isn't drawn."
     )
 
-    results: Results
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
-        return cls(
-            workspace.sweep(
-                "lemma4",
-                graphs=GRAPHS,
-                policies="ucb",
-                epochs=COVER_EPOCHS,
-                seeds=workspace.size(40_000, 2_000),
-                record=["plays", "covers"],
-                checkpoints=1,
-            )
+    def __init__(self, workspace: Workspace) -> None:
+        self.results = workspace.sweep(
+            "lemma4",
+            graphs=GRAPHS,
+            policies="ucb",
+            epochs=COVER_EPOCHS,
+            seeds=workspace.size(40_000, 2_000),
+            record=["plays", "covers"],
+            checkpoints=1,
         )
 
     def findings(self) -> list[Finding]:
@@ -291,7 +268,6 @@ BOUND = 10.0  # Proposition 2 holds for any B, and a small one keeps the noise d
 Q = Literal["exact", "printed"]
 
 
-@dataclass(frozen=True)
 class Propositions(Reproduction):
     """Propositions 1 and 2: a walk gives a fair sample of every node that it visits.
 
@@ -306,16 +282,12 @@ class Propositions(Reproduction):
         "walk from that node. Right, the mean of Algorithm 3's estimator, less the exact value."
     )
 
-    graph: Graph
-    entries: Ints  # [walk]: the node that it began at
-    samples: Floats  # [node, walk]: NaN where the walk didn't visit the node
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         walks = sample("ring", 9 * workspace.size(200_000, 50_000), seed=workspace.seed, keep=True)
         assert walks.visits is not None
-        samples = [first_visits(walks.visits, label) for label in walks.graph.labels]
-        return cls(walks.graph, walks.visits.entry, np.array(samples))
+        self.graph, self.entries = walks.graph, walks.visits.entry
+        # [node, walk]: NaN where the walk didn't visit the node
+        self.samples = np.array([first_visits(walks.visits, node) for node in self.graph.labels])
 
     def findings(self) -> list[Finding]:
         return [

@@ -1,19 +1,15 @@
 """Theorems 5 and 7: no policy's regret is below √T, with or without an adversary."""
 
 import math
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastwalk.arrays import Floats
 from fastwalk.paper import bounds, reproduction
 from fastwalk.paper.bounds import PAIR_SUM
 from fastwalk.paper.reproduction import TESTED_POLICIES, Reproduction, Workspace
 from fastwalk.paper.verdicts import (
     Finding,
-    Growth,
     Interval,
     Share,
     at_least,
@@ -30,7 +26,6 @@ from fastwalk.results import Results
 ROOT = 0.45  # the least that an exponent of ½ may measure
 
 
-@dataclass(frozen=True)
 class StochasticLowerBound(Reproduction):
     """Theorem 5: on one of two mirrored graphs, a policy that must learn M has regret Ω(√T).
 
@@ -46,11 +41,7 @@ class StochasticLowerBound(Reproduction):
         "½. Playing at random costs the printed ½√T, and learning does better."
     )
 
-    horizons: list[int]
-    regrets: dict[str, Floats]  # [horizon, seed] for each policy: the mean over the pair
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         horizons = workspace.size([300, 1_000, 3_000, 10_000, 30_000], [100, 500, 2_500])
         learners = [name for name in TESTED_POLICIES if "M" not in POLICIES[name].knows]
         results = workspace.sweep(
@@ -62,10 +53,14 @@ class StochasticLowerBound(Reproduction):
             checkpoints=1,
         )
         regrets = finals(results).reshape(2, len(learners), len(horizons), -1).mean(axis=0)
-        return cls(horizons, dict(zip(learners, regrets, strict=True)))
+        self.horizons = horizons
+        self.regrets = dict(zip(learners, regrets, strict=True))  # [horizon, seed], over the pair
+        self.slopes = {policy: growth(horizons, rows) for policy, rows in self.regrets.items()}
+        root = math.sqrt(horizons[-1])
+        self.levels = {policy: mean(rows[-1] / root) for policy, rows in self.regrets.items()}
 
     def findings(self) -> list[Finding]:
-        slopes, levels = self._exponents(), self._levels()
+        slopes, levels = self.slopes, self.levels
         slowest, fastest = (pick(slopes, key=lambda p: slopes[p].value) for pick in (min, max))
         best = min(levels, key=lambda policy: levels[policy].value)
         at_end = (
@@ -97,36 +92,21 @@ class StochasticLowerBound(Reproduction):
             ),
         ]
 
-    def _exponents(self) -> dict[str, Growth]:
-        return {policy: growth(self.horizons, rows) for policy, rows in self.regrets.items()}
-
-    def _levels(self) -> dict[str, Interval]:
-        root = math.sqrt(self.horizons[-1])
-        return {policy: mean(rows[-1] / root) for policy, rows in self.regrets.items()}
-
     def draw(self) -> Axes:
         left, middle, right = reproduction.panels(3)
         roots = np.sqrt(self.horizons)
-        for place, rows in enumerate(self.regrets.values()):
-            label = "" if place else "each policy"
-            left.plot(
-                self.horizons,
-                rows.mean(axis=1),
-                "o-",
-                c=reproduction.BLUE,
-                lw=0.6,
-                ms=2,
-                label=label,
-            )
+        means = np.mean(list(self.regrets.values()), axis=2).T
+        first, *_ = left.plot(self.horizons, means, "o-", c=reproduction.BLUE, lw=0.6, ms=2)
+        first.set_label("each policy")
         left.plot(self.horizons, roots / 2, label="as printed, ½√T", **reproduction.PRINTED)
         corrected = f"corrected, {PAIR_SUM / 2:.2f}√T"
         left.plot(self.horizons, roots * PAIR_SUM / 2, label=corrected, **reproduction.THEORY)
         reproduction.label(left, "horizon T", "mean regret over the pair", log="xy")
 
-        reproduction.interval_rows(middle, self._exponents())
+        reproduction.interval_rows(middle, self.slopes)
         middle.axvline(0.5, **reproduction.THEORY)
         middle.set_xlabel("exponent in T, or last slope")
-        reproduction.interval_rows(right, self._levels())
+        reproduction.interval_rows(right, self.levels)
         right.axvline(0.5, **reproduction.PRINTED)
         right.axvline(PAIR_SUM / 2, **reproduction.THEORY)
         right.set(xlabel=f"regret / √T at T = {self.horizons[-1]:,}", yticklabels=[])
@@ -136,38 +116,26 @@ class StochasticLowerBound(Reproduction):
 CHANCE = 3 / 16
 
 
-@dataclass(frozen=True)
 class InstanceResults:
     """Every policy's results against one pair of adversaries."""
 
-    results: Results
-    threshold: float
-
-    def shares(self) -> dict[str, Share]:
-        """Each policy's share of seeds at the threshold or above, against its worse adversary."""
-        return {
-            policy: max(
-                (
-                    share(row >= self.threshold)
-                    for row in finals(self.results.select(policy=policy))
-                ),
-                key=lambda part: part.value,
-            )
-            for policy in dict.fromkeys(outcome.policy_name for outcome in self.results)
-        }
+    def __init__(self, results: Results, threshold: float) -> None:
+        self.epochs, self.threshold = results[0].epochs, threshold
+        self.shares: dict[str, Share] = {}  # at the threshold or above, under the worse adversary
+        self.regrets: dict[str, Interval] = {}
+        for policy in TESTED_POLICIES:
+            pair = finals(results.select(policy=policy))
+            self.shares[policy] = max(map(share, pair >= threshold), key=lambda part: part.value)
+            self.regrets[policy] = mean(pair.mean(axis=0))
 
     def judge(self, claim: str, says: str) -> Finding:
-        shares = self.shares()
-        regrets = {
-            policy: mean(finals(self.results.select(policy=policy)).mean(axis=0))
-            for policy in shares
-        }
+        shares, regrets = self.shares, self.regrets
         best = min(shares, key=lambda policy: (shares[policy].value, regrets[policy].value))
         escaped = [policy for policy, part in shares.items() if part.high < CHANCE]
         return Finding(
             claim,
             says,
-            measured=f"At T = {spell(self.results[0].epochs)} the threshold is "
+            measured=f"At T = {spell(self.epochs)} the threshold is "
             f"{spell(self.threshold)}. The best of {len(shares)} policies, {best}, has mean regret "
             f"{regrets[best]}. Its seeds that reach the threshold: {shares[best]}. Policies "
             f"clearly under 3/16: {', '.join(escaped) or 'none'}.",
@@ -177,7 +145,6 @@ class InstanceResults:
         )
 
 
-@dataclass(frozen=True)
 class AdversarialLowerBound(Reproduction):
     """Theorem 7: against some adversary, any policy's regret is of order √T with probability 3/16.
 
@@ -193,11 +160,7 @@ class AdversarialLowerBound(Reproduction):
         "the worse of its two adversaries. The theorem puts all of them to the right of the line."
     )
 
-    printed: InstanceResults
-    repaired: InstanceResults
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         epochs = workspace.size(10_000, 1_000)
 
         def run(name: str, repaired: str) -> Results:
@@ -212,10 +175,8 @@ class AdversarialLowerBound(Reproduction):
             )
 
         eighth = bounds.theorem7("theorem7", epochs)
-        return cls(
-            InstanceResults(run("printed", "false"), 4 * eighth),
-            InstanceResults(run("repaired", "true"), eighth),
-        )
+        self.printed = InstanceResults(run("printed", "false"), 4 * eighth)
+        self.repaired = InstanceResults(run("repaired", "true"), eighth)
 
     def findings(self) -> list[Finding]:
         return [
@@ -234,7 +195,7 @@ class AdversarialLowerBound(Reproduction):
         axes = reproduction.panels(2, height=4.2)
         parts = ("as printed: S/2", self.printed), ("repaired: S/8", self.repaired)
         for ax, (title, instance) in zip(axes, parts, strict=True):
-            reproduction.interval_rows(ax, instance.shares())
+            reproduction.interval_rows(ax, instance.shares)
             ax.axvline(CHANCE, **reproduction.THEORY)
             ax.set(xlim=(-0.03, 1.03), xlabel="share of seeds at the threshold or above")
             ax.set_title(f"{title} = {spell(instance.threshold)}")

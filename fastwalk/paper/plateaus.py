@@ -1,8 +1,6 @@
 """Theorems 1 and 2: regret levels off, at a height that depends on centrality."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,8 +11,6 @@ from fastwalk.paper.reproduction import Reproduction, Workspace
 from fastwalk.paper.verdicts import (
     ClaimVerdict,
     Finding,
-    Growth,
-    Interval,
     at_most,
     decide,
     difference,
@@ -39,19 +35,17 @@ def _graphs(centralities: Iterable[float]) -> list[str]:
     return [f"tunable:nodes=4,gap=2,centrality={alpha}" for alpha in centralities]
 
 
-def _inverse_centralities(results: Results) -> list[float]:
-    return [1 / float(outcome.parameters["graph.centrality"]) for outcome in results]
-
-
 def _is_flat(outcome: Outcome) -> bool:
     return late_growth(outcome).high <= FLAT
 
 
-def _constant_regret(claim: str, says: str, outcome: Outcome, bound: float) -> Finding:
+def _constant_regret(theorem: int, policy: str, outcome: Outcome) -> Finding:
+    """Judge a theorem's claim that the policy's regret on the ring stays under its constant."""
+    bound = bounds.BOUNDS[f"theorem{theorem}"].at(outcome, outcome.epochs)
     regret = final_mean(outcome)
     return Finding(
-        claim,
-        says,
+        f"Theorem {theorem}: constant regret",
+        says=f"{policy}'s regret is bounded by a constant that doesn't depend on T.",
         measured=f"On the ring, regret is {regret} at T = {spell(outcome.epochs)}, and from "
         f"T/3 on it has {late_growth(outcome)}. The proof's bound is {spell(bound)}, "
         f"or {spell(bound / regret.value, 2)} times as much.",
@@ -69,7 +63,6 @@ def _draw_ring(ax: Axes, ring: Results, overlay: Overlay | None = None) -> None:
 ABOUT_ONE = (0.8, 1.2)
 
 
-@dataclass(frozen=True)
 class GreedyPlateau(Reproduction):
     """Theorem 1: greedy's regret is a constant, which grows as 1/α.
 
@@ -84,22 +77,18 @@ class GreedyPlateau(Reproduction):
         "regret on four nodes with a gap of 2, as their centrality falls."
     )
 
-    ring: Results
-    by_centrality: Results
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         centralities = workspace.size(
             [0.016, 0.008, 0.004, 0.002, 0.001, 0.0005], [0.032, 0.008, 0.002]
         )
-        ring = workspace.sweep(
+        self.ring = workspace.sweep(
             "ring",
             graphs="ring",
             policies="greedy",
             epochs=workspace.size(1_000_000, 200_000),
             seeds=workspace.size(4_000, 1_000),
         )
-        by_centrality = workspace.sweep(
+        self.by_centrality = workspace.sweep(
             "centrality",
             graphs=_graphs(centralities),
             policies="greedy",
@@ -107,45 +96,34 @@ class GreedyPlateau(Reproduction):
             seeds=workspace.size(8_000, 4_000),
             checkpoints=50,
         )
-        return cls(ring, by_centrality)
+        self.inverse = [1 / alpha for alpha in centralities]
+        self.growth = growth(self.inverse, finals(self.by_centrality))
+        self.regrets = [final_mean(outcome) for outcome in self.by_centrality]
 
     def findings(self) -> list[Finding]:
-        (outcome,) = self.ring
-        constant = _constant_regret(
-            "Theorem 1: constant regret",
-            "Greedy's regret is bounded by a constant that doesn't depend on T.",
-            outcome,
-            bounds.theorem1(outcome.graph, outcome.epochs),
-        )
-        return [constant, self._grows_as_inverse()]
+        return [_constant_regret(1, "Greedy", self.ring[0]), self._grows_as_inverse()]
 
     def _grows_as_inverse(self) -> Finding:
-        inverse, regrets = _inverse_centralities(self.by_centrality), self._regrets()
+        inverse, regrets = self.inverse, self.regrets
         settled = all(map(_is_flat, self.by_centrality))
         return Finding(
             "Theorem 1: regret grows as 1/α",
             says="Greedy's regret scales with the inverse of the centrality α.",
             measured=f"As 1/α goes from {spell(inverse[0])} to {spell(inverse[-1])}, regret goes "
-            f"from {regrets[0]} to {regrets[-1]}, with {self._growth()}.",
+            f"from {regrets[0]} to {regrets[-1]}, with {self.growth}.",
             rule="Once every run has levelled off, the exponent must lie between "
             f"{ABOUT_ONE[0]} and {ABOUT_ONE[1]}.",
-            verdict=within(self._growth(), *ABOUT_ONE) if settled else ClaimVerdict.OUT_OF_REACH,
+            verdict=within(self.growth, *ABOUT_ONE) if settled else ClaimVerdict.OUT_OF_REACH,
         )
-
-    def _regrets(self) -> list[Interval]:
-        return [final_mean(outcome) for outcome in self.by_centrality]
-
-    def _growth(self) -> Growth:
-        return growth(_inverse_centralities(self.by_centrality), finals(self.by_centrality))
 
     def draw(self) -> Axes:
         left, right = reproduction.panels(2)
         _draw_ring(left, self.ring)
-        inverse, regrets = _inverse_centralities(self.by_centrality), self._regrets()
+        inverse, regrets = self.inverse, self.regrets
         guide = [regrets[-1].value * x / inverse[-1] for x in inverse]
         right.plot(inverse, guide, label="∝ 1/α", **reproduction.GUIDE)
         reproduction.points(right, inverse, regrets, label="greedy")
-        right.set_title(f"four nodes with a gap of 2\n{self._growth().briefly()}")
+        right.set_title(f"four nodes with a gap of 2\n{self.growth.briefly()}")
         reproduction.label(right, "1/α", "final regret", log="xy")
         return left
 
@@ -154,7 +132,6 @@ STEP = 4  # between one centrality and the next
 SLACK = 1.25  # what a step may add, over the one before. Under 1/α it would be STEP.
 
 
-@dataclass(frozen=True)
 class UcbPlateau(Reproduction):
     """Theorem 2: UCB's regret is a constant, which grows as log(1/α).
 
@@ -171,37 +148,26 @@ class UcbPlateau(Reproduction):
         "where growth as log(1/α) is a straight line."
     )
 
-    ring: Results
-    by_centrality: Results
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         centralities = [0.064 / STEP**step for step in range(workspace.size(5, 4))]
-        ring = workspace.sweep(
+        self.ring = workspace.sweep(
             "ring", graphs="ring", policies="ucb", epochs=10_000_000, seeds=workspace.size(256, 16)
         )
-        by_centrality = workspace.sweep(
+        self.by_centrality = workspace.sweep(
             "centrality",
             graphs=_graphs(centralities),
             policies=f"ucb:rho={RHO}",
             epochs=round(6_000 / min(centralities)),
             seeds=workspace.size(64, 16),
         )
-        return cls(ring, by_centrality)
+        self.inverse = [1 / alpha for alpha in centralities]
+        self.regrets = [final_mean(outcome) for outcome in self.by_centrality]
 
     def findings(self) -> list[Finding]:
-        (outcome,) = self.ring
-        constant = _constant_regret(
-            "Theorem 2: constant regret",
-            "UCB's regret is bounded by a constant that doesn't depend on T.",
-            outcome,
-            bounds.theorem2(outcome.graph, outcome.epochs),
-        )
-        return [constant, self._grows_as_log()]
+        return [_constant_regret(2, "UCB", self.ring[0]), self._grows_as_log()]
 
     def _grows_as_log(self) -> Finding:
-        inverse = _inverse_centralities(self.by_centrality)
-        regrets = finals(self.by_centrality)
+        inverse, regrets = self.inverse, finals(self.by_centrality)
         limits = [bounds.theorem2(o.graph, o.epochs, rho=RHO) for o in self.by_centrality]
         used = [mean(regret / limit) for regret, limit in zip(regrets, limits, strict=True)]
         steps = np.diff(regrets, axis=0)
@@ -225,8 +191,7 @@ class UcbPlateau(Reproduction):
     def draw(self) -> Axes:
         left, right = reproduction.panels(2)
         _draw_ring(left, self.ring, bounds.overlay(self.ring, "theorem2"))
-        inverse = _inverse_centralities(self.by_centrality)
-        regrets = [final_mean(outcome) for outcome in self.by_centrality]
+        inverse, regrets = self.inverse, self.regrets
         fine = np.geomspace(inverse[0], inverse[-1])
         right.plot(fine, regrets[0].value * fine / fine[0], label="∝ 1/α", **reproduction.GUIDE)
         reproduction.points(right, inverse, regrets, label="ucb")

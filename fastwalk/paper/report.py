@@ -88,7 +88,7 @@ def reproduce(
                 print(f"[{place}/{len(parts)}] {part.title}", file=sys.stderr, flush=True)
             workspace = Workspace(folder / name, quick, seed, options)
             workspace.folder.mkdir(exist_ok=True)
-            measured = part.measure(workspace)
+            measured = part(workspace)
             findings = measured.findings()
             _save_section(workspace, measured, findings)
             _write(folder, execution.overwrite)
@@ -113,9 +113,7 @@ def _check_outputs(
     """Refuse, before any work, to replace a file that no reproduction wrote."""
     report = folder / NAME
 
-    def is_figure(
-        path: Path,
-    ) -> bool:
+    def is_figure(path: Path) -> bool:
         # Those of release 1 have no seal, but its report holds them.
         return style.is_ours(path) or base64.b64encode(path.read_bytes()) in report.read_bytes()
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -33,10 +33,6 @@ class Workspace:
     execution: Mapping[str, Any] = field(default_factory=dict)  # the options of `sweep`
     sweeps: list[dict[str, Any]] = field(default_factory=list)  # what it has run, for the report
 
-    @property
-    def overwrite(self) -> bool:
-        return bool(self.execution.get("overwrite"))
-
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full
 
@@ -52,7 +48,8 @@ class Workspace:
             # JSON's text, numbers and lists are TOML's too.
             text = json.dumps(value)
             lines.append(f"{key} = {text if len(text) < 80 else json.dumps(value, indent=4)}")
-        with files.writing(spec, self.overwrite, _is_sweep_file) as file:
+        overwrite = bool(self.execution.get("overwrite"))
+        with files.writing(spec, overwrite, _is_sweep_file) as file:
             file.write("\n".join([*lines, ""]).encode())
         results = sweep(spec, out=out, **self.execution)
         self.sweeps.append({"file": out.name, "experiments": len(results), "seeds": results.seeds})
@@ -72,16 +69,15 @@ TESTED_POLICIES = (
 
 
 class Reproduction(abc.ABC):
-    """One section of the report. A subclass is a dataclass whose fields are its measurements."""
+    """One section of the report. Making one runs its experiments."""
 
     name: ClassVar[str]  # of its files
     title: ClassVar[str]
     caption: ClassVar[str]
 
-    @classmethod
     @abc.abstractmethod
-    def measure(cls, workspace: Workspace) -> Self:
-        """Run the experiments."""
+    def __init__(self, workspace: Workspace) -> None:
+        """Run the experiments, and keep the measurements."""
 
     @abc.abstractmethod
     def findings(self) -> list[Finding]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -34,7 +33,6 @@ PAIR = "tunable:nodes=2,gap=8,centrality=0.5,loop=0"
 ENOUGH = 30  # seeds beyond the start, to fit a slope
 
 
-@dataclass(frozen=True)
 class UcbTail(Reproduction):
     """Theorem 3: the chance that UCB plays a suboptimal node x times falls as 1/x³.
 
@@ -49,19 +47,13 @@ class UcbTail(Reproduction):
         "theorem starts to speak."
     )
 
-    ring: Results
-    pair: Results
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         def plays(name: str, graph: str, epochs: int, seeds: int) -> Results:
             grid = {"policies": "ucb", "record": ["plays"], "checkpoints": 1}
             return workspace.sweep(name, graphs=graph, epochs=epochs, seeds=seeds, **grid)
 
-        return cls(
-            plays("ring", "ring", 100_000, workspace.size(10_000, 500)),
-            plays("pair", PAIR, 30_000, workspace.size(100_000, 4_000)),
-        )
+        self.ring = plays("ring", "ring", 100_000, workspace.size(10_000, 500))
+        self.pair = plays("pair", PAIR, 30_000, workspace.size(100_000, 4_000))
 
     def findings(self) -> list[Finding]:
         return [_judge_tail("the ring", self.ring[0]), _judge_tail("two nodes", self.pair[0])]
@@ -164,7 +156,6 @@ class Worst(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
 class UcbWorstGap(Reproduction):
     """Theorem 4: whatever the gaps, UCB's regret is Õ(min(√(KT), √(T/α))).
 
@@ -179,12 +170,7 @@ class UcbWorstGap(Reproduction):
         "1/α)). On the right, the bound changes branch where 1/α passes K."
     )
 
-    by_horizon: Worst
-    by_nodes: Worst
-    by_centrality: Worst  # against 1/α
-
-    @classmethod
-    def measure(cls, workspace: Workspace) -> Self:
+    def __init__(self, workspace: Workspace) -> None:
         gaps = [float(f"{gap:.2g}") for gap in np.geomspace(0.5, 64, workspace.size(22, 8))]
 
         def worst(name: str, against: str, graphs: Iterable[str], epochs: list[int]) -> Worst:
@@ -208,10 +194,10 @@ class UcbWorstGap(Reproduction):
         alphas = [
             f"nodes=32,centrality={2**-k}" for k in workspace.size(range(2, 9), range(2, 9, 2))
         ]
-        by_horizon = worst("horizon", "epochs", sizes[:1], horizons)
-        by_nodes = worst("nodes", "graph.nodes", sizes, [100_000])
+        self.by_horizon = worst("horizon", "epochs", sizes[:1], horizons)
+        self.by_nodes = worst("nodes", "graph.nodes", sizes, [100_000])
         by_alpha = worst("centrality", "graph.centrality", alphas, [100_000])
-        return cls(by_horizon, by_nodes, by_alpha._replace(x=1 / by_alpha.x))
+        self.by_centrality = by_alpha._replace(x=1 / by_alpha.x)
 
     def findings(self) -> list[Finding]:
         horizons, regrets = self.by_horizon.x, self.by_horizon.regrets

@@ -49,6 +49,8 @@ def test_a_learner_needs_remaining_for_its_proof(rule):
             fastwalk.Learner(rule, ["a", "b"], remaining=remaining)
         with pytest.raises(fastwalk.FastwalkError, match="remaining must be"):
             fastwalk.Learner(f"{rule}:remaining={remaining}", ["a", "b"])
+    with pytest.raises(fastwalk.FastwalkError, match="remaining is given twice"):
+        fastwalk.Learner(f"{rule}:remaining=2", ["a", "b"], remaining=50)
     learner = fastwalk.Learner(f"{rule}:remaining=2", ["a", "b"])
     with pytest.warns(fastwalk.FastwalkWarning, match="remaining=2 is too small"):
         learner.observe(["a"] * 41)

@@ -1,5 +1,6 @@
 """For each reproduction, results that bear its claims out, and the ways to break each claim."""
 
+import copy
 import dataclasses
 
 import numpy as np
@@ -105,16 +106,22 @@ def lemma4(shift=0.0):
 # The rest change measurements that come from no sweep.
 
 
+def replaced(measured, **measurements):
+    changed = copy.copy(measured)
+    vars(changed).update(measurements)
+    return changed
+
+
 def walks(change):
     def tamper(measured):
         changed = dataclasses.replace(measured.walks, lengths=change(measured.walks.lengths))
-        return dataclasses.replace(measured, walks=changed)
+        return replaced(measured, walks=changed)
 
     return tamper
 
 
 def samples(change):
-    return lambda measured: dataclasses.replace(measured, samples=change(measured))
+    return lambda measured: replaced(measured, samples=change(measured))
 
 
 def unbiased_under_printed_q(measured):
@@ -126,10 +133,10 @@ def unbiased_under_printed_q(measured):
 
 
 def loops(change):
-    return lambda measured: dataclasses.replace(
+    return lambda measured: replaced(
         measured, lengths={loop: change(lengths) for loop, lengths in measured.lengths.items()}
     )
 
 
 def disconnected(measured):
-    return dataclasses.replace(measured, graphs=[load_graph("ring:neighbour=0")])
+    return replaced(measured, graphs=[load_graph("ring:neighbour=0")])

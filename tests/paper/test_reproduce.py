@@ -91,14 +91,14 @@ def test_a_report_keeps_earlier_sections_and_names_those_it_lacks(follow, tmp_pa
 
 def test_sweeps_are_ordinary_and_resume(tmp_path):
     workspace = Workspace(tmp_path, quick=True, seed=5, execution={"progress": False})
-    measured = Lemma4.measure(workspace)
+    measured = Lemma4(workspace)
     assert [finding.verdict for finding in measured.findings()] == ["contradicted", "consistent"]
 
     spec, out = tmp_path / "lemma4-quick.toml", tmp_path / "lemma4-quick.h5"
     before = out.read_bytes()
     assert fastwalk.load(out).root_seed == 5
     assert not fastwalk.estimate_sweep(spec, out=out).experiments["seeds"].any()
-    assert Lemma4.measure(workspace).findings() == measured.findings()
+    assert Lemma4(workspace).findings() == measured.findings()
     assert out.read_bytes() == before
 
 

@@ -111,15 +111,13 @@ CASES = [
 @functools.cache
 def sampled(part):
     """Those that only sample walks, which is done once."""
-    return PARTS[part].measure(Workspace(Path(), quick=True))
+    return PARTS[part](Workspace(Path(), quick=True))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.part}: {case.story}")
 def test_verdicts_follow_the_results(case, follow, tmp_path):
     follow(case.law)
-    measured = (
-        PARTS[case.part].measure(Workspace(tmp_path, True)) if case.law else sampled(case.part)
-    )
+    measured = PARTS[case.part](Workspace(tmp_path, True)) if case.law else sampled(case.part)
     findings = (case.tamper(measured) if case.tamper else measured).findings()
     assert [finding.verdict for finding in findings] == case.verdicts
     assert {finding.claim for finding in findings} <= documented().keys()
@@ -149,6 +147,6 @@ def test_the_check_of_a_quick_run_fails_on_any_difference():
 def test_a_new_built_in_enters_no_verdict(part, follow, tmp_path, monkeypatch):
     monkeypatch.setitem(POLICIES, "newcomer", POLICIES["uniform"])
     follow(getattr(laws, part)())
-    PARTS[part].measure(Workspace(tmp_path, True))
+    PARTS[part](Workspace(tmp_path, True))
     sweeps = [path.read_text("utf-8") for path in tmp_path.glob("*.toml")]
     assert sweeps and all("detect-commit" in text and "newcomer" not in text for text in sweeps)
