@@ -13,15 +13,15 @@ from benchmarks import chart, pages
 from benchmarks.figures import Figure, Report
 
 SECTIONS = (
-    *("answers", "rings", "policies", "steps", "growth", "sweeps", "saving", "analysis"),
-    *("learner", "fit_log", "regret", "coverage", "gpu", "precision"),
+    *("splitting", "precision", "coverage", "identify", "answers", "rings", "policies", "steps"),
+    *("growth", "sweeps", "saving", "analysis", "fit_log", "learner", "regret", "gpu"),
 )
 OUT = pages.CHECKOUT / "out"
 
 
 @click.command()
 @click.argument("sections", nargs=-1, type=click.Choice(SECTIONS))
-@click.option("--docs", is_flag=True, help="Put the tables in docs/performance.md too.")
+@click.option("--docs", is_flag=True, help="Put the figures with a target in the docs too.")
 def main(sections: tuple[str, ...], docs: bool) -> None:
     """Run the benchmarks, or those named. The exit status is 1 if a target is missed."""
     machine = (
@@ -34,13 +34,13 @@ def main(sections: tuple[str, ...], docs: bool) -> None:
         if report := importlib.import_module(f"benchmarks.{name}").measure():
             reports[name], texts[name] = report, pages.markdown(report)
             click.echo(f"{texts[name]}\n")
+            if docs:
+                _publish(name, report, machine)
 
     OUT.mkdir(exist_ok=True)
     whole = "\n".join(f"## {name}\n\n{text}\n" for name, text in texts.items())
     (OUT / "bench.md").write_text(whole, "utf-8")
     chart.draw(reports, OUT / "bench.png")
-    for name, text in texts.items() if docs else ():
-        pages.write("performance.md", name, text)
     if docs and {"rings", "growth"} <= reports.keys():
         shutil.copy(OUT / "bench.png", pages.CHECKOUT / "docs" / "performance.png")
 
@@ -51,4 +51,12 @@ def main(sections: tuple[str, ...], docs: bool) -> None:
     sys.exit(bool(missed))
 
 
-main()
+def _publish(section: str, report: Report, machine: str) -> None:
+    pages.write("performance.md", "machine", machine)
+    pages.write("performance.md", section, pages.targets(report))
+    if section == "splitting":
+        pages.write("../README.md", "headline", pages.headline(report))
+
+
+if __name__ == "__main__":
+    main()

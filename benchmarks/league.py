@@ -105,17 +105,10 @@ class Score(NamedTuple):
     median: float
     q95: float
 
-    @property
-    def spelt(self) -> str:
-        """The mean, and the farther end of its interval."""
-        reach = max(self.high - self.mean, self.mean - self.low)
-        return f"{number(self.mean)} ±{number(float(f'{reach:.2g}'))}"
-
 
 class Entry(NamedTuple):
     default: Score
-    scale: float  # the best, or 1 for a policy that has none
-    tuned: Score
+    tuned: Score  # at the best scale, if the policy has one
 
 
 Standings = dict[str, Entry]
@@ -152,12 +145,12 @@ def standings(division: Division, environment: Environment) -> Standings:
     def entry(policy: str) -> Entry:
         default = score(policy)
         if "scale" not in load_policy(policy).parameters:
-            return Entry(default, 1, default)
+            return Entry(default, default)
         # Under phases, regret and dynamic regret differ by a constant, so they have one best scale.
         race = fastwalk.tune(source, policy, seeds=division.race_seeds, seed=TUNING_ROOT, **options)
         best = race.policy[race.best].item()
         scale = load_policy(best).parameters["scale"]
-        return Entry(default, scale, default if scale == 1 else score(best))
+        return Entry(default, default if scale == 1 else score(best))
 
     able = (s for s in division.policies if environment.graph or "M" not in load_policy(s).knows)
     found = {policy: entry(policy) for policy in able}
@@ -165,29 +158,24 @@ def standings(division: Division, environment: Environment) -> Standings:
     return found
 
 
-def _scale(scale: float) -> str:
-    return f"{scale:.2g}" if scale >= 1 else f"1/{number(float(f'{1 / scale:.3g}'))}"
-
-
 def overview(division: Division, league: dict[Environment, Standings]) -> str:
-    def cell(found: Standings, policy: str) -> str:
-        if policy not in found:
-            return "–"
-        scores = [score for each in found.values() for score in (each.default, each.tuned)]
-        lowest = min(scores, key=lambda score: score.mean)
-        default, scale, tuned = found[policy]
-        before, after = (
-            f"**{score.spelt}**" if score.low <= lowest.high else score.spelt
-            for score in (default, tuned)
-        )
-        return before if scale == 1 else f"{before} → {after} ({_scale(scale)})"
-
+    """A row for each environment, with the best policy at its defaults and the best when tuned."""
     rows = [
-        [f"`{spec}`", *(cell(league[environment], spec) for environment in division.environments)]
-        for spec in division.policies
+        [
+            environment.title,
+            _leader([entry.default for entry in league[environment].values()]),
+            _leader([entry.tuned for entry in league[environment].values()]),
+        ]
+        for environment in division.environments
     ]
-    header = ["Policy", *(environment.title for environment in division.environments)]
-    return f"{_heading(division)}\n\n{table(header, rows)}"
+    return f"{_heading(division)}\n\n{table(['Environment', 'At the defaults', 'Tuned'], rows)}"
+
+
+def _leader(scores: list[Score]) -> str:
+    best, *others = sorted(scores, key=lambda score: score.mean)
+    tied = [f"`{score.policy.partition(':')[0]}`" for score in others if score.low <= best.high]
+    figure = f"`{best.policy}` {number(best.mean)} ({number(best.low)} to {number(best.high)})"
+    return f"{figure}, then {', '.join(tied)}" if tied else figure
 
 
 def details(environment: Environment, found: Standings) -> str:

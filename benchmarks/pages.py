@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.figures import Figure, Grid, Report
 
 CHECKOUT = Path(__file__).parents[1]
+_HEADLINE = "greedy on ring, T = "
 
 
 def number(value: float) -> str:
@@ -39,8 +40,30 @@ def _row(figure: Figure) -> list[str]:
     return [figure.name, f"{number(figure.value)}{space}{figure.unit}", target]
 
 
+def targets(report: Report) -> str:
+    """The table of a report's figures that have a target, which is all that the docs get."""
+    return markdown([part for part in report if isinstance(part, Figure) and part.target])
+
+
+def headline(splitting: Report) -> str:
+    """The README's table: how soon `--split` gives greedy's regret on the ring to 1%."""
+    grid = next(part for part in splitting if isinstance(part, Grid))
+    rows = [
+        [
+            name.removeprefix(_HEADLINE),
+            f"{number(row['Seconds to 1%'])} s",
+            f"{number(row['Gain over plain seeds'])}×",
+            f"{number(row['Gain over plain Numba'])}×",
+        ]
+        for name, row in grid.rows.items()
+        if name.startswith(_HEADLINE)
+    ]
+    header = ["Horizon", "CPU time", "Sooner than plain seeds", "Sooner than a plain Numba script"]
+    return table(header, rows)
+
+
 def write(page: str, place: str, text: str) -> None:
-    """Replace what stands between the two markers of `place`, in a page under docs/."""
+    """Replace what stands between the two markers of `place`, in a page named from docs/."""
     path, begin, end = CHECKOUT / "docs" / page, f"<!-- {place} -->", f"<!-- /{place} -->"
     whole = path.read_text("utf-8")
     before, after = whole[: whole.index(begin)], whole[whole.index(end) :]

@@ -12,7 +12,7 @@ from tests.docs import DOCS
 
 def documented():
     """Each claim in the table of verdicts, with its verdict there."""
-    row = r"^\| ([^|]+?) \|.*\| (consistent|contradicted|out of reach) \|$"
+    row = r"^\| ([^|]+?) \| (consistent|contradicted|out of reach) \|$"
     return dict(re.findall(row, (DOCS / "paper.md").read_text("utf-8"), re.MULTILINE))
 
 
