@@ -1,12 +1,14 @@
-"""Installed outside the checkout, as a user would, `fastwalk run ring` works."""
+"""Installed outside the checkout, as a user would, it runs `ring` and the README's examples."""
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 
 import pytest
 
+from tests.docs import blocks
 from tests.engine.support import CHECKOUT
 
 pytestmark = pytest.mark.install
@@ -41,6 +43,13 @@ def install_and_run(requirement, environment, folder):
     assert ucb["mean"] == pytest.approx(1058.8, abs=5)
     call(environment / "fastwalk", "plot", "ring.h5", "-o", "ring.png", cwd=folder)
     assert (folder / "ring.png").read_bytes().startswith(b"\x89PNG")
+
+    for line in "".join(blocks("../README.md", "sh")).splitlines():
+        if line.startswith("fastwalk "):
+            words = [*shlex.split(line)[1:], "-T", "1e4", "-n", "32"]
+            assert "greedy" in call(environment / "fastwalk", *words, cwd=folder)
+    for script in blocks("../README.md", "python"):
+        assert "greedy" in call(environment / "python", "-c", script, cwd=folder)
 
 
 def test_from_a_wheel(environment, tmp_path):

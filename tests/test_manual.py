@@ -97,7 +97,8 @@ def test_from_an_idea_to_a_figure_and_a_table(following):
 
 def test_the_job_array_gives_the_sweep_run_whole(following):
     following("clusters.md")
-    assert len(merged := fastwalk.load("grid.h5")) == 50
+    merged = fastwalk.load("grid.h5")
+    assert len(merged) == 50
     assert_same(merged, fastwalk.sweep("grid.toml"))
 
 
