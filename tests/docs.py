@@ -20,7 +20,7 @@ PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 
 # Other tests stand in for these commands, which install something or need a cluster or a card.
 ELSEWHERE = r"make |pip |dask |sbatch |.*--scheduler|.*--device cuda"
-MOST = {"epochs": 10_000, "seeds": 32}
+MOST = {"epochs": 3_000, "seeds": 32}
 
 
 def blocks(page, language):

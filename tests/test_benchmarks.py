@@ -42,3 +42,11 @@ def test_the_chart_takes_a_contender_that_lacks_a_policy(tmp_path):
     growth = Grid("Nodes", {"10": {"ns": 20}, "1,000": {"ns": 300}})
     chart.draw({"rings": [contest], "growth": [growth, growth]}, tmp_path / "chart.png")
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_docs_get_only_the_targets_and_the_headline():
+    row = {"Seconds to 1%": 2.5, "Gain over plain seeds": 7, "Gain over plain Numba": 60}
+    grid = Grid("Experiment", {"greedy on ring, T = 10,000": row, "ucb on ring, T = 10,000": row})
+    report = [grid, Figure("gain", 7, "×", at_least=6), Figure("time", 2.5, "s")]
+    assert pages.targets(report).splitlines()[2:] == ["| gain | 7× | ≥ 6 |"]
+    assert pages.headline(report).splitlines()[2:] == ["| 10,000 | 2.5 s | 7× | 60× |"]
