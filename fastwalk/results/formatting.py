@@ -173,6 +173,8 @@ def _caveats(table: Table) -> list[str]:
             row.get("short") for row in table
         ),
         "Where no power law fits, only the slopes at the two ends are given.": _has_misfits(table),
+        "A policy or graph that is tuned to T grows otherwise across horizons than over "
+        "checkpoints. For that exponent, sweep T.": "checkpoints" in table.values("over"),
         "A split experiment's seeds are the means of ensembles, so their spread isn't given.": any(
             map(statistics.is_split, table)
         ),

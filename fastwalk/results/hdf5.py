@@ -292,7 +292,7 @@ def _read_shard(fields: Mapping[str, Any], numbers: Any, entries: Sequence[Entry
 def describe(
     file: "h5py.File", contents: Contents, graphs: Iterable[tuple[str, StoredGraph]], lineage: str
 ) -> None:
-    """Complete a draft that has only its `datasets`."""
+    """Begin a draft with its attributes, its experiments and their graphs."""
     file.attrs["format_version"] = FORMAT_VERSION
     file.attrs["lineage"] = lineage
     file.attrs["root_seed"] = contents.root_seed
@@ -312,11 +312,10 @@ def describe(
         _write_texts(group, "labels", graph.labels)
         group.update({name: getattr(graph, name) for name in _EDGES})
         group["playable"] = np.asarray(playable, "<i4")
-    _name_dimensions(file, contents)
 
 
 def description_bytes(contents: Contents, graphs: Iterable[tuple[str, StoredGraph]]) -> int:
-    """Return a size that all which `describe` writes stays under."""
+    """Return a size that all but the rows of a file stays under."""
     size = 65_536 + 4 * contents.seeds + 2 * len(json.dumps(contents.provenance))
     for entry in contents.entries:
         size += 2048 + 12 * contents.checkpoints + 2 * len(json.dumps(_texts(entry)))
@@ -367,7 +366,7 @@ def _write_texts(group: "h5py.Group", name: str, texts: Sequence[str]) -> None:
         ) from error
 
 
-def _name_dimensions(file: "h5py.File", contents: Contents) -> None:
+def name_dimensions(file: "h5py.File", contents: Contents) -> None:
     """Give every array its netCDF dimensions, which is what lets xarray open the file."""
     import h5py
 

@@ -157,13 +157,14 @@ class Draft:
 
         _claim(path, self.size)
         with h5py.File(path, "r+", locking=False) as file, path.open("r+b") as raw:
+            hdf5.describe(file, self._contents, self._graphs(), lineage)
             unsynced = 0
             for size in self._allocate(file):
                 unsynced += size
                 if unsynced >= SYNC_BYTES:
                     files.sync(raw.fileno())
                     unsynced = 0
-            hdf5.describe(file, self._contents, self._graphs(), lineage)
+            hdf5.name_dimensions(file, self._contents)
         with hdf5.opened(path) as file:
             addresses = Addresses(file, self._contents)
         with closing(RowWriter(path, addresses)) as writer:

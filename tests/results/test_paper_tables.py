@@ -92,6 +92,8 @@ def test_the_command_prints_each_kind_of_table(swept):
     assert printed()[0][1:3] == ["ring:nodes=5, T = 100", "ring:nodes=5, T = 1,000"]
     assert printed("--over", "nodes", "-w", "T=100", "--label", "ring", "Rings")[0][1:] == ["Rings"]
     assert printed("--exponents")[0] == ["policy", "ring:nodes=5", "ring:nodes=9"]
+    one_horizon = cli("summary", swept.path, "-w", "T=100", "--exponents")
+    assert "sweep T" in one_horizon.stdout
     assert "T =" not in cli("summary", swept.path, "--format", "markdown", "--exponents").stdout
     assert printed("--against", "nodes")[0][1] == "ring, T = 100"
     assert printed("--differences")[-1][0] == "ucb:scale=1 − ucb:scale=0.1"

@@ -223,6 +223,15 @@ def test_a_zeroed_block_is_never_a_traceback_or_a_hang(out, tmp_path):
     assert len(errors) > 8 and all(error.endswith("or it is damaged.") for error in errors)
 
 
+@pytest.mark.parametrize("block", range(3))
+def test_damage_to_the_head_of_a_file_is_reported(out, block):
+    run("ring", out=out, **SMALL)
+    with out.open("r+b") as file:
+        file.seek(4096 * block)
+        file.write(bytes(4096))
+    assert "or it is damaged" in cli("summary", out).stderr
+
+
 def test_the_command_ends_cleanly_on_a_file_that_is_not_ours(out):
     out.write_text("notes")
     process = spawn("summary", out)
