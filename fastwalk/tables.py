@@ -121,6 +121,8 @@ class Table:
 
     def __post_init__(self) -> None:
         self._sample = self._first_rows()
+        # Readers ask for the same names again and again, and a table may have thousands.
+        self._matching = functools.cache(functools.partial(_matching, [*map(key, self.columns)]))
 
     def _first_rows(self) -> list[pl.Series]:
         """The rows by which a column is judged: about 20,000, or fewer in a wide table."""
@@ -158,8 +160,7 @@ class Table:
 
     def matching(self, *patterns: str) -> list[int]:
         """The columns whose names, as `key` spells them, match one of these expressions."""
-        names = re.compile("|".join(patterns))
-        return [at for at, name in enumerate(self.columns) if names.fullmatch(key(name))]
+        return list(self._matching("|".join(patterns)))
 
     def find(self, pattern: str) -> int | None:
         """The only column whose name matches, if any does."""
@@ -186,7 +187,7 @@ class Table:
 
     def first(self, column: int) -> str:
         """The column's first cell that isn't empty."""
-        return str(self.sample(column).drop_nulls().first() or "")
+        return str(self.sample(column).first(ignore_nulls=True) or "")
 
     def values(self, column: int) -> pl.Series:
         """A whole column, in its own type."""
@@ -239,6 +240,11 @@ class Table:
             raise self.error(
                 row, f"the cell in column {name!r}{shown} {bad}", bad.readings
             ) from None
+
+
+def _matching(keys: list[str], pattern: str) -> list[int]:
+    names = re.compile(pattern)
+    return [at for at, name in enumerate(keys) if names.fullmatch(name)]
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
@@ -465,9 +471,9 @@ def load(source: Any, separator: str | None = None) -> Table | TextFile:
         raise FastwalkError(f"{name} is empty.")
     if _MARKUP.match(text):
         raise FastwalkError(f"{name} is JSON, XML or HTML, with no table. Save it as CSV.")
-    if not (json := re.match(r'\s*(\[\s*)?\{\s*"', text)):
+    if not (json := re.match(r'\s*(?:(?://|#).*\s+)?(\[\s*)?\{\s*"', text)):
         return TextFile(name, text.encode(), separator)
-    with read_errors(name):
+    with read_errors(f"{name} as JSON, which has no NaN, no comments and no comma before a brace"):
         read = pl.read_json if json[1] else pl.read_ndjson
         frame = read(text.encode(), infer_schema_length=None)
         while nested := [column.name for column in frame if column.dtype == pl.Struct]:
@@ -547,11 +553,10 @@ _LABEL = pl.col("label")
 EXIT_NAMES = re.compile(r"(?i)[(<_]*(exit|end|stop|null|drop.?off)[)>_]*|\(conversion\)|-[12]")
 
 
-def encode(columns: Iterable[pl.Series], any_space: bool = False) -> tuple[list[Ints], list[str]]:
+def encode(columns: Iterable[pl.Series]) -> tuple[list[Ints], list[str]]:
     """A code for each cell, the same in all columns and -1 for null, and the label of each code.
 
-    Labels that differ only in Unicode's normal form are one. With `any_space`, so are those that
-    differ only in the kind of space.
+    Labels that differ only in Unicode's normal form are one.
 
     The order of the codes is an accident of threading: `number_nodes` gives a repeatable one.
     """
@@ -560,8 +565,6 @@ def encode(columns: Iterable[pl.Series], any_space: bool = False) -> tuple[list[
     codes = [column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy() for column in coded]
     labels = categories.to_series()
     composed = labels.str.normalize("NFC")
-    if any_space:
-        composed = composed.str.replace_all(r"\s", " ").str.replace_all("[\\u200b\\ufeff]", "")
     if composed.equals(labels) or not (twice := composed.is_duplicated()).any():
         return list(codes), labels.to_list()
     # A label that the file spells in only one way stays as it was typed.

@@ -29,7 +29,11 @@ def find(file: TextFile, options: LogOptions) -> Table | None:
     """The clickstream in a file, as published or under a header."""
 
     def is_row(cells: list[str]) -> bool:
-        typed = len(cells) >= 4 and (options.layout or cells[2] in ("link", "external", "other"))
+        typed = len(cells) >= 4 and (
+            options.layout
+            or cells[2] in ("link", "external", "other")
+            or _OUTSIDE.fullmatch(cells[0])
+        )
         return bool(typed) and is_number(cells[3])
 
     def is_first(cells: list[str], below: Rows) -> bool:
@@ -58,7 +62,9 @@ def read(table: Table, options: LogOptions, report: LogReport) -> Flows:
     if not has_columns(table.columns):
         raise _refusal(table.name)
     prev, curr, n = (table.find(usual) or 0 for usual in _COLUMNS)
-    (source, target), labels = encode(table.text(column) for column in (prev, curr))
+    (source, target), labels = encode(
+        table.text(column).str.normalize("NFC") for column in (prev, curr)
+    )
     count = table.amounts(n, decimal=options.decimal, whole=True)
     if (bad := (source < 0) | (target < 0)).any():
         raise table.error(int(bad.argmax()), "a row needs two titles.")

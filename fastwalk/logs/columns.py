@@ -46,9 +46,12 @@ PATH = "paths?|journey|sequence|pages|(click|channel|conversion|campaign|source(
 PATH += "|mcfchannelgroupingpath"
 COUNT = "counts?|n|freq|frequency|weight|occurrences|visits|sessions|total"
 AMOUNT = ".*(duration|seconds|ms|timeon|dwell|revenue|value|price|amount|cost|length|depth|age).*"
-KIND = ".*(type|kind)|(event|hit|action)(category|class|group|code)"
+_TOTALS = ".*(views|users|hits|rate)"
+_TRAIT = ".*(device|browser|country|city|region|language|connection|medium|campaign).*"
+VIEW_ID = ".*(insert|message|view|hit)(id|uuid)"
+KIND = ".*(type|kind|event)|(event|hit|action)?(category|class|group|code)|interaction"
 # What may change at a reload, and makes no difference.
-NO_KIND = f"{_OTHER}|{SESSION}|.*(device|browser|country|city|region|language|connection|user).*"
+NO_KIND = f"{_OTHER}|{SESSION}|{_TRAIT}|.*user.*"
 ROLES = {
     "session": SESSION,
     "page": PAGE,
@@ -68,10 +71,11 @@ NO_ID = [*BLANKS, "-1", "-1.0", "-999", "-9999", "00000000-0000-0000-0000-000000
     for form in ("{}", "({})", "<{}>", "[{}]")
 ]
 _VIEW = r"(?i)^\$?((page|screen)[ _.-]?(view|viewed|load)|view(ed)?([ _.-]?page)?|pv|get)$"
-_ROBOT = r"(?i)(bot|crawler|spider)s?($|[^a-z])|headless"
+_ROBOT = r"(?i)\b(ro)?bots?\b|bot([-/;)]|$)|crawler|spider|headless"
 _FLAG = (
-    r"\b(bot|robot|isbot|crawler|spider|exclude|excluded|ignore|spam|fraud|duplicate|invalid|valid"
-    r"|human|internal|staff|employee|test|debug|prefetch|deleted|synthetic|automated|monitor)s?\b"
+    r"\b((is)?(ro)?bot(flag)?|crawler|spider|excluded?|ignored?|spam|fraud|duplicate|(in)?valid"
+    r"|human|internal|staff|employee|test|debug|prefetch|deleted|synthetic|automated|monitor"
+    r"|suspicious|filtered|staging)s?\b"
 )
 _YES, _NO = ["1", "true", "t", "yes", "y"], ["", "0", "false", "f", "no", "n"]
 
@@ -221,7 +225,7 @@ def known_ids(table: Table, column: int) -> int:
 
 def _likely_sessions(table: Table) -> list[int]:
     """The columns that could be the session, whatever their names, with the likeliest first."""
-    taken = table.matching(PAGE, COUNT, AMOUNT, ".*(views|users|hits|rate)", ROLES["time"])
+    taken = table.matching(PAGE, COUNT, AMOUNT, ROLES["time"], _TOTALS, _TRAIT)
     free = table.others(*taken, *_addresses(table, table.others()), *moments(table), *_days(table))
 
     def likelihood(column: int) -> tuple[bool, int]:
@@ -241,6 +245,8 @@ def page(table: Table, keys: list[int], options: LogOptions) -> list[int]:
     if options.page:
         return list(dict.fromkeys(map(table.named, options.page)))
     fits, rivals = _page_columns(table, keys)
+    if not fits and (empty := table.matching(_PAGE)) and not table.first(empty[0]):
+        raise Doubt(f"{table.columns[empty[0]]!r} is empty. Name the page with --page COLUMN.")
     named = len(fits) == 1 or set(fits) & set(table.matching(PAGE))
     if named and not rivals and _alike(table, fits):
         _check_host(table, fits[0], options)
@@ -256,7 +262,7 @@ def _page_columns(table: Table, keys: list[int]) -> tuple[list[int], list[int]]:
     """The columns that fit as the page, best first, and any others that cast doubt on them."""
     taken = table.matching(_OTHER, SESSION, ROLES["time"], ".*(agent|host|hostname)")
     free = table.others(*keys, *taken, *moments(table), *_days(table))
-    free = [at for at in free if table.sample(at).count()]
+    free = [at for at in free if table.first(at) and not re.fullmatch(r"\d+x\d+", table.first(at))]
     addresses, moving = _addresses(table, free), [at for at in free if varies(table, at, keys)]
 
     def named(names: str) -> list[int]:
@@ -304,7 +310,7 @@ def _hosts(table: Table, page: int, options: LogOptions) -> list[int]:
     """The columns of hosts that would part some page in two."""
     named = table.matching(
         "(?!.*(mail|network|isp|client|remote|user|session)).*(host|hostname|domain|subdomain|site)"
-        "(id|name)?|idsite|appid"
+        "(id|name)?|idsite|appid|servername"
     )
     hosts = []
     for at in table.others(page, *table.matching(_OTHER), *filtered(table, options)):
@@ -361,7 +367,7 @@ def _addresses(table: Table, among: Iterable[int]) -> list[int]:
 def event_ids(table: Table) -> list[int]:
     """The columns whose names say that they tell one event from another."""
     own = "(event|hit|request|record|row|log)?(id|uuid|guid)"
-    return table.matching(own, ".*(insert|message|view|hit)(id|uuid)")
+    return table.matching(own, VIEW_ID)
 
 
 def varies(table: Table, column: int, keys: Sequence[int]) -> bool:
@@ -380,7 +386,9 @@ def _alike(table: Table, columns: list[int]) -> bool:
 
 def _kinds(table: Table) -> list[int]:
     """The columns whose names or cells show that they hold kinds of event."""
-    named = table.matching(f"(properties)?({_EVENT})|.*lifecycle.*|(http|request)?method")
+    named = table.matching(
+        f"(properties)?({_EVENT})|.*lifecycle.*|(http|request)?method|is(page)?view"
+    )
     statuses = [at for at in table.matching(".*status(code)?") if table.share(at, "^200$")]
     known = f"{_VIEW}|^(track|identify)$"
     return [at for at in table.others() if at in (*named, *statuses) or table.share(at, known)]
@@ -407,16 +415,18 @@ def kinds_of_event(name: str, cells: pl.Series) -> Doubt:
 
 def check_flags(table: Table, free: list[int]) -> None:
     """Doubt rows that a column marks as a robot's, a test's or otherwise no visitor's."""
-    describing = table.matching(".*(agent|browser|device|traffic|type|class|category)|ua")
+    describing = table.matching(".*(agent|browser|device|traffic|type|class|category)|ua|env.*")
     for column in set(free) - set(table.matching(_OTHER, _PAGE, _ITEM, _PLACE)):
         name = table.columns[column]
         words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
         flag = re.search(_FLAG, words) and not re.search(r"\b(ab|a b|group|variant|id)\b", words)
-        if not (flag or column in describing or table.share(column, r"(?i)^((ro)?bot|crawler)$")):
+        if not (
+            flag or column in describing or table.share(column, r"(?i)^((ro)?bot|crawler)$|bot/")
+        ):
             continue
         values = _by_frequency(cells := table.text(column))
         marked = [value for value in values if re.search(_ROBOT, value)]
-        if "traffic" in words or "user" in words:
+        if re.search("traffic|user|^env", words):
             marked += [value for value in values if re.fullmatch(_FLAG, value.lower())]
         if flag and not marked:
             marked = _flagged(values, words)

@@ -14,10 +14,11 @@ from fastwalk.errors import FastwalkError
 from fastwalk.logs import columns, views
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
-from fastwalk.tables import Table
+from fastwalk.tables import Table, encode
 from fastwalk.times import Times
 
 _IDLE = 1800  # seconds after which web analytics usually ends a visit
+_OWN_STEP = "(?!(row)?index).*"  # An index of rows counts copies too.
 _BROWSER = ".*(pseudo|device|cookie|anonymous|domainuser|client)id"  # ids that a login leaves alone
 
 
@@ -88,7 +89,7 @@ def read(table: Table, options: LogOptions, report: LogReport) -> views.Views:
     del session, page, ignored
     events, step = _break_ties(events, times, free, options, report)
     _check_clocks(events, times, clocks, options)
-    _check_repeated_pages(events, free)
+    _check_unnamed_kinds(events, free)
     events = _without_repeats(events, times, bool(clocks), step, free, options, report)
     _check_pages_recur(events, labels, what[-1], options)
     dwell = events.dwell(times)
@@ -184,7 +185,7 @@ def _ids(table: Table, column: int) -> tuple[pl.Series, Flags]:
 
 def _refuse_rounded(table: Table, column: int, readings: dict[str, Options]) -> None:
     """Refuse long ids that were once held as floating-point numbers, and so have merged."""
-    rounded = r"^\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$|^[1-9]\d{14}0+(\.0)?$"
+    rounded = r"^\d([.,]\d+)?[eE]\+\d+$|^[1-9]\d{14}0+(\.0)?$"
     cells = table.sample(column) if table.share(column, r"^\D") > 0.9 else table.text(column)
     found = cells.filter(cells.str.contains(rounded))
     # A spreadsheet keeps 15 digits. Any one id may end in zeros by chance, but not every long one.
@@ -374,24 +375,29 @@ def _check_clocks(events: Events, times: Times, clocks: list[int], options: LogO
     raise columns.undecided(table, "time", clocks)
 
 
-def _check_repeated_pages(events: Events, free: list[int]) -> None:
-    """Doubt a column that changes when a page is seen twice running, as a kind of event does."""
-    table = events.table
-    again = np.flatnonzero((events.page[1:] == events.page[:-1]) & ~events.begins[1:])
-    if not len(again):
-        return
-    typed = table.matching(columns.KIND)
-    # A visitor may reload a page now and then, so a column of any name needs more repeats.
-    often = 5 * len(again) > max(len(events.rows), 5)
-    for column in set(free) - set(table.matching(columns.NO_KIND)):
-        cells = table.sample(column)
-        if not ((often or column in typed) and 1 < cells.n_unique() <= min(12, len(cells) / 2)):
+def _check_unnamed_kinds(events: Events, free: list[int]) -> None:
+    """Doubt a column of a few values that behaves as a kind of event does, whatever its name.
+
+    Such a column belongs neither to the page nor to the session. Unless its name hints at a kind,
+    its rarer values must also stand on rows that repeat the page before.
+    """
+    table, hinted = events.table, events.table.matching(columns.KIND)
+    for column in sorted(set(free) - set(table.matching(columns.NO_KIND, columns.AMOUNT))):
+        sample = table.sample(column)
+        if not 1 < sample.n_unique() <= min(12, len(sample) / 2):
             continue
-        if column in typed or not table.share(column, r"^(/|http|\d)"):
-            cells = table.text(column).fill_null("")
-            changes = (cells[events.rows[again]] != cells[events.rows[again + 1]]).sum()
-            if changes >= (0.5 if column in typed else 0.8) * len(again):
-                raise columns.kinds_of_event(table.columns[column], cells)
+        if column not in hinted and table.share(column, r"(?i)^(/|http|\d|true$|false$)"):
+            continue
+        cells = table.text(column).fill_null("")[events.rows]
+        [kind], _ = encode([cells])
+        changes = (np.diff(kind) != 0) & ~events.begins[1:]
+        by_page = pl.DataFrame([events.page, kind]).n_unique() == len(np.unique(events.page))
+        if by_page or not changes.any():
+            continue
+        rare = kind[1:] != np.bincount(kind[events.begins]).argmax()  # Visits begin with a view.
+        again = (events.page[1:] == events.page[:-1]) & changes & rare
+        if column in hinted or again.sum() >= max(0.8 * (rare & changes).sum(), 0.5 * rare.sum()):
+            raise columns.kinds_of_event(table.columns[column], cells)
 
 
 def _without_repeats(
@@ -415,7 +421,9 @@ def _without_repeats(
     alike = [moment, events.page[tied]]
     copies, likely = tied[:0], tied[repeated(*alike)] if timed else tied[:0]
     if len(likely) and not options.repeats:
-        telling = columns.filtered(table, options) + ([] if step is None else [step])
+        telling = columns.filtered(table, options) + (
+            [step] if step in table.matching(_OWN_STEP) else []
+        )
         likely = tied[repeated(*alike, *(table.text(at)[events.rows[tied]] for at in telling))]
     fact = "the session, page and time"
     for column in (at for at in columns.event_ids(table) if at in free):
@@ -423,15 +431,13 @@ def _without_repeats(
         known = ids.is_not_null().to_numpy()
         same = tied[repeated(*alike, ids[tied]) & known[tied]]
         # An id has a value for each event. A visitor's id or a code for a kind has far fewer.
-        plainly = column in table.matching(".*(insert|message|view|hit)(id|uuid)")
-        if ids.drop_nulls().n_unique() < (
-            0 if plainly else max(0.6 * (known.sum() - len(same)), 2)
-        ):
+        least = max(0.6 * (known.sum() - len(same)), 2)
+        if ids.drop_nulls().n_unique() < least and column not in table.matching(columns.VIEW_ID):
             continue
-        resent = np.flatnonzero(repeated(np.cumsum(events.begins), events.page, ids) & known)
-        resent = same if column in table.matching("id") else resent
-        if not options.repeats:
-            likely = likely[~known[likely]]
+        resent = same
+        if column not in table.matching("(row|record|log)?id"):  # A resent row gets a new number.
+            resent = np.flatnonzero(repeated(np.cumsum(events.begins), events.page, ids) & known)
+            likely = likely if options.repeats else likely[~known[likely]]
         if len(late := np.setdiff1d(resent, same)):
             fact = f"the session, page and {table.columns[column]!r}"
         copies, likely = np.union1d(copies, same), np.union1d(likely, late)

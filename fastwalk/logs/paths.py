@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,7 +24,25 @@ ARROWS = (" > ", "-->", "->", "=>", "→", " » ", " › ", ">")
 COMMENT = r"^(?:[#%](?:\s|$)|sep=.$)"
 # Each of these turns up inside pages' names more often than those before it.
 _SEPARATORS = (*ARROWS, "\t", ";", "|", ",", " ")
-_UNUSUAL = (" - ", " / ", " : ", " + ", " . ", "^", "~", "::", "•", "·", "¦", "§", "\\", "*", "__")
+_UNUSUAL = (
+    " - ",
+    " / ",
+    " : ",
+    " + ",
+    " . ",
+    " then ",
+    " to ",
+    "^",
+    "~",
+    "::",
+    "•",
+    "·",
+    "¦",
+    "§",
+    "\\",
+    "*",
+    "__",
+)
 STEP = r".*(url|uri|page|path|step|touch|click|screen|state|channel).*|[xvtsp]?|col(umn)?|event"
 _MOST = 1e15  # visits on one path, so that counts stay whole numbers in floating point
 
@@ -51,7 +70,10 @@ def read_column(table: Table, options: LogOptions, report: LogReport) -> views.V
         paths = pl.select(_plain_spaces(pl.lit(table.text(fits[0])))).to_series()
         given = None if options.separator == table.separator else options.separator
         if (pages := _as_lists(paths, report)) is None:
-            pages = _split(paths, given or _separator(paths), report)
+            separator = given or _separator(paths)
+            if separator == " " and not given:
+                _check_phrases(paths)
+            pages = _split(paths, separator, report)
     return _from_rows(table, fits, pages, options, report)
 
 
@@ -169,7 +191,7 @@ def read_lines(file: TextFile, options: LogOptions, report: LogReport) -> views.
     if options.skip is None and options.layout != "paths":
         _check_title(lines, pages, separator, report.name)
     if not options.layout:
-        _check_first_cells(pages)
+        _check_end_cells(pages)
     if options.layout == "wide":
         pages = _unpadded(_without_ids(pages, options.session))
     return _flatten(pages, options, report)
@@ -240,7 +262,8 @@ def _check_title(lines: pl.DataFrame, pages: pl.Series, separator: str, name: st
     worded = " " in first and (separator == " " or separator not in first)
     # A header has a name for each column, also for one that the rows below leave empty.
     widths = {line.count(separator) + 1 for line in lines["line"].head(200)}
-    padded = widths == {len(rows[0])} and any(len(row) < len(rows[0]) for row in rows)
+    padded = lines["line"].head(200).str.ends_with(separator).arg_true().to_list() == [0]
+    padded |= widths == {len(rows[0])} and any(len(row) < len(rows[0]) for row in rows)
     alone = len(above) == 1 and len(rows) > 4 and all(len(row) > 1 for row in rows[1:])
     named = any(
         re.fullmatch(r"id|(visit|session|journey|route|step)s?|first", key(x)) for x in above
@@ -258,29 +281,36 @@ def _check_title(lines: pl.DataFrame, pages: pl.Series, separator: str, name: st
         )
 
 
-def _check_first_cells(pages: pl.Series) -> None:
-    """Doubt first cells that never occur later in a line, and look like ids."""
+def _check_end_cells(pages: pl.Series) -> None:
+    """Doubt first or last cells that occur nowhere else in a line, and look like ids or counts."""
     rows = _head(pages)
-    entries, rest = [row[0] for row in rows], [page for row in rows for page in row[1:]]
-    if len(rows) < 3 or not all(row[1:] for row in rows):
+    if len(rows) < 3:
         return
-    counted = len(rows) > 4 and entries in (
-        [str(x + base) for x in range(len(rows))] for base in (0, 1)
-    )
-    apart = set(entries).isdisjoint(rest) and len(set(rest)) < len(rest)
-    coded = all(re.search(r"\d|@", x) for x in entries) and not all(
-        re.search(r"\d", x) for x in rest
-    )
-    if counted or (
-        apart and (len(set(entries)) == len(entries) or (coded and len(set(entries)) > 1))
-    ):
+    firsts, lasts = [row[0] for row in rows], [row[-1] for row in rows]
+    as_pages: dict[str, Options] = {"If they are pages": {"layout": "paths"}}
+    counted = any(firsts == [str(n + base) for n in range(max(len(rows), 5))] for base in (0, 1))
+    if counted or _stand_apart(firsts, [row[1:] for row in rows], least=3):
         raise Doubt(
-            f"each line starts with what may be an id, such as {entries[0]!r} or {entries[1]!r}.",
-            {
-                "If those are no pages": {"layout": "wide", "session": ["1"]},
-                "If they are pages": {"layout": "paths"},
-            },
+            f"each line starts with what may be an id, such as {firsts[0]!r} or {firsts[1]!r}.",
+            {"If those are no pages": {"layout": "wide", "session": ["1"]}} | as_pages,
         )
+    prefixed = all(re.match(r"\S*\d\S*[:\s]", x) for x in firsts) and len(set(firsts)) == len(rows)
+    if prefixed or _stand_apart(lasts, [row[:-1] for row in rows], least=max(len(rows), 5)):
+        cells = firsts if prefixed else lasts
+        raise Doubt(
+            f"{cells[0]!r}, {cells[1]!r} and the like may hold an id or a count. If they do, save "
+            "that as a column of its own, beside a column named path.",
+            as_pages,
+        )
+
+
+def _stand_apart(cells: list[str], rest: list[list[str]], least: int) -> bool:
+    """Whether cells are never among the rest, and have `least` values or alone have digits."""
+    pages = [page for row in rest for page in row]
+    if not all(rest) or not set(cells).isdisjoint(pages) or len(set(pages)) == len(pages):
+        return False
+    coded = all(re.search(r"\d", x) for x in cells) and not any(re.search(r"\d", x) for x in pages)
+    return len(set(cells)) >= least or (coded and (len(set(cells)) > 1 or is_number(cells[0])))
 
 
 def _plain_spaces(paths: pl.Expr) -> pl.Expr:
@@ -301,38 +331,45 @@ def _as_lists(paths: pl.Series, report: LogReport) -> pl.Series | None:
 
 def _separator(paths: pl.Series) -> str:
     """What stands between pages: the first of the usual separators that the paths hold."""
-    head = paths.head(20_000)
-    holding = {mark: int(paths.str.contains(mark, literal=True).sum()) for mark in _SEPARATORS}
-    if holding[">"] == paths.str.contains("<", literal=True).sum():  # as in the marker <s>
-        holding[">"] = 0
-    first = next((mark for mark in _SEPARATORS if holding[mark]), " ")
+
+    @functools.cache
+    def holding(mark: str) -> int:
+        return int(paths.str.contains(mark, literal=True).sum())
+
+    # In a marker such as <s>, the > is no arrow.
+    usual = [x for x in _SEPARATORS if holding(x) and (x != ">" or holding(x) != holding("<"))]
+    first = usual[0] if usual else " "
     # A separator that is much rarer than a later one may just be part of some page's name.
     # That is seldom so of an arrow, and the later one is often a space within names.
     share = 0.05 if first == " > " else 0.5
-    rivals = [x for x in holding if holding[first] < share * (0.1 if x == " " else 1) * holding[x]]
+    rivals = [x for x in usual if holding(first) < share * (0.1 if x == " " else 1) * holding(x)]
     if first == " > " and paths.str.contains("[^ ]> | >[^ =>]|[^ ]>[^ =>]").any():
         rivals.append(">")
-    if first not in ARROWS and holding[first]:
-        # Split at spaces, `a / b` would pass through a page named `/`, and `Home Page^News` too.
-        for mark in _UNUSUAL:
-            often = (
-                2 * head.str.contains(mark, literal=True).sum()
-                > head.str.contains(first, literal=True).sum()
-            )
-            at_end = head.str.starts_with(mark.lstrip()) | head.str.ends_with(mark.rstrip())
-            rivals += [mark] if often and not at_end.any() and first in " ," else []
+    if usual and first in " ,":  # Split at spaces, `a / b` would pass through a page named `/`.
+        for mark in (mark for mark in _UNUSUAL if 2 * holding(mark) > holding(first)):
+            at_end = paths.str.starts_with(mark.lstrip()) | paths.str.ends_with(mark.rstrip())
+            rivals += [] if at_end.any() else [mark]
     if rivals:
-        marks = [*rivals[:2], first]
-        counts = [
-            f"{x!r} is in {several(paths.str.contains(x, literal=True).sum(), 'path')}"
-            for x in marks
-        ]
-        spelt = {" ": "space", "\t": "tab"}
-        readings: dict[str, Options] = {
-            f"If {x!r} stands between pages": {"separator": spelt.get(x, x)} for x in marks
-        }
-        raise Doubt(f"the separator isn't plain: {', '.join(counts)}.", readings)
+        marks, spelt = [*rivals[:2], first], {" ": "space", "\t": "tab"}
+        counts = ", ".join(f"{x!r} is in {several(holding(x), 'path')}" for x in marks)
+        raise Doubt(
+            f"the separator isn't plain: {counts}.",
+            {f"If {x!r} stands between pages": {"separator": spelt.get(x, x)} for x in marks},
+        )
     return first
+
+
+def _check_phrases(paths: pl.Series) -> None:
+    """Doubt a space as the separator where cells read as names, such as `Contact us`."""
+    spaced = paths.filter(paths.str.contains(" ", literal=True)).head(200)
+    if len(spaced) and spaced.str.contains(r"^\p{Lu}\p{Ll}*( \p{Ll}+)+$").all():
+        raise Doubt(
+            f"{spaced[0][:60]!r} could be one page, as in a report of totals, or several.",
+            {
+                "If a space stands between pages": {"separator": "space"},
+                "If it is one page": {"separator": ">"},
+            },
+        )
 
 
 def _split(paths: pl.Series, separator: str, report: LogReport) -> pl.Series:

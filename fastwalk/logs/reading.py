@@ -204,8 +204,8 @@ def _has_steps(cells: list[str], below: Rows, options: LogOptions) -> bool:
     """Whether a line is a header that numbers the steps of a visit."""
     if options.layout == "paths" or any(len(row) > len(cells) for row in below):
         return False
-    if cells == ["", *map(str, range(len(cells) - 1))]:
-        return True  # as pandas heads columns that have no names
+    if any(cells[1:] == [str(n + base) for n in range(len(cells) - 1)] for base in (0, 1)):
+        return len(cells) > 2 and key(cells[0]) in ("", "id")  # as pandas heads its columns
     steps = paths.numbered_steps(cells, ".+" if options.layout == "wide" else paths.STEP)
     if not steps or not below or is_number(cells[steps[0]]):
         return False
@@ -257,7 +257,12 @@ def _has_columns(separator: str, rows: Rows, options: LogOptions) -> bool:
         return False
     if visits := [row for row in rows if any(arrow in "".join(row) for arrow in paths.ARROWS)]:
         # In `a > b,3`, the 3 is another column, and no part of a page's name.
-        beside = len(visits) > 4 or {"number"} in forms or {"time"} in forms
+        beside = (
+            (len(rows) > 3 and len(set(map(len, rows))) == 1)
+            or len(visits) > 4
+            or {"number"} in forms
+            or {"time"} in forms
+        )
         cut = separator != " " and options.separator not in paths.ARROWS
         return cut and beside and len(set(map(len, visits))) == 1
     width = len(body[0])
@@ -301,9 +306,11 @@ def _unnamed_table(
 def _which_columns(table: Table) -> Doubt:
     """The doubt what the columns of a table are, when no name says."""
     readings: dict[str, Options] = {}
-    if likely := columns.guess(
-        table, [at for at in table.others() if paths.holds_paths(table, at)]
-    ):
+    likely = columns.guess(table, [at for at in table.others() if paths.holds_paths(table, at)])
+    second, third = (set(table.sample(min(at, len(table.columns) - 1))) for at in (1, 2))
+    if len(table.columns) > 2 and second & third and not is_number(table.first(1)):
+        readings["If a row is an id and then its pages"] = {"layout": "wide", "session": ["1"]}
+    elif likely:
         case = ", ".join(f"the {role} is {table.columns[at]!r}" for role, at in likely.items())
         readings[f"If {case}"] = {role: table.columns[at] for role, at in likely.items()}
     return Doubt(

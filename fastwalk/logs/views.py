@@ -29,13 +29,15 @@ _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _OF_A_VISIT = r"([\W_]*(path|session|visit|journey|sequence|trace|case|walk|state|node|of)[\W_]*)*"
 _MARKER = r"(?i)(?!/)[\W_]*{0}({1}){0}[\W_]*"
 _START = re.compile(
-    _MARKER.format(_OF_A_VISIT, "start|begin|beginning|entry|entrance|root|bos|anfang|inicio|début")
+    _MARKER.format(
+        _OF_A_VISIT, "start|init|begin|beginning|entry|entrance|root|bos|anfang|inicio|début"
+    )
     + "|<s>"
 )
 _END = re.compile(
     _MARKER.format(
         _OF_A_VISIT,
-        "exit|exited|end|ended|stop|finish|null|none|drop.?(off|out)|bounce|leave|left|quit|eos"
+        "exit|exited|end|ended|stop|finish|null|none|drop.?(off|out)|bounce|leave|left|quit|eos|sink"
         "|(no.?|non.?|not.?)?conver(sion|ted)|conv|lost|churn|ende|fin",
     )
     + "|</s>|-[12]"
@@ -66,21 +68,28 @@ class Views:
         return float(among.sum() if self.weight is None else self.weight[among].sum())
 
 
+def plain_label(label: str) -> str:
+    """A label in Unicode's composed form, and with plain spaces."""
+    if label.isascii():
+        return label
+    return re.sub(r"\s", " ", re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", label)))
+
+
 def pages(
     cells: pl.Series, options: LogOptions, report: LogReport
 ) -> tuple[Ints, list[str], Flags]:
     """Each cell's code or -1, the codes' labels, and which cells are to be ignored."""
-    [page], labels = encode([cells], any_space=True)
-    held = set(labels)
+    [page], labels = encode([cells])
+    names, held = list(map(plain_label, labels)), set(labels)
     # pandas writes 7 as 7.0 where a column has gaps, and such files get joined with others.
     names = [
-        x[:-2] if x.endswith(".0") and x[:-2] in held and x[:-2].isdigit() else x for x in labels
+        x[:-2] if x.endswith(".0") and x[:-2].isdigit() and x[:-2] in held else x for x in names
     ]
     if options.strip_query:
         names = [re.sub(r"(?<=.)\?[^#]*", "", name, count=1) for name in names]
         report.note(f"Without queries, {several(len(labels), 'label')} became {len(set(names)):,}.")
     for pattern in options.group:
-        matches = re.compile(fnmatch.translate(pattern)).match
+        matches = re.compile(fnmatch.translate(plain_label(pattern))).match
         members = {name for name in names if matches(name) and name not in options.group}
         if not members and not options.where and pattern not in names:
             raise FastwalkError(f"{report.name}, --group: no page matches {pattern!r}.")
@@ -103,17 +112,13 @@ def exit_codes(labels: Sequence[str], options: LogOptions, report: LogReport) ->
 
 def _codes(labels: Sequence[str], option: str, options: LogOptions, report: LogReport) -> list[int]:
     """The codes of the labels that an option names. A label that no row has is a slip."""
-
-    def plain(label: str) -> str:
-        return re.sub(r"\s", " ", unicodedata.normalize("NFC", label))
-
     asked = [label for label in getattr(options, option) if (option, label) != ("exit", "none")]
-    code = {plain(label): at for at, label in enumerate(labels)} if asked else {}
-    for label in (label for label in asked if plain(label) not in code):
+    asked, code = list(map(plain_label, asked)), {x: at for at, x in enumerate(labels) if asked}
+    for label in (label for label in asked if label not in code):
         if not options.where:
             raise FastwalkError(f"{report.name}, --{option}: {unknown('page', label, labels)}")
         report.warn(f"--{option} names {label!r}, which is in no row that --where keeps.")
-    return [code[label] for label in map(plain, asked) if label in code]
+    return [code[label] for label in asked if label in code]
 
 
 def values(table: Table, options: LogOptions) -> Floats | None:
@@ -265,17 +270,17 @@ def _seconds(dwell: Floats, last_view: str | float | None, report: LogReport) ->
 
 def check_second_views(views: Views, layout: str, options: LogOptions) -> None:
     """Doubt a log in which no visit has a second view, unless the user's options explain it."""
-    if options.layout or options.where or options.gap or options.ignore:
+    if options.layout or options.where:
         return
     if not len(views.page) or not views.begins.all():
         return
     readings: dict[str, Options] = {}
     advice = "see --session"
     if layout == "paths":
-        # A slash is part of an address, and a hyphen of a name, far more often than not.
-        joiners = r"(?<=\w) *((?!-\w|/\w)[^\w\s./]+|_{2,}|(?<= )/) *(?=[\w/])"
-        marks = Counter(mark for label in views.labels for mark in re.findall(joiners, label))
-        for mark, _ in marks.most_common(2):
+        names = [label for label in views.labels[:10_000] if not label.startswith(("/", "http"))]
+        marks = Counter(re.findall(r"(?<=[^\W_])[\W_]+(?=[^\W_])", "\n".join(names)))
+        marks += Counter(re.findall(r"[^\w\s/:]+(?=/\w)", "\n".join(views.labels[:10_000])))
+        for mark in [mark for mark, _ in marks.most_common(3) if mark.isprintable()][:2]:
             readings[f"If {mark!r} stands between pages"] = {"separator": mark}
         advice = "see --separator"
     raise Doubt(
@@ -287,18 +292,25 @@ def check_second_views(views: Views, layout: str, options: LogOptions) -> None:
 
 def _check_markers(views: Views) -> None:
     """Doubt labels such as Start and path_end that stand only at the ends of visits."""
-    labels, size = views.labels, len(views.labels)
-    last, seen = np.append(views.begins[1:], True), np.bincount(views.page, minlength=size)
+    labels, seen = views.labels, np.bincount(views.page)
 
-    def markers(at_end: Flags, names: re.Pattern[str]) -> list[str]:
-        ends = np.bincount(views.page[at_end], minlength=size)
-        only, always = (ends > 0) & (ends == seen), ends == ends.sum()
-        found = [labels[code] for code in np.flatnonzero(only | always & (names is _END))]
-        odd = [labels[code] for code in np.flatnonzero(only & always & (ends > 2))]
-        return sorted({*filter(names.fullmatch, found), *filter(_DECORATED.fullmatch, odd)})
+    def only_at(end: Flags) -> tuple[list[str], bool]:
+        """The labels that stand nowhere else, and whether one to three of them mark every visit."""
+        ends = np.bincount(views.page[end], minlength=len(seen))
+        codes = np.flatnonzero((ends > 0) & (ends == seen))
+        every = len(codes) <= 3 and ends[codes].sum() == ends.sum() >= max(2 * len(codes), 3)
+        return sorted(labels[code] for code in codes), every
 
-    closers = markers(last, _END)
-    openers = [label for label in markers(views.begins, _START) if label not in closers]
+    last = np.append(views.begins[1:], True)
+    (firsts, all_open), (lasts, all_close) = only_at(views.begins), only_at(last)
+    if (closing := views.page[last]).min() == closing.max():  # as SPMF's -1 does
+        lasts = [labels[closing[0]]]
+    closers = [x for x in lasts if _END.fullmatch(x) or (all_close and _DECORATED.fullmatch(x))]
+    openers = [x for x in firsts if _START.fullmatch(x) or (all_open and _DECORATED.fullmatch(x))]
+    # A log that marks one end of every visit by a usual name may mark the other by any.
+    if all_open and all_close and len(firsts) == 1 and (openers or closers):
+        openers, closers = firsts if openers or firsts[0].isupper() else [], lasts
+    openers = [label for label in openers if label not in closers]
     if (openers or closers) and not views.begins.all():
         facts = [f"{label!r} only opens visits" for label in openers]
         facts += [f"{label!r} closes visits" for label in closers]
