@@ -5,7 +5,7 @@ user had chosen the likeliest reading, so that a single refusal lists every doub
 command to paste for each of its readings.
 """
 
-import json
+import re
 import shlex
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,6 +17,8 @@ from fastwalk import specs
 from fastwalk.errors import FastwalkError
 
 Options: TypeAlias = Mapping[str, Any]  # An option that may be repeated has a list.
+# From a condition, such as "If each line is a visit", to the options that say so.
+Readings: TypeAlias = dict[str, Options]
 Result = TypeVar("Result")
 
 # What the user typed after `fastwalk`. It is empty in a Python program.
@@ -24,16 +26,11 @@ command_line: ContextVar[Sequence[str]] = ContextVar("command_line", default=())
 
 
 class Doubt(FastwalkError):
-    """Something in a file that could change the numbers.
+    """Something in a file that could change the numbers. The likeliest reading comes first."""
 
-    `readings` maps a condition, such as "If each line is a visit", to the options that say so.
-    The likeliest comes first.
-    """
-
-    def __init__(self, cause: str, readings: Mapping[str, Options] | None = None) -> None:
-        self.cause, self.readings = cause, dict(readings or {})
-        advice = [f"{case}, add {_keywords(added)}." for case, added in self.readings.items()]
-        super().__init__(" ".join([cause, *advice]))
+    def __init__(self, cause: str, readings: Readings | None = None) -> None:
+        super().__init__(cause)
+        self.readings = readings or {}
 
 
 def read_or_refuse(name: str, read: Callable[[Options], Result], *, flags: bool) -> Result:
@@ -42,53 +39,52 @@ def read_or_refuse(name: str, read: Callable[[Options], Result], *, flags: bool)
     `read` takes the options to add to the user's. On a command line they are `flags`, as in
     `--gap 30m`, or else follow the file's name, as in `links.csv:exit=link`.
     """
-    try:
-        return read({})
-    except Doubt as doubt:
-        doubts = [Doubt(doubt.cause, doubt.readings)]  # A copy holds no traceback, and so no data.
-    while doubts[-1].readings:
+    doubts: dict[str, Readings] = {}  # by cause
+    while all(doubts.values()):
         try:
+            if not doubts:
+                return read({})
             with warnings.catch_warnings(action="ignore"):
-                read(_merged(map(_likeliest, doubts)))
+                read(_merged(map(_likeliest, doubts.values())))
             break
         except FastwalkError as error:
-            found = Doubt(getattr(error, "cause", str(error)), getattr(error, "readings", None))
-        if any(found.cause == doubt.cause for doubt in doubts):
-            break
-        doubts.append(found)
+            if str(error) in doubts:
+                break
+            doubts[str(error)] = getattr(error, "readings", {})
     raise FastwalkError(_refusal(name, doubts, flags))
 
 
-def _likeliest(doubt: Doubt) -> Options:
-    return next(iter(doubt.readings.values()), {})
+def _likeliest(readings: Readings) -> Options:
+    return next(iter(readings.values()), {})
 
 
-def _merged(readings: Iterable[Options]) -> Options:
+def _merged(answers: Iterable[Options]) -> Options:
     """All these options together. Lists are joined, and otherwise the last value holds."""
     merged: dict[str, Any] = {}
-    for reading in readings:
-        for key, value in reading.items():
+    for options in answers:
+        for key, value in options.items():
             if isinstance(value, list):
                 value = list(dict.fromkeys([*merged.get(key, []), *value]))
             merged[key] = value
     return {key: value for key, value in merged.items() if value != []}
 
 
-def _refusal(name: str, doubts: list[Doubt], flags: bool) -> str:
+def _refusal(name: str, doubts: dict[str, Readings], flags: bool) -> str:
+    """The message that gives each doubt's cause, and a command for each of its readings."""
     paragraphs = []
     if len(doubts) > 1:
         paragraphs.append(
             f"{name} raises {len(doubts)} doubts. "
             "Each answer below also takes the first answer to the other doubts."
         )
-    for number, doubt in enumerate(doubts, 1):
-        cause = doubt.cause
+    for number, (cause, readings) in enumerate(doubts.items(), 1):
+        others = [_likeliest(each) for each in doubts.values() if each is not readings]
         if len(doubts) > 1:
-            cause = f"{number}. {cause.removeprefix(f'{name}: ').removeprefix(f'{name}, ')}"
-        lines = [cause if len(doubts) > 1 or name in cause else f"{name}: {cause}"]
-        for case, added in doubt.readings.items():
-            options = _merged(added if each is doubt else _likeliest(each) for each in doubts)
-            lines += [f"  {case}:", f"    {_to_paste(name, _merged([options, added]), flags)}"]
+            lines = [f"{number}. {cause.removeprefix(f'{name}: ').removeprefix(f'{name}, ')}"]
+        else:
+            lines = [cause if name in cause else f"{name}: {cause}"]
+        for case, added in readings.items():
+            lines += [f"  {case}:", f"    {_to_paste(name, _merged([*others, added]), flags)}"]
         paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs)
 
@@ -96,23 +92,19 @@ def _refusal(name: str, doubts: list[Doubt], flags: bool) -> str:
 def _to_paste(name: str, options: Options, flags: bool) -> str:
     """The user's command with these options or, in Python and sweep files, the keywords."""
     words = list(command_line.get())
+    pairs = [f"{key}={specs.spell(value)}" for key, value in options.items()]
     for at, word in enumerate(words):
-        flag = word[: word.find("=") + 1] if word.startswith("--") else ""
-        path, _, given = word.removeprefix(flag).rpartition(":")
-        if Path(word.removeprefix(flag)) == Path(name):
-            path, given = word.removeprefix(flag), ""
-        if Path(path) != Path(name):
-            continue
-        if flags:
-            return _shell(["fastwalk", *words, *_flags(options)])
-        kept = [pair for pair in given.split(",") if pair.partition("=")[0] not in ("", *options)]
-        added = [f"{key}={specs.spell(value)}" for key, value in options.items()]
-        words[at] = f"{flag}{path}:{','.join(kept + added)}"
-        return _shell(["fastwalk", *words])
-    if flags:
-        return f"{_keywords(options)}  # {_shell(_flags(options))}"
-    spelt = ",".join(f"{key}={specs.spell(value)}" for key, value in options.items())
-    return f"{_keywords(options)}  # {name}:{spelt}"
+        parts = re.fullmatch(r"(?s)(--[\w-]+=|)(.*?)(?::([\w-]+=.*))?", word)
+        if parts and Path(parts[2]) == Path(name):
+            if flags:
+                return shlex.join(["fastwalk", *words, *_flags(options)])
+            given = (parts[3] or "").split(",")
+            kept = [pair for pair in given if pair.partition("=")[0] not in ("", *options)]
+            words[at] = f"{parts[1]}{parts[2]}:{','.join(kept + pairs)}"
+            return shlex.join(["fastwalk", *words])
+    keywords = ", ".join(f"{key}={value!r}" for key, value in options.items())
+    typed = shlex.join(_flags(options)) if flags else f"{name}:{','.join(pairs)}"
+    return f"{keywords}  # {typed}"
 
 
 def _flags(options: Options) -> list[str]:
@@ -122,23 +114,3 @@ def _flags(options: Options) -> list[str]:
         for value in values if isinstance(values, list) else [values]:
             words += [flag] if value is True else [flag, str(value)]
     return words
-
-
-def _keywords(options: Options) -> str:
-    def literal(value: Any) -> str:
-        if isinstance(value, list) and len(value) == 1:
-            value = value[0]
-        return str(value) if isinstance(value, bool) else json.dumps(value, ensure_ascii=False)
-
-    return ", ".join(f"{key}={literal(value)}" for key, value in options.items())
-
-
-def _shell(words: Iterable[str]) -> str:
-    """The words as a shell takes them. A control character is spelled out, as in $'\\t'."""
-
-    def quoted(word: str) -> str:
-        if word.isprintable():
-            return shlex.quote(word)
-        return "$'" + word.encode("unicode_escape").decode().replace("'", r"\'") + "'"
-
-    return " ".join(map(quoted, words))

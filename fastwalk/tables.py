@@ -1,8 +1,7 @@
 """Tables from a user's file or DataFrame, however it was saved.
 
 `load` gives a `Table` where the source names its columns, and otherwise a `TextFile`, in which the
-caller looks for its header. A `Table` parses its columns as text or numbers, and `encode` turns
-labels into codes. `read_numbers` and `read_labels` read the two simplest kinds of file whole.
+caller looks for its header. `read_numbers` and `read_labels` read the two simplest kinds of file.
 
 Polars is slow to load, so a module that every run needs imports this one where it reads a file.
 """
@@ -14,7 +13,7 @@ import functools
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,87 +22,66 @@ import polars as pl
 import polars.selectors as cs
 
 from fastwalk.arrays import Floats, Ints
-from fastwalk.doubts import Doubt, Options
+from fastwalk.cells import BadCell, decimal_mark, parse_numbers
+from fastwalk.doubts import Doubt, Readings
 from fastwalk.errors import FastwalkError, unknown, warn
 from fastwalk.files import FilePath, note_input
-from fastwalk.text import decode, is_integer, is_number, key, read_bytes
-from fastwalk.text import read_text as read_text
+from fastwalk.text import counts_up, decode, is_integer, is_number, key, read_bytes
 
-_SPACES = r"[\s'’_]"  # these only ever group thousands
+Row: TypeAlias = list[str]
 
-
-class BadCell(Exception):
-    """The first cell that a mask marks, and the end of a sentence on what is wrong with it."""
-
-    def __init__(
-        self, mask: pl.Series, complaint: str, readings: Mapping[str, Options] = {}
-    ) -> None:
-        super().__init__(complaint)
-        self.readings = readings
-        self.index: int = mask.arg_true()[0]
-
-
-def decimal_mark(cells: pl.Series) -> str | None:
-    """The decimal mark that these cells use, if some can be read in one way only."""
-    point, comma = (cells.str.contains(_pattern(mark)) for mark in ".,")
-    only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
-    return None if only_point == only_comma else "." if only_point else ","
-
-
-def parse_numbers(cells: pl.Series, decimal: str | None, likely: str | None) -> pl.Series:
-    """Cells such as 1.5, 1 234,5, 50% or 1/2 as finite numbers, and empty ones as nulls.
-
-    `likely` is the decimal mark to take if the cells allow both.
-    """
-    if cells.dtype == pl.String:
-        numbers = _from_text(cells, {"point": ".", "comma": ","}.get(decimal or ""), likely)
-    elif cells.dtype.is_numeric():
-        numbers = cells if cells.dtype.is_integer() else cells.cast(pl.Float64)
-    else:
-        numbers = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
-    if (bad := cells.is_not_null() & ~numbers.is_finite().fill_null(False)).any():
-        raise BadCell(bad, "isn't a finite number.")
-    return numbers
-
-
-def _from_text(cells: pl.Series, mark: str | None, likely: str | None) -> pl.Series:
-    # Nearly every file ends in one of these two casts. Integers keep a time's last digits.
-    for dtype in (pl.Int64, pl.Float64) if (mark or likely) == "." else (pl.Int64,):
-        if (plain := cells.cast(dtype, strict=False)).null_count() == cells.null_count():
-            return plain
-    cells = cells.str.normalize("NFKC").str.replace("−", "-", literal=True)
-    if mark:
-        return _with_mark(cells, mark)
-    point, comma = _with_mark(cells, "."), _with_mark(cells, ",")
-    if max(point.null_count(), comma.null_count()) > cells.null_count() or point.equals(comma):
-        return min(point, comma, key=pl.Series.null_count)
-    if likely == "," or (likely == "." and not cells.str.contains(",", literal=True).any()):
-        return comma if likely == "," else point
-    readings = {
-        f"If the decimal mark is a {name}": {"decimal": name} for name in ("point", "comma")
-    }
-    raise BadCell(point != comma, "could hold decimals or thousands.", readings)
-
-
-def _pattern(mark: str) -> str:
-    other = "," if mark == "." else r"\."
-    grouped = rf"[1-9][0-9]{{0,2}}(?:(?:{other}[0-9]{{3}})+|(?:{_SPACES}[0-9]{{3}})+)"
-    return rf"^[-+]?(?:{grouped}|[0-9]*)(?:[{mark}][0-9]*)?(?:[eE][-+]?[0-9]+)? ?%?$"
-
-
-def _with_mark(cells: pl.Series, mark: str) -> pl.Series:
-    """The cells as numbers with this decimal mark, and null where they aren't."""
-    cell = pl.first()
-    digits = cell.str.replace_all(rf"{_SPACES}|[%{',' if mark == '.' else '.'}]", "")
-    number = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    scaled = pl.when(cell.str.ends_with("%")).then(number / 100).otherwise(number)
-    top, bottom = (cell.str.extract(r"^([0-9]+)/([0-9]+)$", n).cast(pl.Float64) for n in (1, 2))
-    read = pl.when(cell.str.contains(_pattern(mark))).then(scaled).otherwise(top / bottom)
-    return cells.to_frame().select(read).to_series()
-
-
-_SAMPLE_CELLS = 500_000
+LINE = pl.col("line")
 _TEXT = (cs.string() | cs.categorical() | cs.enum() | cs.by_dtype(pl.Null)).cast(pl.String)
+_SEPARATORS = ("\t", ";", ",", "|", " ")  # a comma comes late, as it is also found inside cells
+_HEAD_LINES, _HEAD_BYTES, _TITLE_LINES = 200, 2**24, 60
+_MOST_CELLS = 20_000  # of a line that are looked at; no table is wider
+_SAMPLE_CELLS = 500_000
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_MARKUP = re.compile(r"""(?is)\s*(\[\s*\[[\s\d"'.]|<(\?xml|!doctype|html)(?!.{,2000}<graphml))""")
+_NOT_A_NUMBER = re.compile(r"(?i)nan|n/?a|null|-?inf(inity)?|#\S+[!?]|#n/a")
+_LABELS = re.compile("nodes?|pages?|playable|label")
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    """A column of a table. In a message it is its name, in quotes."""
+
+    table: "Table"
+    position: int
+
+    @property
+    def name(self) -> str:
+        """Its name or, if it has none, its position from 1. Either will do in an option."""
+        return self.table.names[self.position] or str(self.position + 1)
+
+    def __str__(self) -> str:
+        return repr(self.name[:60])
+
+    def is_named(self, *patterns: str) -> bool:
+        """Whether its name, as `key` spells it, matches one of these regular expressions."""
+        return any(re.fullmatch(pattern, self.table.keys[self.position]) for pattern in patterns)
+
+    @property
+    def sample(self) -> pl.Series:
+        """Its first rows as text, by which to judge what it holds."""
+        return self.table.samples[self.position]
+
+    @property
+    def first(self) -> str:
+        """Its first cell that isn't empty."""
+        return str(self.sample.first(ignore_nulls=True) or "")
+
+    def share(self, pattern: str) -> float:
+        """The share of the sample's filled cells in which the regular expression is found."""
+        return float(self.sample.str.contains(pattern).sum() / max(self.sample.count(), 1))
+
+    def values(self) -> pl.Series:
+        """All its cells, in their own type."""
+        return self.table.fetch([self])[0]
+
+    def text(self) -> pl.Series:
+        """All its cells, as text."""
+        return _as_text(self.values())
 
 
 @dataclasses.dataclass(eq=False)
@@ -111,154 +89,126 @@ class Table:
     """A table from any source. Its columns are fetched one at a time, to save memory."""
 
     name: str
-    columns: tuple[str, ...]  # as typed
-    source: Callable[[Sequence[int], int | None], pl.LazyFrame]  # some columns, up to some row
+    names: Sequence[str]  # of the columns, as typed
+    # The columns at some positions, from some row on, and for at most so many rows.
+    source: Callable[[list[int], int, int | None], pl.LazyFrame]
+    rows: Ints | None = None  # those of the source that count, if not all do
     separator: str | None = None
     first_line: int | None = None  # None where the source has rows, but no lines
-    rows: Ints | None = None  # those of the source that count, if not all do
     titles: int = 0  # lines above the table that were skipped
     empty_rows: int = 0  # those skipped as empty, as comments or as the header again
 
     def __post_init__(self) -> None:
-        self._sample = self._first_rows()
-        # Readers ask for the same names again and again, and a table may have thousands.
-        self._matching = functools.cache(functools.partial(_matching, [*map(key, self.columns)]))
+        self.keys = list(map(key, self.names))
+        most = 200 + _SAMPLE_CELLS // max(len(self.names), 25)  # about 20,000 unless it is wide
+        self.samples = list(map(_as_text, self.fetch(self.columns, most)))
 
-    def _first_rows(self) -> list[pl.Series]:
-        """The rows by which a column is judged: about 20,000, or fewer in a wide table."""
-        width = len(self.columns)
-        return self.fetch(range(width), 200 + _SAMPLE_CELLS // max(width, 25))
+    @property
+    def columns(self) -> list[Column]:
+        return [Column(self, position) for position in range(len(self.names))]
 
-    def fetch(self, columns: Sequence[int], stop: int | None = None) -> list[pl.Series]:
+    def others(self, *taken: Column | None) -> list[Column]:
+        """All columns but these."""
+        left_out = set(taken)
+        return [column for column in self.columns if column not in left_out]
+
+    def matching(self, *patterns: str) -> list[Column]:
+        """The columns whose names match one of these regular expressions."""
+        return [column for column in self.columns if column.is_named(*patterns)]
+
+    def find(self, pattern: str) -> Column | None:
+        """The only column whose name matches, if any does."""
+        if len(found := self.matching(pattern)) > 1:
+            names = " and ".join(map(str, found))
+            raise FastwalkError(f"{self.name}: the columns {names} have the same role. Keep one.")
+        return found[0] if found else None
+
+    def named(self, name: str) -> Column:
+        """The column that a user gave, by its name or by its position from 1."""
+        if self.names.count(name.strip()) == 1:
+            return Column(self, self.names.index(name.strip()))
+        if is_integer(name) and 1 <= int(name) <= len(self.names):
+            return Column(self, int(name) - 1)
+        if (column := self.find(key(name))) is None:
+            raise FastwalkError(f"{self.name}: {unknown('column', name, self.names)}")
+        return column
+
+    def fetch(self, columns: Sequence[Column], most: int | None = None) -> list[pl.Series]:
         """The columns in their own types. Text has no spaces around it, and is null if empty."""
+        start = int(self.rows[0]) if self.rows is not None and len(self.rows) else 0
         tidy = _TEXT.str.strip_chars().replace("", None), cs.float().fill_nan(None)
         with read_errors(self.name):
-            frame = self.source(columns, stop).with_columns(tidy).collect()
-        return list(frame if self.rows is None else frame[self.rows[self.rows < len(frame)]])
+            frame = self.source([column.position for column in columns], start, most)
+            cells = frame.with_columns(tidy).collect()
+        if self.rows is None:
+            return list(cells)
+        return list(cells[self.rows[self.rows < start + len(cells)] - start])
 
-    def keep(self, mask: Any) -> None:
-        """Leave out the other rows from now on."""
-        self.rows = np.flatnonzero(mask) if self.rows is None else self.rows[np.asarray(mask)]
-        if len((sample := self._first_rows())[0]):
-            self._sample = sample
+    def where(self, mask: Any) -> "Table":
+        """The table of the rows that a mask keeps."""
+        rows = np.flatnonzero(mask) if self.rows is None else self.rows[np.asarray(mask)]
+        return dataclasses.replace(self, rows=rows)
 
-    def error(self, row: int, message: str, readings: Mapping[str, Options] = {}) -> Doubt:
+    def error(self, row: int, message: str, readings: Readings | None = None) -> Doubt:
         """An error that names the row's line, and any options that would settle it."""
         row = row if self.rows is None else int(self.rows[row])
         place = f"row {row + 1}" if self.first_line is None else f"line {row + self.first_line}"
         return Doubt(f"{self.name}, {place}: {message}", readings)
 
-    def named(self, name: str) -> int:
-        """The column that a user gave, by its name or by its position from 1."""
-        if self.columns.count(name.strip()) == 1:
-            return self.columns.index(name.strip())
-        if is_integer(name) and 1 <= int(name) <= len(self.columns):
-            return int(name) - 1
-        if (column := self.find(key(name))) is None:
-            raise FastwalkError(f"{self.name}: {unknown('column', name, self.columns)}")
-        return column
-
-    def matching(self, *patterns: str) -> list[int]:
-        """The columns whose names, as `key` spells them, match one of these expressions."""
-        return list(self._matching("|".join(patterns)))
-
-    def find(self, pattern: str) -> int | None:
-        """The only column whose name matches, if any does."""
-        if len(found := self.matching(pattern)) > 1:
-            names = " and ".join(repr(self.columns[column]) for column in found)
-            raise FastwalkError(f"{self.name}: the columns {names} have the same role. Keep one.")
-        return found[0] if found else None
-
-    def sample(self, column: int) -> pl.Series:
-        """The column's first rows as text, by which to judge what it holds."""
-        cells = self._sample[column]
-        if cells.dtype == pl.String or cells.dtype.is_numeric():
-            return _as_text(cells)
-        return pl.Series([None if x is None else str(x) for x in cells.to_list()], dtype=pl.String)
-
-    def share(self, column: int, pattern: str) -> float:
-        """The share of the column's first cells in which the regular expression is found."""
-        cells = self.sample(column).drop_nulls()
-        return float(cells.str.contains(pattern).sum() / max(len(cells), 1))
-
-    def others(self, *taken: int | None) -> list[int]:
-        """All columns but these."""
-        return [column for column in range(len(self.columns)) if column not in taken]
-
-    def first(self, column: int) -> str:
-        """The column's first cell that isn't empty."""
-        return str(self.sample(column).first(ignore_nulls=True) or "")
-
-    def values(self, column: int) -> pl.Series:
-        """A whole column, in its own type."""
-        return self.fetch([column])[0]
-
-    def text(self, column: int) -> pl.Series:
-        """A whole column, as text."""
-        values = self.values(column)
-        with read_errors(f"the column {self.columns[column]!r} of {self.name} as text"):
-            return _as_text(values)
-
-    def numbers(
-        self, *columns: int, decimal: str | None, missing: float | None = None, whole: bool = False
-    ) -> Floats:
-        """Numbers, one column after another. An empty cell is `missing`, or an error."""
-        cells = pl.concat(self.fetch(columns), rechunk=True)
-        with self.locating_errors(cells, *columns):
-            numbers = self.parse(cells, decimal, whole)
-            if missing is None and numbers.has_nulls():
-                raise BadCell(numbers.is_null(), "is empty.")
-        return numbers.cast(pl.Float64).fill_null(missing or 0.0).to_numpy()
-
-    def amounts(self, *columns: int, most: float = np.inf, **how: Any) -> Floats:
-        """Numbers from 0 to `most`, such as counts, probabilities and lengths."""
-        numbers = self.numbers(*columns, **how)
-        if (bad := (numbers < 0) | (numbers > most)).any():
-            position, row = divmod(at := int(bad.argmax()), len(numbers) // len(columns))
-            name, span = self.columns[columns[position]], "up" if most == np.inf else f"to {most:g}"
-            fault = f"{'negative' if numbers[at] < 0 else 'too large'}: {numbers[at]:g}"
-            raise self.error(row, f"{name!r} is {fault}. It must be from 0 {span}.")
-        return numbers
-
-    def parse(self, cells: pl.Series, decimal: str | None, whole: bool) -> pl.Series:
-        """Cells as numbers. If they are usually `whole`, `1.234` may well be over a thousand."""
-        texts = [column.head(200) for column in self._sample[:100] if column.dtype == pl.String]
-        likely = decimal_mark(pl.concat(texts)) if texts else None
-        if likely is None and not whole and self.separator != ";":
-            likely = "."
-        return parse_numbers(cells, decimal, likely)
-
     @contextlib.contextmanager
-    def locating_errors(self, cells: pl.Series, *columns: int) -> Iterator[None]:
+    def locating_errors(self, cells: pl.Series, *columns: Column) -> Iterator[None]:
         """Turn a `BadCell` among the cells of these columns into an error that says where it is."""
         try:
             yield
         except BadCell as bad:
             position, row = divmod(bad.index, len(cells) // len(columns))
             shown = "" if cells[bad.index] is None else f", {str(cells[bad.index])[:80]!r},"
-            name = self.columns[columns[position]]
-            raise self.error(
-                row, f"the cell in column {name!r}{shown} {bad}", bad.readings
-            ) from None
+            message = f"the cell in column {columns[position]}{shown} {bad}"
+            raise self.error(row, message, bad.readings) from None
 
+    def parse(self, cells: pl.Series, decimal: str | None, whole: bool) -> pl.Series:
+        """Cells as numbers. If they are usually `whole`, `1.234` may well be over a thousand."""
+        likely = decimal_mark(pl.concat([sample.head(200) for sample in self.samples[:100]]))
+        if likely is None and not whole and self.separator != ";":
+            likely = "."
+        return parse_numbers(cells if cells.dtype.is_numeric() else _as_text(cells), decimal, likely)
 
-def _matching(keys: list[str], pattern: str) -> list[int]:
-    names = re.compile(pattern)
-    return [at for at, name in enumerate(keys) if names.fullmatch(name)]
+    def numbers(
+        self,
+        *columns: Column,
+        decimal: str | None = None,
+        missing: float | None = None,
+        whole: bool = False,
+        least: float = 0,
+        most: float = np.inf,
+    ) -> Floats:
+        """Numbers, one column after another. An empty cell is `missing`, or an error."""
+        cells = pl.concat(self.fetch(columns), rechunk=True)
+        with self.locating_errors(cells, *columns):
+            numbers = self.parse(cells, decimal, whole).cast(pl.Float64)
+            if missing is None and numbers.has_nulls():
+                raise BadCell(numbers.is_null(), "is empty.")
+            if (numbers < least).any():
+                raise BadCell(numbers < least, "is negative. It must be from 0 up.")
+            if (numbers > most).any():
+                raise BadCell(numbers > most, f"is over the limit of {most:g}.")
+        return numbers.fill_null(missing or 0.0).to_numpy()
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
     """The cells as text. pandas makes floats of ids with gaps, so 7.0 is 7 while that is exact."""
     if cells.dtype.is_float() and ((cells == cells.round()) & (cells.abs() <= 2**53)).all():
         cells = cells.cast(pl.Int64)
+    if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Binary, pl.Object):
+        return pl.Series([None if x is None else str(x) for x in cells.to_list()], dtype=pl.String)
     return cells.cast(pl.String)
 
 
-def lazy_table(name: str, frame: pl.LazyFrame, columns: Sequence[str] = (), **more: Any) -> Table:
-    """A table of this frame, under its own column names or under `columns`."""
+def lazy_table(name: str, frame: pl.LazyFrame, names: Sequence[str] = (), **more: Any) -> Table:
+    """A table of this frame, under its own column names or under `names`."""
     with read_errors(name):
-        names = tuple(columns or frame.collect_schema())
-    return Table(name, names, lambda at, stop: frame.slice(0, stop).select(pl.nth(at)), **more)
+        names = names or list(frame.collect_schema())
+    return Table(name, names, lambda at, *rows: frame.slice(*rows).select(pl.nth(at)), **more)
 
 
 @contextlib.contextmanager
@@ -270,15 +220,7 @@ def read_errors(what: str, kind: type[Exception] = pl.exceptions.PolarsError) ->
         raise FastwalkError(f"can't read {what}: {str(error).partition(chr(10))[0]}") from None
 
 
-Rows: TypeAlias = list[list[str]]
-
-LINE = pl.col("line")
-_SEPARATORS = ("\t", ";", ",", "|", " ")  # a comma comes late, as it is also found inside cells
-_HEAD_LINES, _HEAD_BYTES, _TITLE_LINES = 200, 2**24, 60
-_MOST_CELLS = 20_000  # of a line that are looked at; no table is wider
-
-
-def split(line: str, separator: str) -> list[str]:
+def split(line: str, separator: str) -> Row:
     """The cells of one line, without those that are empty at its end."""
     line = line.removeprefix("\ufeff")  # where files were joined
     if separator == " ":
@@ -308,7 +250,7 @@ class TextFile:
         return [line.decode(errors="ignore") for line in lines]
 
     @functools.cached_property
-    def rows(self) -> dict[str, dict[int, list[str]]]:
+    def rows(self) -> dict[str, dict[int, Row]]:
         """For each separator to try, the cells of the head's lines that have any, by index."""
         usable = re.fullmatch(r'[^>"\n\r\x80-\U0010ffff]', self.separator or "")
         return {
@@ -317,20 +259,16 @@ class TextFile:
         }
 
     def lines(self) -> pl.LazyFrame:
+        """A frame with each `line` and its `number`."""
         return pl.scan_lines(self.data).with_row_index("number", 1)
 
     def rewritten(self, line: pl.Expr) -> "TextFile":
+        """The file with each line replaced by this expression of `LINE`."""
         out = io.BytesIO()
         self.lines().select(line).sink_csv(out, include_header=False, quote_style="never")
         return TextFile(self.name, out.getvalue(), self.separator)
 
-    def without_comments(self) -> "TextFile":
-        """With each line that starts with # or % left empty."""
-        if b"#" not in self.data and b"%" not in self.data:
-            return self
-        return self.rewritten(LINE.str.replace(r"^[\s\x22]*[#%].*", ""))
-
-    def find(self, is_header: Callable[[list[str], Rows], object]) -> tuple[int, str] | None:
+    def find(self, is_header: Callable[[Row, list[Row]], object]) -> tuple[int, str] | None:
         """The index and separator of the first line whose cells, given the rows below, pass."""
         for line in sorted(set().union(*self.rows.values()))[:_TITLE_LINES]:
             for mark, rows in self.rows.items():
@@ -338,7 +276,7 @@ class TextFile:
                     return line, mark
         return None
 
-    def likely_rows(self) -> tuple[str, dict[int, list[str]]]:
+    def likely_rows(self) -> tuple[str, dict[int, Row]]:
         """For a file with no known header: the first separator to cut most lines, and its rows."""
         for mark, rows in self.rows.items():
             cut = [len(row) > 1 for row in rows.values()]
@@ -348,57 +286,57 @@ class TextFile:
         mark = next((mark for mark in ",;" if self.data.rstrip().endswith(mark.encode())), "\t")
         return mark, self.rows[mark]
 
-    def table(
-        self,
-        line: int,
-        separator: str,
-        columns: Sequence[str] = (),
-        quoted: bool = True,
-        headed: bool = False,
-    ) -> Table:
-        """The table whose header is that line.
+    def table(self, line: int, separator: str, names: Row | None = None) -> Table:
+        """The table whose header is that line, under the header's names or under `names`."""
+        names = names or self.rows[separator][line]
+        return self.body(line + 1, separator, names, headed=True)
 
-        If `columns` gives the names, the line is its first row, unless it is `headed` all the same.
-        """
-        headed = headed or not columns
-        titles = sum(bool(text.strip(" \t,;|")) for text in self.head[:line])
-        columns, start = columns or self.rows[separator].get(line, [""]), line + headed
+    def body(
+        self, start: int, separator: str, names: Row, headed: bool = False, quoted: bool = True
+    ) -> Table:
+        """The table whose first row is that line. A column with no name goes by its position."""
         data, quoted = self._strict_csv(start, separator, quoted)
         # One column more than the header has shows up the rows that are too long.
-        names = [str(column) for column in range(len(columns) + 1)]
+        positions = [str(column) for column in range(len(names) + 1)]
         frame = pl.scan_csv(
             data,
             has_header=False,
             separator=separator,
             quote_char='"' if quoted else None,
             skip_lines=start,
-            schema=dict.fromkeys(names, pl.String),
+            schema=dict.fromkeys(positions, pl.String),
             truncate_ragged_lines=True,
             extra_columns="ignore",
             missing_columns="insert",
             raise_if_empty=False,
         )
-        cells = [pl.col(name).fill_null("").str.strip_chars(" \t\xa0\ufeff") for name in names]
+        cells = [pl.col(at).fill_null("").str.strip_chars(" \t\xa0\ufeff") for at in positions]
         blank = [cell == "" for cell in cells]
+        blank[0] |= cells[0].str.starts_with("# ")
         # Files that were joined end to end repeat their header.
-        again = [cell == name for cell, name in zip(cells, columns, strict=False)]
-        comment = cells[0].str.starts_with("# ")
-        no_row = pl.all_horizontal(blank[0] | comment, *blank[1:]) | pl.all_horizontal(
-            *again, headed
-        )
+        again = [cell == name for cell, name in zip(cells, names, strict=False)]
+        no_row = pl.all_horizontal(blank) | pl.all_horizontal(*again, headed)
         # The first cell alone clears most files, which saves reading the others.
-        odd, long = frame.select(odd=blank[0] | comment | again[0], long=~blank[-1]).collect()
+        odd, long = frame.select(odd=blank[0] | again[0], long=~blank[-1]).collect()
         empty = frame.select(no_row).collect().to_series() if odd.any() else odd
         if long.any():
             raise FastwalkError(
                 f"{self.name}, line {long.arg_true()[0] + start + 1}: more than the "
-                f"table's {len(columns)} cells. Put quotes around a label or a decimal comma "
+                f"table's {len(names)} cells. Put quotes around a label or a decimal comma "
                 f"that holds the separator {separator!r}, and give every column a name."
             )
-        rows = (~empty).arg_true().to_numpy() if empty.any() else None
-        form = {"separator": separator, "first_line": start + 1, "titles": titles}
-        table = lazy_table(self.name, frame, columns, rows=rows, empty_rows=empty.sum(), **form)
-        self._refuse_totals(table, separator)
+        table = lazy_table(
+            self.name,
+            frame,
+            names,
+            rows=(~empty).arg_true().to_numpy() if empty.any() else None,
+            separator=separator,
+            first_line=start + 1,
+            titles=sum(bool(text.strip(" \t,;|")) for text in self.head[: start - headed]),
+            empty_rows=empty.sum(),
+        )
+        last_line = self.data[-4096:].rstrip(b" \t\n,;|").rpartition(b"\n")[2]
+        _refuse_totals(table, split(last_line.decode(errors="ignore"), separator))
         return table
 
     def _strict_csv(self, start: int, separator: str, quoted: bool) -> tuple[bytes, bool]:
@@ -428,21 +366,22 @@ class TextFile:
             raise unclosed_quote(self.name, out.getvalue().count("\n") + 1) from None
         return out.getvalue().encode(), True
 
-    def _refuse_totals(self, table: Table, separator: str) -> None:
-        """A last row of totals would otherwise pass for a page named Total."""
-        line = self.data[-4096:].rstrip(b" \t\n,;|").rpartition(b"\n")[2].decode(errors="ignore")
-        cells = split(line, separator)[: len(table.columns)]
-        words = [cell for cell in cells if cell and not is_number(cell)]
-        total = re.fullmatch(r"(?i)(grand )?(totals?|sum):?", " ".join(words))
-        if not total or (table.text(cells.index(words[0])) == words[0]).sum() > 1:
-            return
-        for column in (column for column, cell in enumerate(cells) if is_number(cell)):
-            try:
-                *above, last = table.numbers(column, decimal=None, missing=0)
-            except FastwalkError:
-                continue
-            if len(above) > 1 and np.isclose(sum(above), last, rtol=1e-3):
-                raise table.error(len(above), "this is a row of totals. Delete it.")
+
+def _refuse_totals(table: Table, last_row: Row) -> None:
+    """Refuse a last row of totals, which would pass for a page named Total."""
+    cells = dict(zip(table.columns, last_row, strict=False))
+    words = {column: cell for column, cell in cells.items() if cell and not is_number(cell)}
+    if not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", " ".join(words.values())):
+        return
+    if any((column.text() == word).sum() > 1 for column, word in words.items()):
+        return
+    for column in (column for column, cell in cells.items() if is_number(cell)):
+        try:
+            *above, last = table.numbers(column, missing=0, least=-np.inf)
+        except FastwalkError:
+            continue
+        if len(above) > 1 and np.isclose(sum(above), last, rtol=1e-3):
+            raise table.error(len(above), "this is a row of totals. Delete it.")
 
 
 def unclosed_quote(name: str, line: int) -> FastwalkError:
@@ -450,10 +389,6 @@ def unclosed_quote(name: str, line: int) -> FastwalkError:
         f"{name}, line {line}: a quoted cell doesn't end with a quote just before the separator. "
         'Write a quote inside quotes twice, as "".'
     )
-
-
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_MARKUP = re.compile(r"""(?is)\s*(\[\s*\[[\s\d"'.]|<(\?xml|!doctype|html)(?!.{,2000}<graphml))""")
 
 
 def load(source: Any, separator: str | None = None) -> Table | TextFile:
@@ -489,6 +424,7 @@ def _is_parquet(path: Path) -> bool:
 
 
 def _text(data: bytes, name: str) -> str:
+    """The text of a file, or a workbook's table with tabs between its cells."""
     if not data.startswith(_WORKBOOK):
         return decode(data, name)
     import pandas as pd
@@ -524,11 +460,12 @@ def _frame_table(frame: Any) -> Table:
         )
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    return Table(
-        "DataFrame",
-        tuple(map(str, frame.columns)),
-        lambda wanted, stop: pl.LazyFrame({str(n): _series(frame.iloc[:stop, n]) for n in wanted}),
-    )
+
+    def source(positions: list[int], start: int, most: int | None) -> pl.LazyFrame:
+        rows = frame.iloc[start:].iloc[:most]
+        return pl.LazyFrame({str(at): _series(rows.iloc[:, at]) for at in positions})
+
+    return Table("DataFrame", list(map(str, frame.columns)), source)
 
 
 def _series(column: Any) -> pl.Series:
@@ -547,115 +484,42 @@ def _series(column: Any) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 
-_LABEL = pl.col("label")
-
-# What other tools call the end of a visit.
-EXIT_NAMES = re.compile(r"(?i)[(<_]*(exit|end|stop|null|drop.?off)[)>_]*|\(conversion\)|-[12]")
-
-
-def encode(columns: Iterable[pl.Series]) -> tuple[list[Ints], list[str]]:
-    """A code for each cell, the same in all columns and -1 for null, and the label of each code.
-
-    Labels that differ only in Unicode's normal form are one.
-
-    The order of the codes is an accident of threading: `number_nodes` gives a repeatable one.
-    """
-    categories = pl.Categories.random()
-    coded = [column.cast(pl.Categorical(categories)) for column in columns]
-    codes = [column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy() for column in coded]
-    labels = categories.to_series()
-    composed = labels.str.normalize("NFC")
-    if composed.equals(labels) or not (twice := composed.is_duplicated()).any():
-        return list(codes), labels.to_list()
-    # A label that the file spells in only one way stays as it was typed.
-    merged, kept = encode([composed.zip_with(twice, labels)])
-    return [np.append(merged[0], np.int32(-1))[each] for each in codes], kept
-
-
-def number_nodes(codes: Ints, labels: Sequence[str]) -> tuple[list[str], Ints]:
-    """The labels of the codes that occur, in the order of their nodes, and each code's node.
-
-    The order is by value if every label is an integer, and otherwise by first appearance. A code
-    that doesn't occur gets the number after the last node's, which is the exit's.
-    """
-    first = np.full(len(labels), len(codes))
-    np.minimum.at(first, codes, np.arange(len(codes)))
-    order = np.argsort(first, kind="stable")[: np.count_nonzero(first < len(codes))]
-    nodes = pl.DataFrame({"code": order, "label": pl.Series(list(labels), dtype=pl.String)[order]})
-    if not (values := nodes["label"].cast(pl.Int128, strict=False)).has_nulls():
-        nodes = nodes.sort(values, maintain_order=True)
-    number = np.full(len(labels), len(nodes), np.int32)
-    number[nodes["code"].to_numpy()] = np.arange(len(nodes))
-    return nodes["label"].to_list(), number
-
-
-def warn_of_lookalikes(labels: Sequence[str], name: str) -> None:
-    """Point out labels such as `Home` and `home`, or `/a/` and `/a`, which stay two nodes."""
-    look = _LABEL.str.normalize("NFKC").str.to_lowercase().str.replace(r"(\.0?|/)$", "")
-    alike = (
-        pl.DataFrame({"label": list(labels)}, {"label": pl.String})
-        .filter(_LABEL.str.contains(r"..|\d"))  # as states, a and A are often meant to differ
-        .with_columns(look=look)
-        .filter(pl.col("look").is_duplicated())
-    )
-    if len(alike):
-        one, other, *_ = alike.filter(pl.col("look") == alike["look"][0])["label"]
-        warn(
-            f"{name}: {one!r} and {other!r} look alike, but count as different. "
-            "If they are one, spell them the same."
-        )
-
-
-_NOT_A_NUMBER = re.compile(r"(?i)nan|n/?a|null|-?inf(inity)?|#\S+[!?]|#n/a")
-_LABELS = "nodes?|pages?|playable|label"
-
-
-def read_numbers(path: FilePath, *, decimal: str | None = None) -> tuple[list[str] | None, Floats]:
+def read_numbers(path: FilePath) -> tuple[Row | None, Floats]:
     """A table's column names, or None if it has no header, and its numbers as [row, column].
 
     A first column with no name is a DataFrame's index, and is left out.
     """
-
-    if decimal not in (None, "point", "comma"):
-        raise unknown("decimal mark", str(decimal), ["point", "comma"])
     if not isinstance(file := load(path), TextFile):
         raise FastwalkError(f"{path} is JSON or Parquet. Save its numbers as CSV.")
     separator, rows = file.likely_rows()
-    numeric = _data_lines(rows)
-    if not numeric:
+    if not (numeric := numeric_lines(rows)):
         raise FastwalkError(f"{path} has no row of numbers.")
     start, width = numeric[0], max(len(rows[line]) for line in numeric)
-    above = [line for line in rows if line < start]
-    header = rows[above[-1]] if above else []
-    if separator == "," and width == 2 and all(map(is_integer, rows[start])):
+    above = max((line for line in rows if line < start), default=-1)
+    header = rows.get(above, [])
+    if separator == "," and width == 2 and len(header) < 2 and all(map(is_integer, rows[start])):
         # One column of decimal commas looks like two columns of integers.
         fractions = [rows[line][1] for line in numeric if len(rows[line]) == 2]
-        padded = any(len(cell) > 1 and cell.startswith("0") for cell in fractions)
-        ragged = len(fractions) < len(numeric)
-        if decimal == "comma" or (len(header) < 2 and (padded or ragged)):
+        if len(fractions) < len(numeric) or any(re.match(r"0\d", cell) for cell in fractions):
             separator, width = ";", 1
-        elif decimal is None and len(header) == 1 and all(map(is_integer, fractions)):
+        elif header and all(map(is_integer, fractions)):
             raise FastwalkError(
                 f"{path}, line {start + 1}: this could be two numbers, or one with a decimal "
                 "comma. Name both columns, or use decimal points."
             )
     if len(header) == width:
-        table = file.table(above[-1], separator)
-    elif len(header) > 1 and above[-1] == start - 1 and separator != " ":
-        raise FastwalkError(
-            f"{path}, line {start}: {len(header)} column names stand over {width} columns."
-        )
+        table = file.table(above, separator, header)
+    elif len(header) > 1 and above == start - 1 and separator != " ":
+        raise FastwalkError(f"{path}, line {start}: {len(header)} names head {width} columns.")
     else:
-        header = []
-        table = file.table(start, separator, [str(n + 1) for n in range(width)])
-    columns = range(1 if header and not header[0] else 0, width)
-    numbers = table.numbers(*columns, decimal=decimal).reshape(len(columns), -1)
-    names = [header[column] for column in columns] if header else None
-    return names, np.array(numbers.T, order="C")
+        header, table = [], file.body(start, separator, [""] * width)
+    first = 1 if header and not header[0] else 0
+    numbers = table.numbers(*table.columns[first:], least=-np.inf)
+    return header[first:] or None, numbers.reshape(width - first, -1).T
 
 
-def _data_lines(rows: dict[int, list[str]]) -> list[int]:
-    """A row with a cell such as n/a is still data: it must be reported, not taken for a header."""
+def numeric_lines(rows: dict[int, Row]) -> list[int]:
+    """The lines of data. One with a cell such as n/a must be reported, not taken for a header."""
     lines = [
         line
         for line, row in rows.items()
@@ -665,58 +529,47 @@ def _data_lines(rows: dict[int, list[str]]) -> list[int]:
     if len(lines) < 2:
         return lines
     # Columns named by number: 0, 1, 2 above fractions, or beside a DataFrame's index.
-    first, below = rows[lines[0]], [rows[line] for line in lines[1:]]
-    counted = any(first == [str(n + base) for n in range(len(first))] for base in (0, 1))
+    top, *below = (rows[line] for line in lines)
     fractions = not all(is_integer(cell) for row in below for cell in row)
-    indexed = not first[0] and all(row[0] == str(n) for n, row in enumerate(below))
-    return lines[1:] if indexed or (counted and fractions and len(first) > 2) else lines
+    indexed = not top[0] and counts_up([row[0] for row in below])
+    return lines[1:] if indexed or (counts_up(top) and fractions and len(top) > 2) else lines
 
 
 def read_labels(path: FilePath) -> list[str]:
     """The labels in a file of one a line, or in a table's column named node or page."""
-
     found = load(path)
     if isinstance(found, TextFile):
         del found.rows[" "]  # A label such as "home page" is no header of two columns.
-        place = found.find(lambda cells, _: len(cells) > 1 and any(map(_is_header, cells)))
+        place = found.find(lambda row, _: len(row) > 1 and any(map(_LABELS.fullmatch, map(key, row))))
         found = found.table(*place) if place else found
     if isinstance(found, TextFile):
-        labels = _below_header(found.data.decode(), path)
+        labels = _listed_labels(found)
     else:
         # A table that we printed has a quote before what a spreadsheet would run as a formula.
-        columns = [found.text(column) for column in found.matching(_LABELS)[:1]]
+        columns = [column.text() for column in found.matching(_LABELS.pattern)[:1]]
         labels = [re.sub(r"^'(?=[-=+@])", "", cell) for each in columns for cell in each if cell]
     if not labels:
         raise FastwalkError(f"{path} has no labels. Write one on each line.")
     return labels
 
 
-def _is_header(cell: str) -> bool:
-    return re.fullmatch(_LABELS, key(cell)) is not None
-
-
-def _below_header(text: str, path: FilePath) -> list[str]:
-    """A header comes first, or after a title and an empty line."""
-    labels = _lines(text)
-    title, *rest = re.split(r'\n[ \t,;"]*\n', "\n".join(text.split("\n", 9)[:9]), maxsplit=1)
-    for at in (0, len(_lines(title))) if rest else (0,):
-        if at + 1 < len(labels) and _is_header(labels[at]):
+def _listed_labels(file: TextFile) -> list[str]:
+    """Each line, without comments, a header, quotes and a spreadsheet's empty columns."""
+    lines = {
+        at: line.strip()
+        for at, line in enumerate(file.data.decode().split("\n"))
+        if line.strip(' \t,;"') and not re.match("# |sep=.$", line.strip())
+    }
+    labels = list(lines.values())
+    while labels and {label[-1] for label in labels} in ({","}, {";"}):
+        labels = [label[:-1].rstrip() for label in labels]
+    labels = [x[1:-1].replace('""', '"') if re.fullmatch('".+"', x) else x for x in labels]
+    # A header comes first, or after a title and an empty line.
+    for at, (line, label) in enumerate(zip(lines, labels[:-1][:9], strict=False)):
+        if line - 1 not in lines and _LABELS.fullmatch(key(label)):
             warn(
-                f"{path}: took {labels[at]!r} as a header, and read what is below it. "
+                f"{file.name}: took {label!r} as a header, and read what is below it. "
                 "If it is a label, add a first line that says node."
             )
             return labels[at + 1 :]
     return labels
-
-
-def _lines(text: str) -> list[str]:
-    """Without empty lines, comments, quotes and a spreadsheet's empty columns."""
-    lines = [line.strip() for line in text.split("\n")]
-    lines = [line for line in lines if line.strip(' \t,;"') and not re.match("# |sep=.$", line)]
-    for mark in ",;":
-        while lines and all(line.endswith(mark) for line in lines):
-            lines = [line[:-1].rstrip() for line in lines]
-    return [
-        line[1:-1].replace('""', '"') if len(line) > 2 and line[0] == line[-1] == '"' else line
-        for line in lines
-    ]

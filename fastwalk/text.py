@@ -83,3 +83,8 @@ def key(name: str) -> str:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(normalize("NFKC", cell)) is not None
+
+
+def counts_up(cells: list[str]) -> bool:
+    """Whether the cells are 0, 1, 2 and so on, or 1, 2, 3."""
+    return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))

@@ -16,20 +16,12 @@ import numpy as np
 import polars as pl
 
 from fastwalk.arrays import Flags, Floats, Ints
-from fastwalk.doubts import Doubt
+from fastwalk.doubts import Doubt, Readings
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.edges import SUM_TOLERANCE
 from fastwalk.specs import Spec
-from fastwalk.tables import (
-    LINE,
-    Rows,
-    Table,
-    TextFile,
-    encode,
-    number_nodes,
-    split,
-    warn_of_lookalikes,
-)
+from fastwalk.cells import encode, number_nodes, warn_of_lookalikes
+from fastwalk.tables import LINE, Column, Row, Table, TextFile, split
 from fastwalk.text import is_integer, is_number, key
 
 EXIT = "*"
@@ -51,12 +43,12 @@ _NO_WEIGHT = "(.*id|label|key|index|unnamed.*|timestamp|(un)?directed)?"
 _WAYS = "directed|undirected|mutual"
 _TAG = r"[#%][^#%\s]"  # how a label such as #python starts
 
-_WEIGHT_READINGS = {
+_WEIGHT_READINGS: Readings = {
     "If it holds counts or relative weights": {"weights": "count"},
     "If it holds probabilities": {"weights": "probability"},
     "If a node's links are equally likely, whatever it holds": {"weights": "none"},
 }
-EITHER_WAY = {
+EITHER_WAY: Readings = {
     "If each link goes one way": {"directed": True},
     "If each goes both ways": {"directed": False},
 }
@@ -118,7 +110,7 @@ def from_table(table: Table, options: GraphOptions, listed: Sequence[str] = ()) 
     source, target = table.find(_SOURCE), table.find(_TARGET)
     if source is None or target is None:
         raise FastwalkError(
-            f"{table.name} isn't a graph file: its columns, {', '.join(map(repr, table.columns))}, "
+            f"{table.name} isn't a graph file: its columns, {', '.join(map(str, table.columns))}, "
             f"don't name both a source and a target. {ADJACENCY}"
         )
     labels, sources, targets = _ends(table, source, target, listed)
@@ -128,8 +120,8 @@ def from_table(table: Table, options: GraphOptions, listed: Sequence[str] = ()) 
     if weight is not None:
         # No probability is over a thousand, so 1.000 is 1 whatever the file's other numbers say.
         if weights == "probability" and decimal is None:
-            decimal = "comma" if table.text(weight).str.contains(",").any() else "point"
-        amounts = table.amounts(weight, decimal=decimal, whole=weights == "count")
+            decimal = "comma" if weight.text().str.contains(",").any() else "point"
+        amounts = table.numbers(weight, decimal=decimal, whole=weights == "count")
     if options.weights is None and weight in table.matching("weight"):
         totals = np.bincount(sources, amounts)
         short = (totals > 0) & (totals < 1 - SUM_TOLERANCE)
@@ -139,9 +131,9 @@ def from_table(table: Table, options: GraphOptions, listed: Sequence[str] = ()) 
                 f"{labels[int(short.argmax())]!r} sum to {totals[short][0]:.10g}.",
                 _WEIGHT_READINGS,
             )
-    lengths = None if length is None else table.amounts(length, decimal=options.decimal, missing=1)
+    lengths = None if length is None else table.numbers(length, decimal=options.decimal, missing=1)
     spare = table.others(source, target, weight, length)
-    both_ways = _undirected(table, spare) if options.directed is None else None
+    both_ways = _undirected(spare) if options.directed is None else None
     edges = FileEdges(labels, sources, targets, amounts, weights, lengths, undirected=both_ways)
     if options.layout is None and weight is None:
         _check_no_lists(edges)
@@ -149,13 +141,13 @@ def from_table(table: Table, options: GraphOptions, listed: Sequence[str] = ()) 
 
 
 def _ends(
-    table: Table, source: int, target: int, listed: Sequence[str]
+    table: Table, source: Column, target: Column, listed: Sequence[str]
 ) -> tuple[list[str], Ints, Ints]:
     """The nodes' labels, and the numbers of each row's source and target."""
 
-    def cells(column: int) -> pl.Series:
-        text = table.text(column)
-        return text.str.replace(f"^'({FORMULA})", "$1") if table.columns == WRITTEN else text
+    def cells(column: Column) -> pl.Series:
+        text = column.text()
+        return text.str.replace(f"^'({FORMULA})", "$1") if tuple(table.names) == WRITTEN else text
 
     listed_cells = pl.Series(listed, dtype=pl.String).replace("", None).drop_nulls()
     (first, *ends), labels = encode(chain([listed_cells], map(cells, (source, target))))
@@ -175,32 +167,26 @@ def _ends(
     return nodes, sources, targets
 
 
-def _numeric(table: Table, columns: Sequence[int]) -> list[int]:
-    """Those of these columns that could change the numbers: they hold numbers other than 1."""
-    return [
-        column
-        for column in columns
-        if is_number(table.first(column)) and not table.text(column).is_in(["1", "1.0"]).all()
-    ]
+def _matters(column: Column) -> bool:
+    """Whether a column could change the answer: it holds numbers other than 1."""
+    return is_number(column.first) and not column.text().is_in(["1", "1.0"]).all()
 
 
-def _length_column(table: Table, options: GraphOptions) -> int | None:
+def _length_column(table: Table, options: GraphOptions) -> Column | None:
     if options.length is not None:
         return None if options.length == "none" else table.named(options.length)
-    length = table.find(_LENGTH)
-    if length is None and (alike := _numeric(table, table.matching(_LIKE_LENGTH))):
-        name = table.columns[alike[0]]
+    if length := table.find(_LENGTH):
+        return length
+    for column in filter(_matters, table.matching(_LIKE_LENGTH)):
+        name = column.name if column.name.isidentifier() else column.position + 1
         raise Doubt(
-            f"the column {name!r}, which holds {table.first(alike[0])}, isn't named length.",
-            {
-                "If each edge earns it": {"length": name if name.isidentifier() else alike[0] + 1},
-                "If each edge earns 1": {"length": "none"},
-            },
+            f"the column {column}, which holds {column.first}, isn't named length.",
+            {"If each edge earns it": {"length": name}, "If each edge earns 1": {"length": "none"}},
         )
-    return length
+    return None
 
 
-def _weight_column(table: Table, spare: list[int], options: GraphOptions) -> tuple[int | None, str]:
+def _weight_column(table: Table, spare: list[Column], options: GraphOptions) -> tuple[Column | None, str]:
     """The column of weights, among the `spare` ones if none is named so, and what they are."""
     if options.weights == "none":
         return None, "none"
@@ -210,16 +196,16 @@ def _weight_column(table: Table, spare: list[int], options: GraphOptions) -> tup
         return count, options.weights or "count"
     if probability is not None:
         return probability, options.weights or "probability"
-    spare = [column for column in spare if column not in table.matching(_NO_WEIGHT)]
+    spare = [column for column in spare if not column.is_named(_NO_WEIGHT)]
     if options.length == "none":
-        spare = [column for column in spare if column not in table.matching(_LIKE_LENGTH)]
-    numeric = _numeric(table, spare)
+        spare = [column for column in spare if not column.is_named(_LIKE_LENGTH)]
+    numeric = list(filter(_matters, spare))
     if options.weights is None and not numeric:
         return None, "none"
-    found = numeric or [column for column in spare if is_number(table.first(column))]
+    found = numeric or [column for column in spare if is_number(column.first)]
     if options.weights and len(found) == 1:
         return found[0], options.weights
-    shown = ", ".join(f"{table.columns[at]!r} (such as {table.first(at)})" for at in found)
+    shown = ", ".join(f"{column} (such as {column.first})" for column in found)
     cause = f"there is no column named probability or count{f', only {shown}' if found else ''}."
     if len(found) == 1:
         raise Doubt(cause, _WEIGHT_READINGS)
@@ -229,17 +215,17 @@ def _weight_column(table: Table, spare: list[int], options: GraphOptions) -> tup
     )
 
 
-def _undirected(table: Table, columns: list[int]) -> Flags | None:
+def _undirected(columns: list[Column]) -> Flags | None:
     """The rows that go both ways, if one of these columns says, as Gephi's Type does."""
     for column in columns:
-        name = key(table.columns[column])
-        if name not in ("directed", "undirected") and not table.share(column, f"(?i)^({_WAYS})$"):
+        name = key(column.name)
+        if name not in ("directed", "undirected") and not column.share(f"(?i)^({_WAYS})$"):
             continue
-        cells = table.text(column).str.to_lowercase().fill_null("directed")
+        cells = column.text().str.to_lowercase().fill_null("directed")
         odd = ~cells.str.contains(f"^({_WAYS}|true|yes|1|false|no|0)$")
         if odd.any():
             row = int(odd.arg_max() or 0)
-            raise table.error(
+            raise column.table.error(
                 row, f"{cells[row]!r} is neither directed nor undirected.", EITHER_WAY
             )
         both_ways = "false|no|0" if name == "directed" else "true|yes|1"
@@ -275,7 +261,7 @@ def under_header(file: TextFile, options: GraphOptions) -> FileEdges | None:
     """A table whose header names its source and target, or None if there is no such header."""
     numbered_rows = any(re.match("#[,;|]", line) for line in file.head)  # a column named #
 
-    def is_header(cells: list[str], below: Rows) -> bool:
+    def is_header(cells: list[str], below: list[Row]) -> bool:
         if not _names_ends(cells) or (is_comment(cells[0]) and not numbered_rows):
             return False
         # A title such as "Links from page to page" is wider than the rows, and parts the two words.
@@ -302,7 +288,7 @@ def under_header(file: TextFile, options: GraphOptions) -> FileEdges | None:
             )
     if options.comments or not is_written(file):
         file = without_comments(file, options)
-    edges = from_table(file.table(line, separator, header, headed=True), options)
+    edges = from_table(file.table(line, separator, header), options)
     return dataclasses.replace(edges, titles=titles)
 
 
@@ -315,11 +301,18 @@ def is_written(file: TextFile) -> bool:
     return not any(is_integer(cell) for row in csv.reader(lines) for cell in row[3:4])
 
 
+def blank_comments(file: TextFile) -> TextFile:
+    """With each line that starts with # or % left empty."""
+    if b"#" not in file.data and b"%" not in file.data:
+        return file
+    return file.rewritten(LINE.str.replace(r"^[\s\x22]*[#%].*", ""))
+
+
 def without_comments(file: TextFile, options: GraphOptions) -> TextFile:
     """With comments left empty. A line such as `#python java` may be an edge instead."""
     if b" # " in file.data or b"{}" in file.data:  # networkx writes {} for no attributes
         file = file.rewritten(LINE.str.replace(r"^([\d.\s]*\d\s+[\d.]+)\s+# .*|\s\{\}\s*$", "$1"))
-    bare = file.without_comments()
+    bare = blank_comments(file)
     if bare is file or options.comments:
         return bare
     separator, rows = file.likely_rows()
@@ -351,7 +344,7 @@ def headless(file: TextFile, options: GraphOptions) -> FileEdges:
         separator, rows = " ", bare.rows[" "]  # Some lines may have a space for the tab.
     start = _first_edge(bare, rows, options)
     columns = _bare_columns(file, separator, rows, start, options)
-    table = bare.table(start, separator, columns)
+    table = bare.body(start, separator, columns)
     if not options.header and columns[:2] == ["source", "target"]:
         _check_above(table, {line: row for line, row in rows.items() if line <= start}, options)
     return dataclasses.replace(from_table(table, options), titles=file.head[:start])
@@ -416,7 +409,7 @@ def _bare_columns(
 def _check_above(table: Table, rows: dict[int, list[str]], options: GraphOptions) -> None:
     """Check that the last of these rows is the first edge, and that those above it are none."""
     *above, (start, first) = rows.items()
-    later = pl.concat([table.text(end)[1:] for end in (0, 1)])
+    later = pl.concat([end.text()[1:] for end in table.columns[:2]])
     links = len(later) // 2  # below the first
     labels = set(later.unique())
     for line, row in above:
@@ -454,4 +447,5 @@ def _are_sizes(cells: list[str], labels: set[str], links: int) -> bool:
         return nodes >= len(labels) or nodes == links
     # Links that go both ways may be counted once and listed twice, or the reverse.
     doubled = any(size in (links / 2, links * 2) and str(size) not in labels for size in rest)
-    return nodes >= len(labels) and (links in rest or doubled)
+    swapped = nodes == links and str(nodes) not in labels and rest == [len(labels)]
+    return swapped or (nodes >= len(labels) and (links in rest or doubled))

@@ -16,7 +16,8 @@ import polars as pl
 
 from fastwalk import files, tables
 from fastwalk.arrays import Flags, Floats
-from fastwalk.doubts import Doubt, Options, read_or_refuse
+from fastwalk.cells import number_nodes
+from fastwalk.doubts import Doubt, Options, Readings, read_or_refuse
 from fastwalk.errors import FastwalkError
 from fastwalk.files import FilePath
 from fastwalk.graphs import edge_lists, formats
@@ -31,11 +32,11 @@ _EXIT_NAME = re.compile(
     r"(?i)[(<\[_]*(exit(ed)?|end|stop|null|drop.?(off|out)|conver(sion|ted)|leave|bounce|quit|done"
     r"|finish(ed)?|sink|absorb(ed|ing)?|terminal|churn(ed)?)[)>\]_]*"
 )
-_AT_ENDS: dict[str, Options] = {
+_AT_ENDS: Readings = {
     "If a state with no way out is the exit, and no node": {"exit": "ends"},
     "If it is a node, from which a walk exits at once": {"exit": "none"},
 }
-_ANYWHERE: dict[str, Options] = {
+_ANYWHERE: Readings = {
     "If each node has one more link, to the exit": {"exit": "link"},
     "If a walk exits at each step with a fixed chance, such as 0.15": {"exit": 0.15},
 }
@@ -123,7 +124,7 @@ def _with_probabilities(edges: FileEdges, options: GraphOptions) -> FileEdges:
     exits_anywhere = options.exit == "link" or isinstance(options.exit, float)
     if edges.weights == "probability":
         if exits_anywhere or options.directed is False or len(edges.source) > listed:
-            readings: dict[str, Options] = {"If they are relative weights": {"weights": "count"}}
+            readings: Readings = {"If they are relative weights": {"weights": "count"}}
             if options.directed is None and not exits_anywhere:
                 readings["If each edge goes one way"] = {"directed": True}
             raise Doubt(
@@ -232,7 +233,7 @@ def _check_sums(edges: FileEdges) -> None:
     nodes, total = len(edges.labels), _totals(edges)
     has_exit = np.bincount(edges.source[edges.target == nodes], minlength=nodes) > 0
     short = (total < 1 - SUM_TOLERANCE) & (total > 0)
-    rescale: dict[str, Options] = {
+    rescale: Readings = {
         "If they are rounded, or are counts, scale each node's to 1": {"weights": "count"}
     }
 
@@ -254,7 +255,7 @@ def _check_sums(edges: FileEdges) -> None:
     # With no exit stated, leaks are the exit, unless all are roundings beside rows that have none.
     only_leaks = (rounded == short).all() and total.all() and not short.all()
     if rounded.any() and (has_exit.any() or only_leaks):
-        leak: dict[str, Options] = {
+        leak: Readings = {
             "If the rest is a chance of exiting": {"weights": "probability"}
         }
         raise Doubt(
@@ -310,7 +311,7 @@ def write_graph(graph: Graph, path: FilePath, *, overwrite: bool = False) -> Non
     source, target = graph.source, graph.target
     probability, length = graph.probability, graph.length
     mentions = np.column_stack([source, target]).ravel()
-    if tables.number_nodes(mentions[mentions < nodes], graph.labels)[0] != list(graph.labels):
+    if number_nodes(mentions[mentions < nodes], graph.labels)[0] != list(graph.labels):
         # A reader numbers nodes as they first appear. So the exits go first, one for every node,
         # with probability 0 where it has none.
         stays = np.flatnonzero(graph.exit_probability == 0)

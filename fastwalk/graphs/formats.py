@@ -23,22 +23,15 @@ from fastwalk.graphs.edge_lists import (
     EXIT,
     FileEdges,
     GraphOptions,
+    blank_comments,
     from_table,
     is_comment,
     nodes_among,
     without_comments,
 )
 from fastwalk.graphs.edges import check_size
-from fastwalk.tables import (
-    LINE,
-    Rows,
-    Table,
-    TextFile,
-    lazy_table,
-    read_errors,
-    split,
-)
-from fastwalk.text import is_integer, is_number, key
+from fastwalk.tables import LINE, Column, Row, Table, TextFile, lazy_table, read_errors, split
+from fastwalk.text import counts_up, is_integer, is_number
 
 MAX_STATES = 5_000  # of a dense matrix, whose every cell is held as text for a moment
 
@@ -225,9 +218,15 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _heads_matrix(cells: list[str], below: Rows) -> bool:
-    """Whether the rows below hold numbers, and start with different names, most from these."""
-    names = [_folded(row[0]) for row in below]
+def _names_at(below: list[Row]) -> int:
+    """The position of a matrix's column of names: the first that is text, or else the first."""
+    words = (at for row in below[:1] for at, cell in enumerate(row) if cell and not is_number(cell))
+    return next(words, 0)
+
+
+def _heads_matrix(cells: Row, below: list[Row], at: int = 0) -> bool:
+    """Whether the rows below hold numbers, and at one position different names, most from these."""
+    names = [_folded(row[min(at, len(row) - 1)]) for row in below]
     known = set(map(_folded, cells))
     if not below or 2 * sum(name in known for name in names) <= len(names):
         return False
@@ -235,7 +234,7 @@ def _heads_matrix(cells: list[str], below: Rows) -> bool:
         return False
     if cells[0] and all(map(is_number, cells)):  # rather a row of data
         return False
-    numeric = [is_number(cell) for row in below for cell in row[1:20] if cell]
+    numeric = [is_number(cell) for row in below for cell in (row[:at] + row[at + 1 :])[:19] if cell]
     return 2 * sum(numeric) > len(numeric) and (max(len(cells), len(below[0])) > 2 or not cells[0])
 
 
@@ -246,9 +245,7 @@ def labelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None:
     if b"# " in file.data or b"% " in file.data:
         file = file.rewritten(LINE.str.replace(r"^[#%]+ .*", ""))
     names_first = file.find(_heads_matrix)
-    place = names_first or file.find(
-        lambda cells, below: _heads_matrix(cells[::-1], [row[::-1] for row in below])
-    )
+    place = names_first or file.find(lambda row, below: _heads_matrix(row, below, _names_at(below)))
     if place is None:
         return None
     line, separator = place
@@ -258,23 +255,23 @@ def labelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None:
             return None  # edges with weights, among a few nodes
         columns = ["", *columns]  # R leaves out the corner cell
     _check_states(file, len(columns) - 1)
-    table = file.table(line, separator, columns, headed=True)
-    names_at = 0 if names_first else len(columns) - 1
-    left = table.text(names_at).fill_null("").to_list()
+    table = file.table(line, separator, columns)
+    names_at = Column(table, 0 if names_first else _names_at(below))
+    left = names_at.text().fill_null("").to_list()
     rows, spelling = set(left), {_folded(name): name for name in left}
     numbers_at = [  # Any other column holds remarks.
         at
         for at in table.others(names_at)
-        if _folded(columns[at]) in spelling or table.share(at, r"\d") or not table.first(at)
+        if _folded(at.name) in spelling or at.share(r"\d") or not at.first
     ]
-    reached = [columns[at] for at in numbers_at]
+    reached = [columns[at.position] for at in numbers_at]
     if not rows <= set(reached):  # the header may be in another letter case
         reached = [name if name in rows else spelling.get(_folded(name), name) for name in reached]
     for names, what in (reached, "column"), (left, "row"):
         name, times = Counter(names).most_common(1)[0]
         if times > 1 or "" in names:
             problem = f"two {what}s named {name!r}" if times > 1 else f"a {what} with no name"
-            raise FastwalkError(f"{file.name}: the matrix has {problem}.")
+            raise FastwalkError(f"{file.name}: the matrix has {problem}. {ADJACENCY}")
     # A state may lack a row or a column, but one of each is rather a name misspelt.
     no_column, no_row = rows - set(reached), set(reached) - rows - {EXIT}
     if no_column and no_row:
@@ -298,7 +295,7 @@ def labelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None:
 
 def unlabelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None:
     """A square of numbers, perhaps under a row of names or a line with its size."""
-    file = file.without_comments()
+    file = blank_comments(file)
     separator, rows = file.likely_rows()
     numeric = {line: row for line, row in rows.items() if all(map(is_number, row))}
     if not numeric or options.layout == "edges":
@@ -313,18 +310,17 @@ def unlabelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None
     if len(above) == states > 1 and 0 < sum(map(is_number, above)) < states:
         start, above = start - 1, []  # a first row with a cell such as n/a, which must be reported
     _check_states(file, states)
-    table = file.table(start, separator, [str(n + 1) for n in range(states)])
-    height = len(table.values(0))
-    counted = any(top == [str(n + first) for n in range(states)] for first in (0, 1))
-    if counted and height == states + 1:  # The columns are named by number.
+    table = file.body(start, separator, [str(n + 1) for n in range(states)])
+    height = len(table.columns[0].values())
+    if len(top) == states and counts_up(top) and height == states + 1:  # The columns are named by number.
         above, height = top, states
-        table.keep(np.arange(states + 1) > 0)
+        table = table.where(np.arange(states + 1) > 0)
     if height != states:
         raise FastwalkError(
             f"{file.name} isn't a square matrix: it has {height:,} rows of {states:,} numbers. "
             f"If it lists edges, add the option layout=edges. {ADJACENCY}"
         )
-    matrix = _cells(table, range(states), options)
+    matrix = _cells(table, table.columns, options)
     names = above if len(above) == states > 1 else [str(state) for state in range(states)]
     source, target = np.nonzero(matrix)
     weights = options.weights or "probability"
@@ -362,12 +358,12 @@ def _check_states(file: TextFile, states: int) -> None:
         )
 
 
-def _cells(table: Table, columns: Sequence[int], options: GraphOptions) -> Floats:
+def _cells(table: Table, columns: Sequence[Column], options: GraphOptions) -> Floats:
     """A matrix's numbers, with 0 for an empty cell."""
-    whole, last = options.weights == "count", table.columns[columns[-1]]
-    cells = table.amounts(*columns, decimal=options.decimal, missing=0, whole=whole)
+    whole, last = options.weights == "count", columns[-1]
+    cells = table.numbers(*columns, decimal=options.decimal, missing=0, whole=whole)
     matrix = cells.reshape(len(columns), -1).T
-    named_total = key(last) in ("total", "grandtotal", "sum", "rowsum", "all")
+    named_total = last.is_named("(grand)?total|(row)?sum|all")
     if named_total and np.allclose(matrix[:, :-1].sum(axis=1), matrix[:, -1], 1e-2):
-        raise FastwalkError(f"{table.name}: {last!r} is a column of totals. Delete it.")
+        raise FastwalkError(f"{table.name}: {last} is a column of totals. Delete it.")
     return matrix

@@ -10,8 +10,9 @@ from fastwalk.errors import FastwalkError
 from fastwalk.logs.flows import Flows, sum_by, tally
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
-from fastwalk.logs.views import exit_codes
-from fastwalk.tables import Rows, Table, TextFile, encode, number_nodes
+from fastwalk.cells import encode, number_nodes
+from fastwalk.logs.views import codes_of
+from fastwalk.tables import Row, Table, TextFile
 from fastwalk.text import is_number, key
 
 _COLUMNS = ("prev(title)?", "curr(title)?", "n|count")
@@ -29,14 +30,12 @@ def find(file: TextFile, options: LogOptions) -> Table | None:
     """The clickstream in a file, as published or under a header."""
 
     def is_row(cells: list[str]) -> bool:
-        typed = len(cells) >= 4 and (
-            options.layout
-            or cells[2] in ("link", "external", "other")
-            or _OUTSIDE.fullmatch(cells[0])
-        )
-        return bool(typed) and is_number(cells[3])
+        if len(cells) < 4 or not is_number(cells[3]):
+            return False
+        typed = cells[2] in ("link", "external", "other")
+        return bool(options.layout or typed or _OUTSIDE.fullmatch(cells[0]))
 
-    def is_first(cells: list[str], below: Rows) -> bool:
+    def is_first(cells: list[str], below: list[Row]) -> bool:
         return has_columns(cells) or (is_row(cells) and 2 * sum(map(is_row, below)) >= len(below))
 
     if options.layout not in (None, "clickstream") or not (place := file.find(is_first)):
@@ -50,7 +49,7 @@ def find(file: TextFile, options: LogOptions) -> Table | None:
     # As published, quotes belong to the titles: "Heroes" and Heroes are different articles.
     quoted = separator != "\t" or file.head[line].rstrip().endswith('"')
     names = ["prev", "curr", "type", "n", *map(str, range(5, len(cells) + 1))]
-    return file.table(line, separator, names, quoted)
+    return file.body(line, separator, names, quoted=quoted)
 
 
 def _refusal(name: str) -> FastwalkError:
@@ -59,20 +58,18 @@ def _refusal(name: str) -> FastwalkError:
 
 def read(table: Table, options: LogOptions, report: LogReport) -> Flows:
     """Visitors who reach a page and follow no link from it are taken to exit there."""
-    if not has_columns(table.columns):
+    if not has_columns(table.names):
         raise _refusal(table.name)
-    prev, curr, n = (table.find(usual) or 0 for usual in _COLUMNS)
-    (source, target), labels = encode(
-        table.text(column).str.normalize("NFC") for column in (prev, curr)
-    )
-    count = table.amounts(n, decimal=options.decimal, whole=True)
+    prev, curr, n = filter(None, map(table.find, _COLUMNS))
+    (source, target), labels = encode(end.text().str.normalize("NFC") for end in (prev, curr))
+    count = table.numbers(n, decimal=options.decimal, whole=True)
     if (bad := (source < 0) | (target < 0)).any():
         raise table.error(int(bad.argmax()), "a row needs two titles.")
     report.note(f"Read {several(len(count), 'row')} of a clickstream.")
     report.skipped(np.count_nonzero(count == 0), "row", "with a count of 0")
 
     is_page = np.array([not _OUTSIDE.fullmatch(label) for label in labels], bool)
-    is_page[exit_codes(labels, options, report)] = False
+    is_page[codes_of(labels, "exit", options)] = False
     mentions = np.column_stack([source, target])[count > 0].ravel()
     nodes, number = number_nodes(mentions[is_page[mentions]], labels)
     if not (pages := len(nodes)):

@@ -11,63 +11,45 @@ import numpy as np
 import polars as pl
 
 from fastwalk.arrays import Floats
-from fastwalk.doubts import Doubt, Options
+from fastwalk.doubts import Doubt, Readings
 from fastwalk.errors import FastwalkError
-from fastwalk.logs import columns, views
+from fastwalk.logs import columns, filters, views
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
-from fastwalk.tables import LINE, Table, TextFile, read_errors, unclosed_quote
-from fastwalk.text import is_integer, is_number, key
-from fastwalk.times import Times
+from fastwalk.tables import LINE, Column, Table, TextFile, read_errors, unclosed_quote
+from fastwalk.text import counts_up, is_integer, is_number, key
+from fastwalk.logs.times import Times, calendar, read_times
 
 ARROWS = (" > ", "-->", "->", "=>", "→", " » ", " › ", ">")
 COMMENT = r"^(?:[#%](?:\s|$)|sep=.$)"
 # Each of these turns up inside pages' names more often than those before it.
 _SEPARATORS = (*ARROWS, "\t", ";", "|", ",", " ")
-_UNUSUAL = (
-    " - ",
-    " / ",
-    " : ",
-    " + ",
-    " . ",
-    " then ",
-    " to ",
-    "^",
-    "~",
-    "::",
-    "•",
-    "·",
-    "¦",
-    "§",
-    "\\",
-    "*",
-    "__",
-)
+_UNUSUAL = [*(f" {mark} " for mark in (*"-/:+.", "then", "to")), *"^~•·¦§\\*", "::", "__"]
 STEP = r".*(url|uri|page|path|step|touch|click|screen|state|channel).*|[xvtsp]?|col(umn)?|event"
 _MOST = 1e15  # visits on one path, so that counts stay whole numbers in floating point
 
 
-def holds_paths(table: Table, column: int) -> bool:
+def holds_paths(column: Column) -> bool:
     """Whether the cells are whole visits, and not one page each."""
     arrows = "|".join([r"^[\[(].*[\])]$", *ARROWS])
     lists = r"^[^/]*[;|,\t]|[;|, ]\s*(/|https?://)"
-    return table.share(column, arrows) > 0 or table.share(column, lists) > 0.2
+    return column.share(arrows) > 0 or column.share(lists) > 0.2
 
 
 def read_column(table: Table, options: LogOptions, report: LogReport) -> views.Views:
     """The views in a table with a column of paths."""
     fits = [table.named(options.path)] if options.path else table.matching(columns.PATH)
-    if len(fits := [at for at in fits if holds_paths(table, at)] or fits) != 1:
-        likely = sorted(table.others(), key=lambda at: not holds_paths(table, at))
-        raise columns.undecided(table, "path", fits or likely)
-    paths = table.values(fits[0])
-    report.note(f"Read {several(len(paths), 'path')} from {table.columns[fits[0]]!r}.")
+    if len(fits := list(filter(holds_paths, fits)) or fits) != 1:
+        likely = sorted(table.columns, key=lambda column: not holds_paths(column))
+        raise columns.undecided("path", fits or likely)
+    paths = fits[0].values()
+    report.note(f"Read {several(len(paths), 'path')} from {fits[0]}.")
     pages: pl.Series | None
     if isinstance(paths.dtype, pl.List | pl.Array):
         with read_errors(f"the paths of {table.name}"):
             pages = paths.cast(pl.List(pl.String))
     else:
-        paths = pl.select(_plain_spaces(pl.lit(table.text(fits[0])))).to_series()
+        paths = pl.select(_plain_spaces(pl.lit(fits[0].text()))).to_series()
         given = None if options.separator == table.separator else options.separator
         if (pages := _as_lists(paths, report)) is None:
             separator = given or _separator(paths)
@@ -91,35 +73,32 @@ def numbered_steps(names: Sequence[str], stem: str = STEP) -> list[int]:
 
 def read_wide(table: Table, options: LogOptions, report: LogReport) -> views.Views:
     """The views in a table with a column for each step."""
-    ids = list(map(table.named, options.session))
-    named = [
-        table.named(x) for x in (options.time, options.value, *options.count) if x and x != "none"
-    ]
-    free = table.others(*ids, *named, *columns.filtered(table, options))
-    if steps := [at for at in numbered_steps(table.columns) if at in free]:
-        steps.sort(key=lambda at: [int(x) for x in re.findall(r"\d+", table.columns[at])])
+    named = columns.given(table, [*options.session, *options.count, options.time, options.value])
+    free = table.others(*named, *filters.filtered(table, options))
+    steps = [Column(table, position) for position in numbered_steps(table.names)]
+    if steps := [column for column in steps if column in free]:
+        steps.sort(key=lambda column: [int(x) for x in re.findall(r"\d+", column.name)])
         # The first step may have a name of its own, as in entry, step2, step3.
-        seen, before = pl.concat(map(table.sample, steps)).implode(), min(steps) - 1
-        if before in free and not is_number(table.first(before)):
-            steps = [before] * (table.sample(before).is_in(seen).mean() > 0.5) + steps  # type: ignore[operator]
+        before = Column(table, min(column.position for column in steps) - 1)
+        if before in free and not is_number(before.first):
+            seen = before.sample.is_in(pl.concat(column.sample for column in steps).implode())
+            steps = [before, *steps] if 2 * seen.sum() > seen.count() else steps
     else:
-        facts = table.matching(columns.SESSION, columns.COUNT, columns.TIME, "id|date|")
-        steps = [at for at in free if at not in (*facts, *columns.moments(table))]
+        facts = columns.SESSION, columns.COUNT, columns.TIME, "id|date|"
+        steps = [x for x in free if not x.is_named(*facts) and not columns.is_moment(x)]
     if not steps:
         raise FastwalkError(f"{table.name} has no column of pages.")
-    cells = pl.DataFrame([_matomo_views(table, at).alias(str(at)) for at in steps])
-    first, last = table.columns[steps[0]], table.columns[steps[-1]]
-    report.note(f"Read {several(len(cells), 'row')}, with steps from {first!r} to {last!r}.")
+    cells = pl.DataFrame({str(step.position): _matomo_views(step) for step in steps})
+    report.note(f"Read {several(len(cells), 'row')}, with steps from {steps[0]} to {steps[-1]}.")
     pages = _unpadded(cells.select(pl.concat_list(pl.all())).to_series())
     return _from_rows(table, steps, pages, options, report)
 
 
-def _matomo_views(table: Table, step: int) -> pl.Series:
+def _matomo_views(step: Column) -> pl.Series:
     """A step's cells. Matomo lists downloads and events too, and calls a page view an action."""
-    name = key(table.columns[step])
-    kind = table.find("type" + name[3:]) if name.startswith("urlactiondetails") else None
-    cells = table.text(step)
-    return cells if kind is None else cells.set(table.text(kind).ne_missing("action"), None)
+    name, cells = key(step.name), step.text()
+    kind = step.table.find("type" + name[3:]) if name.startswith("urlactiondetails") else None
+    return cells if kind is None else cells.set(kind.text().ne_missing("action"), None)
 
 
 def _unpadded(pages: pl.Series) -> pl.Series:
@@ -130,43 +109,44 @@ def _unpadded(pages: pl.Series) -> pl.Series:
 
 
 def _from_rows(
-    table: Table, taken: list[int], pages: pl.Series, options: LogOptions, report: LogReport
+    table: Table, taken: list[Column], pages: pl.Series, options: LogOptions, report: LogReport
 ) -> views.Views:
     """The views in each row's pages, with how often and when the table says that it was taken."""
-    named = [table.named(name) for name in (options.value, *options.session) if name]
-    free = table.others(*taken, *named, *columns.filtered(table, options))
-    columns.check_flags(table, free)
+    named = columns.given(table, [options.value, *options.session])
+    free = table.others(*taken, *named, *filters.filtered(table, options))
+    filters.check_flags(free)
     weight = None
     if counts := _count_columns(table, free, options):
-        report.note(f"Counted each by {' + '.join(repr(table.columns[at]) for at in counts)}.")
-        each = [table.amounts(at, most=_MOST, decimal=options.decimal, whole=True) for at in counts]
+        report.note(f"Counted each by {' + '.join(map(str, counts))}.")
+        each = [table.numbers(x, most=_MOST, decimal=options.decimal, whole=True) for x in counts]
         weight = np.sum(each, axis=0)
     times, clocks = None, columns.times(table, taken, [], options)
     if len(clocks) > 1 and options.has_dates:
-        raise columns.undecided(table, "time", clocks)
+        raise columns.undecided("time", clocks)
     # Paths need no time, so a column that nobody asked for is no reason to refuse them.
     with contextlib.suppress(*() if options.time or options.has_dates else (FastwalkError,)):
-        times = views.read_times(table, clocks[0], options) if len(clocks) == 1 else None
-    dated = views.calendar(table, times, options, report)
+        times = read_times(clocks[0], options) if len(clocks) == 1 else None
+    dated = calendar(table, times, options)
     return _flatten(pages, options, report, weight, views.values(table, options), dated)
 
 
-def _count_columns(table: Table, free: list[int], options: LogOptions) -> list[int]:
+def _count_columns(table: Table, free: list[Column], options: LogOptions) -> list[Column]:
     """The columns that add up to how often each row's visit occurred."""
     if options.count:
-        none = options.count == ("none",) and not table.matching("none")
-        return [] if none else list(dict.fromkeys(map(table.named, options.count)))
-    if len(fits := [at for at in table.matching(columns.COUNT) if at in free]) == 1:
+        return columns.given(table, options.count)
+    if len(fits := [column for column in free if column.is_named(columns.COUNT)]) == 1:
         return fits
     if not fits and len(both := table.matching("totalconversions|totalnull")) == 2:
         return both  # as ChannelAttribution's tables have it
-    other = table.matching("|no|row|rank|.*id|(path)?length|steps", columns.ROLES["time"])
+    other = table.matching("no|row|rank|.*id|(path)?length|steps", columns.ORDER)
+    other += table.matching("")[:1] if any(table.names) else []  # a DataFrame's index
     if options.session or table.matching(columns.SESSION):  # Then a row is likely one visit.
-        single = table.matching(columns.VISIT, columns.CASE, columns.ROLES["time"])
+        single = table.matching(columns.VISIT, columns.CASE, columns.ORDER)
         other += free if single else table.matching(columns.SESSION, columns.AMOUNT)
-    if fits := fits or [at for at in free if at not in other and is_number(table.first(at))]:
-        doubt = columns.undecided(table, "count", fits)
-        raise Doubt(doubt.cause, doubt.readings | {"If a row is one visit": {"count": ["none"]}})
+    if fits := fits or [column for column in free if column not in other and is_number(column.first)]:
+        doubt = columns.undecided("count", fits)
+        doubt.readings["If a row is one visit"] = {"count": ["none"]}
+        raise doubt
     return []
 
 
@@ -182,6 +162,7 @@ def read_lines(file: TextFile, options: LogOptions, report: LogReport) -> views.
         header = lines["line"] == lines["line"][0]  # Joined files repeat it.
         report.skipped(int(header.sum()), "line", "of header")
         lines, options = lines.filter(~header), options.plus({"skip": 0})
+        lines = lines.with_columns(LINE.str.replace(r'^"([^"]*)"$', "$1"))  # Each line is one cell.
     report.note(f"Read {several(len(lines), 'line')}, each a visit.")
     pages = _spmf(lines, notes, report) if spmf else _as_lists(lines["line"], report)
     if pages is not None:
@@ -272,8 +253,9 @@ def _check_title(lines: pl.DataFrame, pages: pl.Series, separator: str, name: st
     words_over_codes = (
         False in coded[0] and coded[1] == {True} and (unseen or all(map(is_integer, below)))
     )
+    unlike = unlike or (len(above) > 2 and counts_up(above) and True not in coded[1])
     if words_over_codes or (
-        unseen and unlike and coded[0] != {True} and len(set(below)) < len(below)
+        unseen and unlike and coded != [{True}] * 2 and len(set(below)) < len(below)
     ):
         raise Doubt(
             f"{name}, line {numbers[0]}: {first[:60]!r} looks like a title or a header.",
@@ -287,9 +269,8 @@ def _check_end_cells(pages: pl.Series) -> None:
     if len(rows) < 3:
         return
     firsts, lasts = [row[0] for row in rows], [row[-1] for row in rows]
-    as_pages: dict[str, Options] = {"If they are pages": {"layout": "paths"}}
-    counted = any(firsts == [str(n + base) for n in range(max(len(rows), 5))] for base in (0, 1))
-    if counted or _stand_apart(firsts, [row[1:] for row in rows], least=3):
+    as_pages: Readings = {"If they are pages": {"layout": "paths"}}
+    if (len(rows) >= 5 and counts_up(firsts)) or _stand_apart(firsts, [row[1:] for row in rows], least=3):
         raise Doubt(
             f"each line starts with what may be an id, such as {firsts[0]!r} or {firsts[1]!r}.",
             {"If those are no pages": {"layout": "wide", "session": ["1"]}} | as_pages,
@@ -343,7 +324,7 @@ def _separator(paths: pl.Series) -> str:
     # That is seldom so of an arrow, and the later one is often a space within names.
     share = 0.05 if first == " > " else 0.5
     rivals = [x for x in usual if holding(first) < share * (0.1 if x == " " else 1) * holding(x)]
-    if first == " > " and paths.str.contains("[^ ]> | >[^ =>]|[^ ]>[^ =>]").any():
+    if first == " > " and paths.str.replace_all(r"</?\w+>", "x").str.contains("[^ ]> | >[^ =>]|[^ ]>[^ =>]").any():
         rivals.append(">")
     if usual and first in " ,":  # Split at spaces, `a / b` would pass through a page named `/`.
         for mark in (mark for mark in _UNUSUAL if 2 * holding(mark) > holding(first)):
@@ -402,6 +383,6 @@ def _flatten(
     page, path = page[kept & ~ignored], path[kept & ~ignored]
     begins, count = np.diff(path, prepend=-1) != 0, None if weight is None else weight[path]
     if value is not None:  # It is earned at the path's last view.
-        views.note_lost(value, np.bincount(path, minlength=len(value)) > 0, options, report)
+        views.note_lost(value, np.bincount(path, minlength=len(value)) > 0, options)
         value = value[path] * (np.diff(path, append=-1) != 0) / (1 if count is None else count)
     return views.Views(labels, page, begins, count, value, times and times.seconds(path))

@@ -5,7 +5,6 @@ a visit a row. Both give `Views`, which `views.assemble` checks and makes into `
 `clickstream` has no visits, only `Flows`.
 """
 
-import copy
 import dataclasses
 import inspect
 import re
@@ -16,15 +15,15 @@ from typing import Any
 import polars as pl
 
 from fastwalk import specs
-from fastwalk.doubts import Doubt, Options, read_or_refuse
+from fastwalk.doubts import Doubt, Readings, read_or_refuse
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.logs import clickstream, columns, events, paths, views
+from fastwalk.logs import clickstream, columns, events, filters, paths, views
 from fastwalk.logs.flows import Flows
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport
 from fastwalk.logs.visits import Visits
-from fastwalk.tables import LINE, Rows, Table, TextFile, load
-from fastwalk.text import is_clock, is_date, is_integer, is_number, key
+from fastwalk.tables import LINE, Column, Row, Table, TextFile, load
+from fastwalk.text import counts_up, is_clock, is_date, is_integer, is_number, key
 
 _GRAPH = "is a graph file, not a log. Try `fastwalk inspect`."
 _REMARK = r"^(?:[#%](?:\s|$)|##|#[A-Za-z-]+:|sep=.$)"  # a line that is never a header
@@ -71,9 +70,7 @@ def read_any(source: Any, given: Mapping[str, Any]) -> Visits | Flows:
 
 def _read(source: Table | TextFile, options: LogOptions) -> Visits | Flows:
     report, layout = LogReport(source.name), options.layout or "paths"
-    if isinstance(source, Table):
-        source = copy.copy(source)  # --where changes it, and it may be read again.
-    else:
+    if isinstance(source, TextFile):
         if options.skip:
             source = source.rewritten(pl.when(pl.col("number") > options.skip).then(LINE))
         source = clickstream.find(source, options) or _find_table(source, options) or source
@@ -83,12 +80,12 @@ def _read(source: Table | TextFile, options: LogOptions) -> Visits | Flows:
     else:
         report.skipped(source.titles, "line", "above the table")
         report.skipped(source.empty_rows, "row", "with no data")
-        if not len(source.sample(0)):
+        if not len(source.samples[0]):
             raise FastwalkError(f"{source.name} has a header, but no visits.")
         layout = options.layout or _layout(source, options)
         options.refuse_unused(layout, report.name)
-        settled = columns.with_export(source, options, report) if layout == "events" else options
-        columns.keep_rows(source, settled, report)
+        settled = filters.with_export(source, options, report) if layout == "events" else options
+        source = filters.kept_rows(source, settled, report)
         if layout == "clickstream":
             return clickstream.read(source, options, report)
         reader = {"events": events.read, "paths": paths.read_column, "wide": paths.read_wide}
@@ -99,41 +96,40 @@ def _read(source: Table | TextFile, options: LogOptions) -> Visits | Flows:
 
 def _layout(table: Table, options: LogOptions) -> str:
     """The layout that a table's columns and the user's options show."""
-    if clickstream.has_columns(table.columns):
+    if clickstream.has_columns(table.names):
         return "clickstream"
     if options.path or options.count not in ((), ("none",)):
         return "paths"
     if options.page:
         return "events"
-    pages = table.matching(columns.PAGE, columns.PATH)
-    if (steps := paths.numbered_steps(table.columns)) and not columns.names_pages(table, pages):
+    pages, found = table.matching(columns.SURE_PAGE), table.matching(columns.PATH)
+    if not pages and (steps := [Column(table, at) for at in paths.numbered_steps(table.names)]):
         ids = table.matching(columns.VISIT, "id") or table.matching(columns.SESSION)
-        named = [] if options.session else [table.columns[at] for at in ids[:1]]
+        named = [] if options.session else [column.name for column in ids[:1]]
         raise Doubt(
             "it has a visit on each row, with a column for each step, such as "
-            f"{columns.examples(table, steps[:2])}. If one column holds all the pages, name it "
+            f"{columns.examples(steps[:2])}. If one column holds all the pages, name it "
             "with --page COLUMN.",
             {"If each of those cells is a view": {"layout": "wide", "session": named}},
         )
-    if options.session or not (found := table.matching(columns.PATH)):
+    if options.session or not found:
         return "events"
     # In an event log, a column named path holds the page's address.
     path, ids = found[0], set(table.matching(columns.SESSION)) - set(found)
-    recurring = [at for at in ids if table.sample(at).drop_nulls().is_duplicated().any()]
-    if recurring and columns.names_pages(table, list(set(pages) - set(found))):
+    recurring = [column for column in ids if column.sample.drop_nulls().is_duplicated().any()]
+    if recurring and set(pages) - set(found):
         return "events"
-    if any(paths.holds_paths(table, at) for at in found):
-        if not set(recurring) & set(table.matching(columns.VISIT)):
+    if any(map(paths.holds_paths, found)):
+        if not any(column.is_named(columns.VISIT) for column in recurring):
             return "paths"
     elif not recurring and not options.needs_seconds:
-        timed = table.matching(columns.ROLES["time"]) and not table.matching(columns.COUNT)
-        return "events" if timed and not ids and not table.share(path, " ") else "paths"
-    elif table.share(path, r"^\S+ \S+ |\w[\^~]\w") <= 0.2:
+        timed = table.matching(columns.ORDER) and not table.matching(columns.COUNT)
+        return "events" if timed and not ids and not path.share(" ") else "paths"
+    elif path.share(r"^\S+ \S+ |\w[\^~]\w") <= 0.2:
         return "events"
-    name = table.columns[path]
     raise Doubt(
-        f"a cell of {columns.examples(table, [path])} could be a whole visit, or one page.",
-        {"If it is a visit": {"path": name}, "If it is a page": {"page": [name]}},
+        f"a cell of {columns.examples([path])} could be a whole visit, or one page.",
+        {"If it is a visit": {"path": path.name}, "If it is a page": {"page": [path.name]}},
     )
 
 
@@ -143,7 +139,7 @@ def _find_table(file: TextFile, options: LogOptions) -> Table | None:
     given = [name for name in given if name not in (None, "none")]
     named = {key(name): name for name in given if not is_integer(name)}
 
-    def is_header(cells: list[str], below: Rows) -> bool:
+    def is_header(cells: list[str], below: list[Row]) -> bool:
         if len(cells) < 2 or any(">" in cell for cell in cells):
             return False
         if named:  # Only the user can make a header of a comment, and only if the rows fit it.
@@ -177,7 +173,7 @@ def _find_table(file: TextFile, options: LogOptions) -> Table | None:
     return None
 
 
-def _has_roles(cells: list[str], below: Rows, options: LogOptions) -> bool:
+def _has_roles(cells: list[str], below: list[Row], options: LogOptions) -> bool:
     """Whether a line is a header, by the roles that its names have."""
     # A visit can pass through pages named user and product, but those turn up in other rows.
     rows, names = [row for row in below if row != cells] or below, set(cells)
@@ -200,11 +196,11 @@ def _has_roles(cells: list[str], below: Rows, options: LogOptions) -> bool:
     return two_roles or ("session" in roles and bool(first & {"time", "address"}))
 
 
-def _has_steps(cells: list[str], below: Rows, options: LogOptions) -> bool:
+def _has_steps(cells: list[str], below: list[Row], options: LogOptions) -> bool:
     """Whether a line is a header that numbers the steps of a visit."""
     if options.layout == "paths" or any(len(row) > len(cells) for row in below):
         return False
-    if any(cells[1:] == [str(n + base) for n in range(len(cells) - 1)] for base in (0, 1)):
+    if counts_up(cells[1:]):
         return len(cells) > 2 and key(cells[0]) in ("", "id")  # as pandas heads its columns
     steps = paths.numbered_steps(cells, ".+" if options.layout == "wide" else paths.STEP)
     if not steps or not below or is_number(cells[steps[0]]):
@@ -232,7 +228,7 @@ def _form(cell: str) -> str:
     return "number" if is_number(cell) else "address" if re.match(columns.ADDRESS, cell) else "word"
 
 
-def _refuse_graph(file: TextFile, rows: Rows) -> None:
+def _refuse_graph(file: TextFile, rows: list[Row]) -> None:
     """Refuse a list of edges or a labelled matrix, which would pass for short visits."""
     if len(rows) < 2:
         return
@@ -248,7 +244,7 @@ def _refuse_graph(file: TextFile, rows: Rows) -> None:
         raise FastwalkError(f"{file.name} {_GRAPH}")
 
 
-def _has_columns(separator: str, rows: Rows, options: LogOptions) -> bool:
+def _has_columns(separator: str, rows: list[Row], options: LogOptions) -> bool:
     """Whether lines that could pass for visits are a table, in which only some cells are pages."""
     body = rows[len(rows) // 2 :]  # well below any title
     # Where a last column is often empty, the rows are uneven, but the columns before it are full.
@@ -274,7 +270,7 @@ def _has_columns(separator: str, rows: Rows, options: LogOptions) -> bool:
     return {"time"} in forms or (even and (mixed or all_one_length or _runs(rows)))
 
 
-def _runs(rows: Rows) -> bool:
+def _runs(rows: list[Row]) -> bool:
     """Whether each row is an id and a page: the ids stand in runs, and are no pages."""
     ids, rest = [row[0] for row in rows], {cell for row in rows for cell in row[1:]}
     runs = 1 + sum(map(str.__ne__, ids, ids[1:]))
@@ -299,23 +295,25 @@ def _unnamed_table(
             f"{file.name}, line {line + 1}: {file.head[line][:60]!r} could be a header.",
             {"If it is": {"skip": line + 1}, "If it is a row": {"skip": 0}},
         )
-    width = max(map(len, [top, *below]))
-    return file.table(line, separator, () if headed else [str(n + 1) for n in range(width)])
+    if headed:
+        return file.table(line, separator)
+    return file.body(line, separator, [str(n + 1) for n in range(max(map(len, [top, *below])))])
 
 
 def _which_columns(table: Table) -> Doubt:
-    """The doubt what the columns of a table are, when no name says."""
-    readings: dict[str, Options] = {}
-    likely = columns.guess(table, [at for at in table.others() if paths.holds_paths(table, at)])
-    second, third = (set(table.sample(min(at, len(table.columns) - 1))) for at in (1, 2))
-    if len(table.columns) > 2 and second & third and not is_number(table.first(1)):
-        readings["If a row is an id and then its pages"] = {"layout": "wide", "session": ["1"]}
-    elif likely:
-        case = ", ".join(f"the {role} is {table.columns[at]!r}" for role, at in likely.items())
-        readings[f"If {case}"] = {role: table.columns[at] for role, at in likely.items()}
+    """The doubt what a table is, when no name says. Its first answer leads on to the others."""
+    readings: Readings = {}
+    cells = [set(sample.drop_nulls()) for sample in table.samples[:3]]
+    if len(cells) > 2 and cells[1] & cells[2] and not is_number(table.columns[1].first):
+        ids = [] if cells[0] & cells[1] else ["1"]
+        readings["If a row is a visit, and a cell a step"] = {"layout": "wide", "session": ids}
+    elif found := list(filter(paths.holds_paths, table.columns)):
+        readings[f"If {found[0]} holds whole visits"] = {"path": found[0].name}
+    elif found := columns.likely_sessions(table):
+        readings[f"If a row is a view, and {found[0]} its session"] = {"session": [found[0].name]}
     return Doubt(
-        f"it looks like a table, with the columns {columns.examples(table, table.others())}. "
+        f"it looks like a table, with the columns {columns.examples(table.columns)}. "
         "For events, name them with --session, --time and --page; for paths, with --path and "
-        "--count. A column's position will do for its name.",
+        "--count. A column's position will do for its name. A report of totals holds no visits.",
         readings | {"If each line is a visit": {"layout": "paths"}},
     )

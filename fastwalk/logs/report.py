@@ -3,7 +3,7 @@
 import math
 from typing import SupportsFloat
 
-from fastwalk import errors
+from fastwalk.errors import FastwalkError
 
 
 def several(amount: SupportsFloat, noun: str) -> str:
@@ -23,23 +23,17 @@ def figure(amount: float) -> str:
     return f"{amount:,.{0 if amount >= 1000 else decimals(amount)}f}"
 
 
-class WarningLine(str):
-    """A sentence of a report that was also given as a warning, and so needn't be printed again."""
-
-
 class LogReport:
+    """The sentences of the report on the log `name`."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.lines: list[str] = []
-
-    def note(self, sentence: str) -> None:
-        self.lines.append(sentence)
-
-    def warn(self, sentence: str) -> None:
-        """Something that the user didn't ask for and that may change the answer."""
-        self.note(WarningLine(sentence))
-        errors.warn(f"{self.name}: {sentence}")
+        self.note = self.lines.append
 
     def skipped(self, number: SupportsFloat, noun: str, why: str = "") -> None:
         if number:
             self.note(f"Skipped {several(number, noun)}{' ' if why else ''}{why}.")
+
+    def no_visits(self) -> FastwalkError:
+        return FastwalkError(" ".join([f"{self.name} has no visits.", *self.lines]))

@@ -1,6 +1,5 @@
 """From a log's cells to `Visits`: what every layout shares, and the checks of the result."""
 
-import contextlib
 import dataclasses
 import fnmatch
 import itertools
@@ -13,17 +12,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fastwalk import times
 from fastwalk.arrays import Flags, Floats, Ints
-from fastwalk.doubts import Doubt, Options
-from fastwalk.errors import FastwalkError, unknown
+from fastwalk.doubts import Doubt, Readings
+from fastwalk.errors import FastwalkError, unknown, warn
 from fastwalk.logs.columns import BLANKS
 from fastwalk.logs.flows import sum_by
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
 from fastwalk.logs.visits import ENOUGH, Visits
-from fastwalk.tables import BadCell, Table, encode, number_nodes, warn_of_lookalikes
-from fastwalk.times import Times
+from fastwalk.cells import BadCell, encode, number_nodes, warn_of_lookalikes
+from fastwalk.tables import Table
 
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _OF_A_VISIT = r"([\W_]*(path|session|visit|journey|sequence|trace|case|walk|state|node|of)[\W_]*)*"
@@ -99,25 +97,20 @@ def pages(
         [renamed], labels = encode([pl.Series(names, dtype=pl.String)])
         page = np.append(renamed, np.int32(-1))[page]
     ignored = np.zeros(len(labels) + 1, bool)
-    ignored[_codes(labels, "ignore", options, report)] = True
+    ignored[codes_of(labels, "ignore", options)] = True
     if options.ignore:
         report.note(f"Ignored {several(ignored[page].sum(), 'view')} that --ignore names.")
     return page, labels, ignored[page]
 
 
-def exit_codes(labels: Sequence[str], options: LogOptions, report: LogReport) -> list[int]:
-    """The codes of the labels that end a visit."""
-    return _codes(labels, "exit", options, report)
-
-
-def _codes(labels: Sequence[str], option: str, options: LogOptions, report: LogReport) -> list[int]:
-    """The codes of the labels that an option names. A label that no row has is a slip."""
+def codes_of(labels: Sequence[str], option: str, options: LogOptions) -> list[int]:
+    """The codes of the labels that `exit` or `ignore` names. A label that no row has is a slip."""
     asked = [label for label in getattr(options, option) if (option, label) != ("exit", "none")]
     asked, code = list(map(plain_label, asked)), {x: at for at, x in enumerate(labels) if asked}
     for label in (label for label in asked if label not in code):
         if not options.where:
-            raise FastwalkError(f"{report.name}, --{option}: {unknown('page', label, labels)}")
-        report.warn(f"--{option} names {label!r}, which is in no row that --where keeps.")
+            raise FastwalkError(f"--{option}: {unknown('page', label, labels)}")
+        warn(f"--{option} names {label!r}, which is in no row that --where keeps.")
     return [code[label] for label in asked if label in code]
 
 
@@ -125,9 +118,10 @@ def values(table: Table, options: LogOptions) -> Floats | None:
     """The column of `--value`. An empty cell earns 0, and true earns 1."""
     if options.value is None:
         return None
-    cells = table.values(column := table.named(options.value))
+    column = table.named(options.value)
+    cells = column.values()
     if not cells.dtype.is_numeric():
-        cells = table.text(column)
+        cells = column.text()
         cells = cells.set(cells.is_in(BLANKS).fill_null(False), None)
     with table.locating_errors(cells, column):
         plain, sign = cells, None
@@ -145,34 +139,10 @@ def values(table: Table, options: LogOptions) -> Floats | None:
     return numbers.to_numpy()
 
 
-def note_lost(value: Floats | None, kept: Flags, options: LogOptions, report: LogReport) -> None:
+def note_lost(value: Floats | None, kept: Flags, options: LogOptions) -> None:
     """Say how much of `--value` is in the rows that other options leave out."""
     if value is not None and (lost := value[~kept].sum()):
-        report.warn(f"The rows left out hold {lost:,.2f} of {options.value!r}.")
-
-
-def read_times(table: Table, column: int, options: LogOptions) -> Times:
-    """A column of times, as the options say to read it."""
-    unit, exact = options.time_unit, options.has_dates
-    return times.read_times(table, column, unit, options.dates, options.decimal, exact)
-
-
-def calendar(
-    table: Table, read: Times | None, options: LogOptions, report: LogReport
-) -> Times | None:
-    """The times that say when a visit took place: those `read`, or else a column of dates."""
-    if read is not None and read.origin is not None:
-        return read
-    if (day := times.day_column(table, None)) in table.matching(times.DAY):
-        with contextlib.suppress(*() if options.has_dates else (FastwalkError,)):
-            days = read_times(table, day, options.plus({"time_unit": None}))
-            if days.origin is not None:
-                return days
-    if options.has_dates:
-        raise FastwalkError(
-            f"{table.name}: --since and --until need dates. Name their column with --time COLUMN."
-        )
-    return None if read is None or read.units or read.form == "times of day" else read
+        warn(f"The rows left out hold {lost:,.2f} of {options.value!r}.")
 
 
 def assemble(views: Views, options: LogOptions, report: LogReport) -> Visits:
@@ -191,7 +161,7 @@ def assemble(views: Views, options: LogOptions, report: LogReport) -> Visits:
         long = np.diff(np.flatnonzero(views.begins), append=len(views.page)) > most
         views = _drop(views, long, f"of more than {several(most, 'view')}", report)
     if not len(views.page):
-        raise FastwalkError(" ".join([f"{report.name} has no visits.", *report.lines]))
+        raise report.no_visits()
     labels, number = number_nodes(views.page, views.labels)
     page, start = number[views.page], np.append(np.flatnonzero(views.begins), len(views.page))
     weight = np.ones(len(start) - 1) if views.weight is None else views.weight[start[:-1]]
@@ -229,7 +199,7 @@ def assemble(views: Views, options: LogOptions, report: LogReport) -> Visits:
 
 
 def _end_at_exits(views: Views, options: LogOptions, report: LogReport) -> Views:
-    if not (codes := exit_codes(views.labels, options, report)):
+    if not (codes := codes_of(views.labels, "exit", options)):
         return views
     exits = np.isin(views.page, codes)
     resumed = np.append(False, exits[:-1]) & ~views.begins & ~exits
@@ -274,10 +244,10 @@ def check_second_views(views: Views, layout: str, options: LogOptions) -> None:
         return
     if not len(views.page) or not views.begins.all():
         return
-    readings: dict[str, Options] = {}
+    readings: Readings = {}
     advice = "see --session"
     if layout == "paths":
-        names = [label for label in views.labels[:10_000] if not label.startswith(("/", "http"))]
+        names = [label for label in sorted(views.labels)[:10_000] if not label.startswith(("/", "http"))]
         marks = Counter(re.findall(r"(?<=[^\W_])[\W_]+(?=[^\W_])", "\n".join(names)))
         marks += Counter(re.findall(r"[^\w\s/:]+(?=/\w)", "\n".join(views.labels[:10_000])))
         for mark in [mark for mark, _ in marks.most_common(3) if mark.isprintable()][:2]:
@@ -307,8 +277,8 @@ def _check_markers(views: Views) -> None:
         lasts = [labels[closing[0]]]
     closers = [x for x in lasts if _END.fullmatch(x) or (all_close and _DECORATED.fullmatch(x))]
     openers = [x for x in firsts if _START.fullmatch(x) or (all_open and _DECORATED.fullmatch(x))]
-    # A log that marks one end of every visit by a usual name may mark the other by any.
-    if all_open and all_close and len(firsts) == 1 and (openers or closers):
+    # A log that marks one end of every visit by a usual name, or in capitals, may mark both.
+    if all_open and all_close and len(firsts) == 1 and (openers or closers or (firsts[0].isupper() and not "".join(labels).isupper())):
         openers, closers = firsts if openers or firsts[0].isupper() else [], lasts
     openers = [label for label in openers if label not in closers]
     if (openers or closers) and not views.begins.all():

@@ -1,5 +1,6 @@
 """Columns of times: dates in a fixed list of spellings, or numbers in a unit."""
 
+import contextlib
 import re
 from typing import NamedTuple
 
@@ -7,7 +8,11 @@ import numpy as np
 import polars as pl
 
 from fastwalk.arrays import Floats, Ints
-from fastwalk.tables import BadCell, Table
+from fastwalk.cells import BadCell
+from fastwalk.doubts import Readings
+from fastwalk.errors import FastwalkError
+from fastwalk.logs.options import LogOptions
+from fastwalk.tables import Column, Table
 from fastwalk.text import is_clock, is_date, is_number
 
 DAY = "date|day|eventdate"  # the names of a column of dates
@@ -25,10 +30,7 @@ _MOMENT = re.compile(
     r"(?P<date>.*?)(?:(?P<join>T|,? | at |:)(?P<clock>\d\d?:\d\d(:\d\d)?|\d{6})(?P<fraction>\.\d+)?"
     r"(?P<half>\s?[AaPp][Mm])?(?P<zone> ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?))?)?"
 )
-_ORDERS = {
-    "If the day comes first": {"dates": "day-first"},
-    "If the month comes first": {"dates": "month-first"},
-}
+_ORDERS: Readings = {f"If the {x} comes first": {"dates": f"{x}-first"} for x in ("day", "month")}
 
 
 class Times(NamedTuple):
@@ -45,33 +47,47 @@ class Times(NamedTuple):
         return self.ticks[rows] / self.per_second + (self.origin or 0)
 
 
-def read_times(
-    table: Table, column: int, unit: str | None, dates: str | None, decimal: str | None, exact: bool
-) -> Times:
-    """A column's times. Unless the dates must be `exact`, it is enough that durations are."""
-    cells = table.values(column)
+def read_times(column: Column, options: LogOptions) -> Times:
+    """A column's times. Without `--since` or `--until`, it is enough that durations are right."""
+    table, cells = column.table, column.values()
     if cells.dtype == pl.Time:
         cells = cells.dt.to_string("%H:%M:%S%.f")
     if cells.dtype == pl.Duration:
         return _since(cells.cast(pl.Duration("us")).to_physical(), 1e6, "durations")
     if cells.dtype.is_temporal():
         return _dated(cells.cast(pl.Datetime("us")).to_physical())
-    first = (cells.first(ignore_nulls=True) if cells.dtype == pl.String else None) or "0"
-    assert isinstance(first, str)
-    if is_clock(first) and (day := day_column(table, column)) is not None:
-        cells = table.text(day).str.replace(r"[ T]00:00(:00(\.0+)?)?$", "") + " " + cells
+    first = str(cells.first(ignore_nulls=True) or 0)
+    day = _day_column(table, column) if is_clock(first) else None
+    if day:
+        cells = day.text().str.replace(r"[ T]00:00(:00(\.0+)?)?$", "") + " " + cells
     with table.locating_errors(cells, column):
-        if is_clock(first) and day is None:
-            return _since(_dates("1970-01-01 " + cells, dates, exact), 1e6, "times of day")
-        if "/" in first or is_date(first) or not is_number(first):
-            return _dated(_dates(cells, dates, exact))
-        return _from_numbers(table.parse(cells, decimal, True), unit, table.columns[column])
+        if is_clock(first) and not day:
+            return _since(_dates("1970-01-01 " + cells, options), 1e6, "times of day")
+        if cells.dtype == pl.String and ("/" in first or is_date(first) or not is_number(first)):
+            return _dated(_dates(cells, options))
+        numbers = table.parse(cells, options.decimal, whole=True)
+        return _from_numbers(numbers, options.time_unit, column.name)
 
 
-def day_column(table: Table, clock: int | None) -> int | None:
+def calendar(table: Table, read: Times | None, options: LogOptions) -> Times | None:
+    """The times that say when a visit took place: those `read`, or else a column of dates."""
+    if read and read.origin is not None:
+        return read
+    day = _day_column(table, None)
+    if day and day.is_named(DAY):
+        with contextlib.suppress(*() if options.has_dates else (FastwalkError,)):
+            days = read_times(day, options.plus({"time_unit": None}))
+            if days.origin is not None:
+                return days
+    if options.has_dates:
+        raise FastwalkError("--since and --until need dates. Name their column with --time COLUMN.")
+    return None if read is None or read.units or read.form == "times of day" else read
+
+
+def _day_column(table: Table, clock: Column | None) -> Column | None:
     """The column of dates that goes with a column of times that have none."""
-    dated = [at for at in range(len(table.columns)) if is_date(table.first(at))]
-    found = [at for at in table.matching(DAY) or dated if at != clock]
+    dated = table.matching(DAY) or [column for column in table.columns if is_date(column.first)]
+    found = [column for column in dated if column != clock]
     return found[0] if len(found) == 1 else None
 
 
@@ -127,9 +143,9 @@ def _refuse_years_first(cells: pl.Series) -> None:
         raise BadCell(cells.is_not_null(), complaint, _ORDERS)
 
 
-def _dates(cells: pl.Series, order: str | None, exact: bool) -> pl.Series:
+def _dates(cells: pl.Series, options: LogOptions) -> pl.Series:
     """Microseconds since 1970. The day and month stand in the one order that fits every cell."""
-    first = str(cells.first(ignore_nulls=True))
+    first, order = str(cells.first(ignore_nulls=True)), options.dates
     if re.search(r":\d\d,\d", first):  # as Python's logging writes it
         cells = cells.str.replace(r"(:\d\d),(\d)", "$1.$2")
     if not order and re.match(r"\d\d[-/.]\d\d[-/.]\d\d\b", first):
@@ -146,7 +162,7 @@ def _dates(cells: pl.Series, order: str | None, exact: bool) -> pl.Series:
         raise max(failures, key=lambda bad: bad.index)
     # Within a single day, either order gives the same durations.
     shift = (readings[0] - readings[-1]).drop_nulls()
-    if shift.n_unique() > 1 or (exact and (shift != 0).any()):
+    if shift.n_unique() > 1 or (options.has_dates and (shift != 0).any()):
         raise BadCell(readings[0] != readings[-1], "could be day-first or month-first.", _ORDERS)
     return readings[0]
 
