@@ -78,13 +78,15 @@ def _refusal(name: str, doubts: dict[str, Readings], flags: bool) -> str:
             "Each answer below also takes the first answer to the other doubts."
         )
     for number, (cause, readings) in enumerate(doubts.items(), 1):
-        others = [_likeliest(each) for each in doubts.values() if each is not readings]
         if len(doubts) > 1:
             lines = [f"{number}. {cause.removeprefix(f'{name}: ').removeprefix(f'{name}, ')}"]
         else:
             lines = [cause if name in cause else f"{name}: {cause}"]
         for case, added in readings.items():
-            lines += [f"  {case}:", f"    {_to_paste(name, _merged([*others, added]), flags)}"]
+            answers = [added if each is readings else _likeliest(each) for each in doubts.values()]
+            if "layout" in added and added is not _likeliest(readings):
+                del answers[number:]  # Under another layout, the later doubts don't arise.
+            lines += [f"  {case}:", f"    {_to_paste(name, _merged([*answers, added]), flags)}"]
         paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs)
 

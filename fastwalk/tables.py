@@ -171,7 +171,9 @@ class Table:
         likely = decimal_mark(pl.concat([sample.head(200) for sample in self.samples[:100]]))
         if likely is None and not whole and self.separator != ";":
             likely = "."
-        return parse_numbers(cells if cells.dtype.is_numeric() else _as_text(cells), decimal, likely)
+        return parse_numbers(
+            cells if cells.dtype.is_numeric() else _as_text(cells), decimal, likely
+        )
 
     def numbers(
         self,
@@ -540,7 +542,9 @@ def read_labels(path: FilePath) -> list[str]:
     found = load(path)
     if isinstance(found, TextFile):
         del found.rows[" "]  # A label such as "home page" is no header of two columns.
-        place = found.find(lambda row, _: len(row) > 1 and any(map(_LABELS.fullmatch, map(key, row))))
+        place = found.find(
+            lambda row, _: len(row) > 1 and any(map(_LABELS.fullmatch, map(key, row)))
+        )
         found = found.table(*place) if place else found
     if isinstance(found, TextFile):
         labels = _listed_labels(found)

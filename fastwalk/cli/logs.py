@@ -92,11 +92,8 @@ def read_for_replay(
 
 
 def print_report(report: Iterable[str]) -> None:
-    from fastwalk.logs.report import WarningLine
-
     for sentence in report:
-        if not isinstance(sentence, WarningLine):
-            print_text(sentence, err=True)
+        print_text(sentence, err=True)
 
 
 @click.command("fit")

@@ -16,11 +16,11 @@ import numpy as np
 import polars as pl
 
 from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.cells import encode, number_nodes, warn_of_lookalikes
 from fastwalk.doubts import Doubt, Readings
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.edges import SUM_TOLERANCE
 from fastwalk.specs import Spec
-from fastwalk.cells import encode, number_nodes, warn_of_lookalikes
 from fastwalk.tables import LINE, Column, Row, Table, TextFile, split
 from fastwalk.text import is_integer, is_number, key
 
@@ -186,7 +186,9 @@ def _length_column(table: Table, options: GraphOptions) -> Column | None:
     return None
 
 
-def _weight_column(table: Table, spare: list[Column], options: GraphOptions) -> tuple[Column | None, str]:
+def _weight_column(
+    table: Table, spare: list[Column], options: GraphOptions
+) -> tuple[Column | None, str]:
     """The column of weights, among the `spare` ones if none is named so, and what they are."""
     if options.weights == "none":
         return None, "none"
@@ -447,5 +449,5 @@ def _are_sizes(cells: list[str], labels: set[str], links: int) -> bool:
         return nodes >= len(labels) or nodes == links
     # Links that go both ways may be counted once and listed twice, or the reverse.
     doubled = any(size in (links / 2, links * 2) and str(size) not in labels for size in rest)
-    swapped = nodes == links and str(nodes) not in labels and rest == [len(labels)]
+    swapped = nodes == links > len(labels) and str(nodes) not in labels and rest == [len(labels)]
     return swapped or (nodes >= len(labels) and (links in rest or doubled))

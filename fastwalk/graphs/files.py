@@ -255,9 +255,7 @@ def _check_sums(edges: FileEdges) -> None:
     # With no exit stated, leaks are the exit, unless all are roundings beside rows that have none.
     only_leaks = (rounded == short).all() and total.all() and not short.all()
     if rounded.any() and (has_exit.any() or only_leaks):
-        leak: Readings = {
-            "If the rest is a chance of exiting": {"weights": "probability"}
-        }
+        leak: Readings = {"If the rest is a chance of exiting": {"weights": "probability"}}
         raise Doubt(
             f"{sum_of(rounded)}, which could be a rounding or a chance of exiting.",
             rescale | leak if has_exit.any() else leak | rescale,

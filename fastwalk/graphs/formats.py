@@ -312,7 +312,9 @@ def unlabelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None
     _check_states(file, states)
     table = file.body(start, separator, [str(n + 1) for n in range(states)])
     height = len(table.columns[0].values())
-    if len(top) == states and counts_up(top) and height == states + 1:  # The columns are named by number.
+    if (
+        len(top) == states and counts_up(top) and height == states + 1
+    ):  # The columns are named by number.
         above, height = top, states
         table = table.where(np.arange(states + 1) > 0)
     if height != states:

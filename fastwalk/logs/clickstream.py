@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from fastwalk.cells import encode, number_nodes
 from fastwalk.errors import FastwalkError
 from fastwalk.logs.flows import Flows, sum_by, tally
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
-from fastwalk.cells import encode, number_nodes
 from fastwalk.logs.views import codes_of
 from fastwalk.tables import Row, Table, TextFile
 from fastwalk.text import is_number, key

@@ -173,7 +173,9 @@ def page(table: Table, keys: list[Column]) -> Column:
     # A column that names events, or never changes within a session, may well not be the page.
     rivals = []
     if not fits or fits[0] not in moving or fits[0].is_named(EVENT):
-        words = [column for column in moving if column.is_named(".+id") or not is_number(column.first)]
+        words = [
+            column for column in moving if column.is_named(".+id") or not is_number(column.first)
+        ]
         rivals = [x for x in words if not (x in fits or is_kind(x) or x.is_named(EVENT_ID))]
     vouched = len(fits) == 1 or any(column.is_named(PAGE) for column in fits)
     if vouched and not rivals and _alike(fits) and not fits[0].is_named(OTHER):
@@ -183,7 +185,9 @@ def page(table: Table, keys: list[Column]) -> Column:
     raise undecided("page", [*fits, *rivals] or moving or free or table.others(*keys))
 
 
-def times(table: Table, keys: list[Column], page: list[Column], options: LogOptions) -> list[Column]:
+def times(
+    table: Table, keys: list[Column], page: list[Column], options: LogOptions
+) -> list[Column]:
     """The columns that fit as the time, best first. `events` checks that they agree."""
     if options.time:
         return given(table, [options.time])

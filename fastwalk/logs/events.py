@@ -8,17 +8,19 @@ import numpy as np
 import polars as pl
 
 from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.cells import encode
 from fastwalk.doubts import Doubt, Readings
 from fastwalk.errors import FastwalkError
 from fastwalk.logs import columns, filters, views
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
-from fastwalk.cells import encode
 from fastwalk.logs.times import Times, calendar, read_times
 from fastwalk.tables import Column, Table
 
 _IDLE = 1800  # seconds after which web analytics usually ends a visit
-_STEP = "order|position|(step|seq|sequence)(no|nr|num|number)?|.*(index|step)|(hit|event)(number|no)"
+_STEP = (
+    "order|position|(step|seq|sequence)(no|nr|num|number)?|.*(index|step)|(hit|event)(number|no)"
+)
 _KIND = ".*(type|kind|event)|(event|hit|action)?(category|class|group|code)|interaction"
 # What may change at a reload, and makes no difference.
 _NO_KIND = f"{columns.OTHER}|{columns.SESSION}|{columns.TRAIT}|.*user.*"
@@ -103,7 +105,9 @@ def read(table: Table, options: LogOptions, report: LogReport) -> views.Views:
     if clocks:
         _check_pauses(events, dwell, times, keys, clocks[0], options, report)
         if not step and (ties := np.count_nonzero(dwell == 0)):
-            report.note(f"Left {several(ties, 'event')} in file order, at the time of the one before.")
+            report.note(
+                f"Left {several(ties, 'event')} in file order, at the time of the one before."
+            )
     if not times.units:
         report.note(f"Times are {times.form}.")
     if options.gap not in (None, math.inf):
@@ -332,7 +336,9 @@ def _check_file_order(events: Events, times: Times, dwell: Floats, rivals: list[
         raise Doubt(f"no time orders most of a session's events, and {sign}.", readings)
 
 
-def _agrees(events: Events, times: Times, clock: Column, rival: Column, options: LogOptions) -> bool:
+def _agrees(
+    events: Events, times: Times, clock: Column, rival: Column, options: LogOptions
+) -> bool:
     """Whether another column of times would give the same visits as the `clock` does."""
     try:
         other = read_times(rival, options)
@@ -359,7 +365,9 @@ def _check_unnamed_kinds(events: Events, free: list[Column]) -> None:
         hinted = column.is_named(_KIND) and not column.is_named("page(type|kind)")
         if not 1 < column.sample.n_unique() <= min(12, len(column.sample) / 2):
             continue
-        if not hinted and (column.is_named("page.*") or column.share(r"(?i)^(/|http|\d|true$|false$)")):
+        if not hinted and (
+            column.is_named("page.*") or column.share(r"(?i)^(/|http|\d|true$|false$)")
+        ):
             continue
         [kind], _ = encode([column.text().fill_null("")[events.rows]])
         changes = (np.diff(kind) != 0) & ~events.begins[1:]

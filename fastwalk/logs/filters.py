@@ -122,7 +122,9 @@ def kinds_of_event(column: Column) -> Doubt:
         case = f"If only {' and '.join(map(repr, kept[:3]))} is a page view"
         readings[case] = {"where": [f"{column.name}={kind}" for kind in kept]}
     readings["If every row is a page view"] = _all_rows(column, kinds)
-    return Doubt(f"{column} tells kinds of event apart: {columns.tallied(column.text())}.", readings)
+    return Doubt(
+        f"{column} tells kinds of event apart: {columns.tallied(column.text())}.", readings
+    )
 
 
 def check_flags(free: list[Column]) -> None:
@@ -133,7 +135,11 @@ def check_flags(free: list[Column]) -> None:
         words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", column.name).lower()
         is_flag = re.search(rf"{_UNWANTED}|\b(valid|human)\b", words)
         is_flag = None if re.search(r"\b(ab|a b|group|variant|id)\b", words) else is_flag
-        if not (is_flag or column.is_named(_DESCRIBING) or column.share(r"(?i)^(ro)?bot$|bot/|^crawler$")):
+        if not (
+            is_flag
+            or column.is_named(_DESCRIBING)
+            or column.share(r"(?i)^(ro)?bot$|bot/|^crawler$")
+        ):
             continue
         counts = columns.tally(column.text())
         marked = [value for value in counts if re.search(_ROBOT, value)]
@@ -184,7 +190,7 @@ def check_hosts(free: list[Column], page: Column) -> None:
         pairs = pl.DataFrame({"host": host.text(), "page": page.text()}).drop_nulls()
         if pairs.n_unique() > pairs["page"].n_unique():
             raise Doubt(
-                f"{host} holds {columns.tallied(host.text())}, and some {page} is on more than one.",
+                f"{host} holds {columns.tallied(host.text())}, and some {page} is on several.",
                 {
                     "If those are different pages": {"page": [host.name, page.name]},
                     "If they are one page": {"page": [page.name]},

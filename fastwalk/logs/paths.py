@@ -16,9 +16,9 @@ from fastwalk.errors import FastwalkError
 from fastwalk.logs import columns, filters, views
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
+from fastwalk.logs.times import Times, calendar, read_times
 from fastwalk.tables import LINE, Column, Table, TextFile, read_errors, unclosed_quote
 from fastwalk.text import counts_up, is_integer, is_number, key
-from fastwalk.logs.times import Times, calendar, read_times
 
 ARROWS = (" > ", "-->", "->", "=>", "→", " » ", " › ", ">")
 COMMENT = r"^(?:[#%](?:\s|$)|sep=.$)"
@@ -143,7 +143,9 @@ def _count_columns(table: Table, free: list[Column], options: LogOptions) -> lis
     if options.session or table.matching(columns.SESSION):  # Then a row is likely one visit.
         single = table.matching(columns.VISIT, columns.CASE, columns.ORDER)
         other += free if single else table.matching(columns.SESSION, columns.AMOUNT)
-    if fits := fits or [column for column in free if column not in other and is_number(column.first)]:
+    if fits := fits or [
+        column for column in free if column not in other and is_number(column.first)
+    ]:
         doubt = columns.undecided("count", fits)
         doubt.readings["If a row is one visit"] = {"count": ["none"]}
         raise doubt
@@ -270,7 +272,9 @@ def _check_end_cells(pages: pl.Series) -> None:
         return
     firsts, lasts = [row[0] for row in rows], [row[-1] for row in rows]
     as_pages: Readings = {"If they are pages": {"layout": "paths"}}
-    if (len(rows) >= 5 and counts_up(firsts)) or _stand_apart(firsts, [row[1:] for row in rows], least=3):
+    if (len(rows) >= 5 and counts_up(firsts)) or _stand_apart(
+        firsts, [row[1:] for row in rows], least=3
+    ):
         raise Doubt(
             f"each line starts with what may be an id, such as {firsts[0]!r} or {firsts[1]!r}.",
             {"If those are no pages": {"layout": "wide", "session": ["1"]}} | as_pages,
@@ -324,7 +328,10 @@ def _separator(paths: pl.Series) -> str:
     # That is seldom so of an arrow, and the later one is often a space within names.
     share = 0.05 if first == " > " else 0.5
     rivals = [x for x in usual if holding(first) < share * (0.1 if x == " " else 1) * holding(x)]
-    if first == " > " and paths.str.replace_all(r"</?\w+>", "x").str.contains("[^ ]> | >[^ =>]|[^ ]>[^ =>]").any():
+    if (
+        first == " > "
+        and paths.str.replace_all(r"</?\w+>", "x").str.contains("[^ ]> | >[^ =>]|[^ ]>[^ =>]").any()
+    ):
         rivals.append(">")
     if usual and first in " ,":  # Split at spaces, `a / b` would pass through a page named `/`.
         for mark in (mark for mark in _UNUSUAL if 2 * holding(mark) > holding(first)):

@@ -69,7 +69,8 @@ def read_any(source: Any, given: Mapping[str, Any]) -> Visits | Flows:
 
 
 def _read(source: Table | TextFile, options: LogOptions) -> Visits | Flows:
-    report, layout = LogReport(source.name), options.layout or "paths"
+    report = LogReport(source.name)
+    layout: str = options.layout or "paths"
     if isinstance(source, TextFile):
         if options.skip:
             source = source.rewritten(pl.when(pl.col("number") > options.skip).then(LINE))
@@ -115,7 +116,7 @@ def _layout(table: Table, options: LogOptions) -> str:
     if options.session or not found:
         return "events"
     # In an event log, a column named path holds the page's address.
-    path, ids = found[0], set(table.matching(columns.SESSION)) - set(found)
+    path, ids = found[0], [x for x in table.matching(columns.SESSION) if x not in found]
     recurring = [column for column in ids if column.sample.drop_nulls().is_duplicated().any()]
     if recurring and set(pages) - set(found):
         return "events"
@@ -135,8 +136,8 @@ def _layout(table: Table, options: LogOptions) -> str:
 
 def _find_table(file: TextFile, options: LogOptions) -> Table | None:
     """The table in a text file, or None if it has a visit on each line and no header."""
-    given = [*options.session, *options.page, *options.count, options.time, options.path]
-    given = [name for name in given if name not in (None, "none")]
+    asked = [*options.session, *options.page, *options.count, options.time, options.path]
+    given = [name for name in asked if name and name != "none"]
     named = {key(name): name for name in given if not is_integer(name)}
 
     def is_header(cells: list[str], below: list[Row]) -> bool:
@@ -297,7 +298,7 @@ def _unnamed_table(
         )
     if headed:
         return file.table(line, separator)
-    return file.body(line, separator, [str(n + 1) for n in range(max(map(len, [top, *below])))])
+    return file.body(line, separator, [""] * max(map(len, [top, *below])))
 
 
 def _which_columns(table: Table) -> Doubt:

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.cells import BadCell, encode, number_nodes, warn_of_lookalikes
 from fastwalk.doubts import Doubt, Readings
 from fastwalk.errors import FastwalkError, unknown, warn
 from fastwalk.logs.columns import BLANKS
@@ -20,7 +21,6 @@ from fastwalk.logs.flows import sum_by
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
 from fastwalk.logs.visits import ENOUGH, Visits
-from fastwalk.cells import BadCell, encode, number_nodes, warn_of_lookalikes
 from fastwalk.tables import Table
 
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -247,7 +247,9 @@ def check_second_views(views: Views, layout: str, options: LogOptions) -> None:
     readings: Readings = {}
     advice = "see --session"
     if layout == "paths":
-        names = [label for label in sorted(views.labels)[:10_000] if not label.startswith(("/", "http"))]
+        names = [
+            label for label in sorted(views.labels)[:10_000] if not label.startswith(("/", "http"))
+        ]
         marks = Counter(re.findall(r"(?<=[^\W_])[\W_]+(?=[^\W_])", "\n".join(names)))
         marks += Counter(re.findall(r"[^\w\s/:]+(?=/\w)", "\n".join(views.labels[:10_000])))
         for mark in [mark for mark, _ in marks.most_common(3) if mark.isprintable()][:2]:
@@ -269,7 +271,7 @@ def _check_markers(views: Views) -> None:
         ends = np.bincount(views.page[end], minlength=len(seen))
         codes = np.flatnonzero((ends > 0) & (ends == seen))
         every = len(codes) <= 3 and ends[codes].sum() == ends.sum() >= max(2 * len(codes), 3)
-        return sorted(labels[code] for code in codes), every
+        return sorted(labels[code] for code in codes.tolist()), every
 
     last = np.append(views.begins[1:], True)
     (firsts, all_open), (lasts, all_close) = only_at(views.begins), only_at(last)
@@ -278,7 +280,12 @@ def _check_markers(views: Views) -> None:
     closers = [x for x in lasts if _END.fullmatch(x) or (all_close and _DECORATED.fullmatch(x))]
     openers = [x for x in firsts if _START.fullmatch(x) or (all_open and _DECORATED.fullmatch(x))]
     # A log that marks one end of every visit by a usual name, or in capitals, may mark both.
-    if all_open and all_close and len(firsts) == 1 and (openers or closers or (firsts[0].isupper() and not "".join(labels).isupper())):
+    if (
+        all_open
+        and all_close
+        and len(firsts) == 1
+        and (openers or closers or (firsts[0].isupper() and not "".join(labels).isupper()))
+    ):
         openers, closers = firsts if openers or firsts[0].isupper() else [], lasts
     openers = [label for label in openers if label not in closers]
     if (openers or closers) and not views.begins.all():
@@ -330,7 +337,7 @@ def _check_labels(views: Views, options: LogOptions) -> None:
 
 def _check_longest(sizes: Ints, weight: Floats, report: LogReport) -> None:
     """Doubt a visit with over a quarter of all views, which is seldom one person's."""
-    longest, total = int(sizes.max()), weight @ sizes
+    longest, total = int(sizes.max()), float(weight @ sizes)
     if weight.sum() >= ENOUGH and longest > max(_ROBOT / 10, total / 4):
         raise Doubt(
             f"one visit has {longest:,} of the {total:,.0f} views. It may be a robot's, or its id "
