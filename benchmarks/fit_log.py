@@ -63,6 +63,6 @@ def measure() -> Report:
     return [
         Figure(f"Polars reads and sorts {EVENTS:,} events", engine, "s"),
         Figure("fastwalk fits them", ours, "s"),
-        Figure("Fitting, against reading and sorting", ours / engine, "×", at_most=3),
+        Figure("Fitting, against reading and sorting", ours / engine, "×", at_most=2),
         Figure("Peak memory in fitting", peak / 1e3, "GB", at_most=2),
     ]
