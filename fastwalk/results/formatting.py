@@ -79,6 +79,10 @@ def for_a_terminal(table: Table, names: Names) -> tuple[str, list[dict[str, Any]
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     notes = [statistics.NOTES[name] for name in table.columns if name in statistics.NOTES]
     notes = [note.format(**table[0].cells) for note in notes]
+    if any(map(statistics.is_split, table)):
+        notes.append(
+            "A split experiment's seeds are the means of ensembles, so their spread isn't given."
+        )
     return title, rows, [*[_interval_note(table)] * bool(table.over), *notes, *_caveats(table)]
 
 
@@ -175,9 +179,6 @@ def _caveats(table: Table) -> list[str]:
         "Where no power law fits, only the slopes at the two ends are given.": _has_misfits(table),
         "A policy or graph that is tuned to T grows otherwise across horizons than over "
         "checkpoints. For that exponent, sweep T.": "checkpoints" in table.values("over"),
-        "A split experiment's seeds are the means of ensembles, so their spread isn't given.": any(
-            map(statistics.is_split, table)
-        ),
     }
     return [caveat for caveat, applies in caveats.items() if applies]
 

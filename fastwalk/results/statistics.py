@@ -64,34 +64,36 @@ def summary(table: Table, above: float | None = None) -> Table:
 
 
 def differences(table: Table, baseline: str | None) -> Table:
-    """Policy minus baseline, seed by seed, wherever all else was the same for both.
-
-    A precision can give one of the two thousands of times the other's seeds. Pairing would throw
-    those away, so there the mean and its interval come from all the seeds of each.
-    """
+    """Return policy minus baseline, seed by seed, wherever all else was the same for both."""
     graph, policy, *others = table.settings
     settings = graph, policy, "baseline", *others
-    paired = _with_statistics(comparisons(table, baseline), settings, [_mean, _share_lower])
-    if "precision" not in paired.columns:
-        return paired
-    alone = {
-        row.identity: intervals.Estimate(*map(row.get, intervals.Estimate._fields))
-        for row in means(table)
-    }
-
-    def from_all_seeds(row: Row) -> Row:
-        own, base = (alone[side.identity] for side in _sides(row))
-        if row["precision"] is None or own.seeds == base.seeds or len(row.outcomes) > 1:
-            return row
-        found = intervals.unpaired(own, base)._asdict()
-        return row.plus({name: float(found[name]) for name in ("mean", "se", "low", "high")})
-
-    return paired.with_rows(map(from_all_seeds, paired))
+    return _unpair(_with_statistics(comparisons(table, baseline), settings, [_mean, _share_lower]))
 
 
 def means(table: Table) -> Table:
     """Add only the mean of the final values, or of their differences, with its interval."""
-    return _with_statistics(table, table.settings, [_mean])
+    return _unpair(_with_statistics(table, table.settings, [_mean]))
+
+
+def _unpair(table: Table) -> Table:
+    """Estimate a difference from all the seeds of each side, where a precision chose their numbers.
+
+    One side may then have thousands of times the other's seeds, which pairing would throw away.
+    """
+    rows = [row for row in table if row.baseline and row.get("precision") and len(row.outcomes) < 2]
+    sides = {side.outcomes[0]: side.identity for row in rows for side in _sides(row)}
+    singles = table.with_rows(Row(identity, [own], {}) for own, identity in sides.items())
+    alone = {
+        row.outcomes[0]: intervals.Estimate(*map(row.get, intervals.Estimate._fields))
+        for row in _with_statistics(singles, (), [_mean])
+    }
+    changed = {}
+    for row in rows:
+        own, base = (alone[side.outcomes[0]] for side in _sides(row))
+        if own.seeds != base.seeds:
+            found = intervals.unpaired(own, base)._asdict()
+            changed[row] = row.plus({n: float(found[n]) for n in ("mean", "se", "low", "high")})
+    return table.with_rows(changed.get(row, row) for row in table)
 
 
 def _mean(batch: Batch) -> Columns:

@@ -316,6 +316,8 @@ def test_a_precision_is_shown_and_its_unlike_numbers_of_seeds_all_count():
     (row,) = results.differences().to_dict("records")
     assert row["mean"] == pytest.approx(few[:40, -1].mean() - many[:, -1].mean())
     assert row["se"] == pytest.approx(np.hypot(*summary["se"])) and row["short"]
+    (bar,) = results.plot("forest").collections[0].get_segments()
+    assert bar[:, 0].tolist() == [row["low"], row["high"]]
     _, _, first, second, _, caption = results.table().splitlines()
     assert "short" in first and "short" not in second
     assert "40 to 2,000 seeds, run to a precision of 2%" in caption and "marked short" in caption
