@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastwalk.arrays import Floats, Ints, Lanes, Words, u64, zeros
-from fastwalk.jit import across_lanes, jitable, record
+from fastwalk.jit import across_lanes, either, jitable, record
 from fastwalk.policies.base import Policy, Problem
 from fastwalk.policies.weights import Hedge, add_gains, set_chances
 
@@ -41,18 +41,12 @@ class Implicit(NamedTuple):
 
 
 @jitable
-def list_likely(s: Implicit, lanes: range) -> None:
-    for lane in lanes:
-        s.likelies[lane] = 0
-    for v in range(len(s.hedge.chance)):
-        some = 0
-        for lane in lanes:
-            some += s.hedge.chance[v, lane] > NEGLIGIBLE
-        if some:
-            for lane in lanes:  # An entry is always written, and kept only if it is wanted.
-                entry, chance = s.likely[lane, s.likelies[lane]], s.hedge.chance[v, lane]
-                entry.number, entry.node = chance, v
-                s.likelies[lane] += chance > NEGLIGIBLE
+def list_likely(s: Implicit, lane: int) -> None:
+    likely, count = s.likely[lane], u64(0)
+    for v in range(len(likely)):  # An entry is always written, and kept only if it is wanted.
+        likely[count].number, likely[count].node = s.hedge.chance[v, lane], v
+        count += u64(s.hedge.chance[v, lane] > NEGLIGIBLE)
+    s.likelies[lane] = count
 
 
 @jitable
@@ -122,8 +116,8 @@ class AdaIx(Policy[Implicit]):
     def transition(s: Implicit, source: int, target: int, lane: int, length: float) -> None:
         s.steps[lane] += 1
         if source < s.nodes.shape[1]:
-            node = s.nodes[lane, u64(source)]
-            node.first, node.last = node.first or s.steps[lane], s.steps[lane]
+            node, step = s.nodes[lane, u64(source)], s.steps[lane]
+            node.first, node.last = either(node.first > 0, node.first, step), step
 
     @staticmethod
     def observe(s: Implicit, v: int, lane: int, sample: float, entry: bool) -> None:
@@ -134,7 +128,8 @@ class AdaIx(Policy[Implicit]):
     @staticmethod
     @across_lanes
     def finish(s: Implicit, lanes: Lanes, t: int) -> None:
-        list_likely(s, lanes)
+        for lane in lanes:
+            list_likely(s, lane)
         for lane in lanes:
             learn_from_walk(s, lane)
         add_gains(s.hedge, lanes)
