@@ -53,7 +53,7 @@ def test_a_second_run_compiles_nothing_and_an_edit_is_never_served_stale(tmp_pat
 def test_the_digest_covers_every_module_that_shapes_compiled_code():
     package = CHECKOUT / "fastwalk"
     covered = {path for pattern in cache.ENGINE + cache.RULES for path in package.glob(pattern)}
-    covered.add(package / "tracing/notes.py")  # Its parts name its digest themselves.
+    covered.add(package / "traces.py")  # Its parts name its digest themselves.
     marks = "jitable", "@kernel", "@intrinsic", "for_kernels", "np.uint32, np.uint64"
     compiling = {
         path for path in package.rglob("*.py") if any(map(path.read_text("utf-8").count, marks))
