@@ -41,7 +41,7 @@ MOST_STEPS = 50_000_000
 MOST_SCORES = 20_000_000  # Past this many, scores are kept only at every so many epochs.
 
 _SLICE_MOVES = 200_000  # The loop returns this often, so that Ctrl-C works.
-_CHUNK = 20_000  # rows that are turned into Python's objects at a time
+_CHUNK = 2_000  # rows that are turned into Python's objects at a time
 _VARIANT = cache.sources_digest(("traces.py",))  # names this file's compiled parts on disk
 
 

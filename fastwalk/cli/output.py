@@ -11,7 +11,7 @@ import numbers
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import click
@@ -60,19 +60,20 @@ def print_rows(
     rows = iter(rows)
     first = list(itertools.islice(rows, 1))
     names = list(columns or (first[0] if first else ()))
-    cells = (map(row.get, names) for row in itertools.chain(first, rows))
+    rows = itertools.chain(first, rows)
     if format_ == "json":
-        keys = [f"{json.dumps(name)}: " for name in names]
-        lines = (", ".join(map(str.__add__, keys, map(_json_cell, line))) for line in cells)
+        template = ", ".join(json.dumps(name).replace("%", "%%") + ": %s" for name in names)
+        lines = (template % cells for cells in _spelt(rows, names, _json_cell))
         sys.stdout.write("[")
         sys.stdout.writelines(f"{',' if i else ''}\n{{{line}}}" for i, line in enumerate(lines))
         sys.stdout.write("\n]\n")
     elif format_ == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(map(_csv_cell, names))
-        writer.writerows(map(_csv_cell, line) for line in cells)
+        writer.writerows(_spelt(rows, names, _csv_cell))
     else:
-        _print_table(names, [list(map(_plain, line)) for line in cells], title, decimals, right)
+        cells = [[_plain(row.get(name)) for name in names] for row in rows]
+        _print_table(names, cells, title, decimals, right)
 
 
 def print_json(document: Any, *, compact: bool = False) -> None:
@@ -132,21 +133,27 @@ def _plain(value: Any) -> Any:
     return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
 
 
-@functools.lru_cache(maxsize=1 << 16, typed=True)
-def _repeated_json(value: str | tuple[Any, ...]) -> str:
-    """A trace has millions of rows, but few labels and walks, so each is spelt once."""
-    return json.dumps(_plain(value), ensure_ascii=False)
+def _spelt(rows: Iterator[Row], names: list[str], spell: Callable[[Any], Any]) -> Iterator[Any]:
+    """Yield each row's cells. A trace has millions, so they are spelt by stretches of a column."""
+    remembering = functools.lru_cache(1 << 16)(spell)  # Labels and walks often recur.
+    while stretch := list(itertools.islice(rows, 1_000)):
+        columns = []
+        for name in names:
+            values: list[Any] = [row.get(name) for row in stretch]
+            kinds = set(map(type, values))
+            if kinds <= {int, float} and math.isfinite(sum(values)):
+                columns.append(map(repr, values))
+            else:
+                columns.append(map(remembering if kinds <= {str, tuple} else spell, values))
+        yield from zip(*columns, strict=True)
 
 
 def _json_cell(value: Any) -> str:
-    if isinstance(value, str | tuple):
-        return _repeated_json(value)
-    value = _plain(value)
-    return repr(value) if type(value) in (int, float) else json.dumps(value)
+    return json.dumps(_plain(value), ensure_ascii=False)
 
 
 def _csv_cell(value: Any) -> Any:
-    return _repeated_json(value) if isinstance(value, tuple) else spreadsheet_safe(_plain(value))
+    return _json_cell(value) if isinstance(value, tuple) else spreadsheet_safe(_plain(value))
 
 
 def spreadsheet_safe(value: Any) -> Any:
