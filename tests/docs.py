@@ -77,6 +77,7 @@ def _run(command, quickly, fails):
 
 
 def _shrunk(code):
+    code = code.replace("--array=0-15", "--array=0-2").replace("/16", "/3")
     for name, flag in ("epochs", "-T"), ("seeds", "-n"):
 
         def capped(found, most=MOST[name]):

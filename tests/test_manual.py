@@ -39,6 +39,12 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def test_the_source_files_that_are_named_exist():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    named = re.findall(r"`((?:fastwalk|tests|examples)/[\w/.]*)`", text)
+    assert named and [name for name in named if not (DOCS.parent / name).exists()] == []
+
+
 def test_every_page_and_command_is_listed():
     assert all(f"(docs/{page.name})" in PAGES[0].read_text("utf-8") for page in PAGES[1:])
     assert all(f"`{name}" in REFERENCE for name in COMMANDS)
