@@ -218,13 +218,13 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _names_at(below: list[Row]) -> int:
-    """The position of a matrix's column of names: the first that is text, or else the first."""
-    words = (at for row in below[:1] for at, cell in enumerate(row) if cell and not is_number(cell))
-    return next(words, 0)
+def _names_at(cells: Row, below: list[Row]) -> int | None:
+    """If these cells head a matrix, where its rows are named: first, or in the first text."""
+    words = [at for row in below[:1] for at, cell in enumerate(row) if cell and not is_number(cell)]
+    return next((at for at in (0, *words[:1]) if _heads_matrix(cells, below, at)), None)
 
 
-def _heads_matrix(cells: Row, below: list[Row], at: int = 0) -> bool:
+def _heads_matrix(cells: Row, below: list[Row], at: int) -> bool:
     """Whether the rows below hold numbers, and at one position different names, most from these."""
     names = [_folded(row[min(at, len(row) - 1)]) for row in below]
     known = set(map(_folded, cells))
@@ -244,19 +244,19 @@ def labelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None:
         return None
     if b"# " in file.data or b"% " in file.data:
         file = file.rewritten(LINE.str.replace(r"^[#%]+ .*", ""))
-    names_first = file.find(_heads_matrix)
-    place = names_first or file.find(lambda row, below: _heads_matrix(row, below, _names_at(below)))
+    place = file.find(lambda row, below: _names_at(row, below) is not None)
     if place is None:
         return None
     line, separator = place
     columns, *below = (row for at, row in file.rows[separator].items() if at >= line)
-    if names_first and columns[0] and any(row[0] == columns[0] for row in below):
+    position = _names_at(columns, below) or 0
+    if not position and columns[0] and any(row[0] == columns[0] for row in below):
         if all(len(row) <= len(columns) for row in below):
             return None  # edges with weights, among a few nodes
         columns = ["", *columns]  # R leaves out the corner cell
     _check_states(file, len(columns) - 1)
     table = file.table(line, separator, columns)
-    names_at = Column(table, 0 if names_first else _names_at(below))
+    names_at = Column(table, position)
     left = names_at.text().fill_null("").to_list()
     rows, spelling = set(left), {_folded(name): name for name in left}
     numbers_at = [  # Any other column holds remarks.

@@ -95,6 +95,7 @@ def test_however_saved(write, clean, right, saving):
         ("# states: a, b\n,a,b\na,0.5,0.5\nb,0,0.5\n", {}, {"a": 4, "b": 2}),
         ("b,a,from\n0.5,0.5,a\n0.5,0,b\n", {}, {"a": 4, "b": 2}),
         ("b,from,a\n0.5,a,0.5\n0.5,b,0\n", {}, {"a": 4, "b": 2}),
+        ("c,b,a,from\n0,0,.5,a\n0,.5,0,b\n0,0,1,c\n", {}, {"a": 2, "b": 2, "c": 3}),
         (",a,b,note\na,0.5,0.5,checked\nb,0,0.5,\n", {}, {"a": 4, "b": 2}),
         ("from\tto\tn\na\tb # 1\t2\nb # 1\t*\t1\n", {}, {"a": 2, "b # 1": 1}),
         ("2\n0.5 0.5\n0 0.5\n", {}, {"0": 4, "1": 2}),
