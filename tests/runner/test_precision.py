@@ -121,10 +121,9 @@ def test_refusals(out):
     assert not out.exists()
 
 
-@pytest.mark.parametrize(
-    ("policy", "asked", "factor"), [("ucb", "0.2%", 1.5), ("greedy", "10%", 4)]
-)
+@pytest.mark.parametrize(("policy", "asked", "factor"), [("ucb", "0.2%", 2), ("greedy", "10%", 4)])
 def test_early_rounds_forecast_the_seeds_needed(policy, asked, factor):
+    """Even under a light tail, the variance of 64 seeds has a standard error of a fifth."""
     regret = run("ring", policy, epochs=10_000, precision=asked, checkpoints=1)[0].final()
     for seeds in 64, 256, 1024:
         needed = precision.seeds_needed(interval(regret[:seeds]), Precision.read(asked, ""))
