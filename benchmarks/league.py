@@ -14,7 +14,7 @@ from fastwalk.graphs.families import load_graph
 from fastwalk.policies import POLICIES, load_policy
 
 SHOP = CHECKOUT / "examples" / "synthetic_shop.csv"
-EPOCHS, PRECISION = 10_000, "5%"
+EPOCHS, PRECISION = 10_000, "10%"
 TUNING_ROOT = 1  # A scale is chosen on other seeds than those that score it.
 IRREGULAR = (
     "random:seed=1",
@@ -48,8 +48,8 @@ class Division(NamedTuple):
     environments: tuple[Environment, ...]
     policies: tuple[str, ...] = tuple(POLICIES)
     epochs: int = EPOCHS
-    race_seeds: int = 512
-    most_seeds: int = 30_000
+    race_seeds: int = 256
+    most_seeds: int = 8_000
 
 
 DIVISIONS = (

@@ -268,10 +268,16 @@ def _check_title(lines: pl.DataFrame, pages: pl.Series, separator: str, name: st
 def _check_end_cells(pages: pl.Series) -> None:
     """Doubt first or last cells that occur nowhere else in a line, and look like ids or counts."""
     rows = _head(pages)
-    if len(rows) < 3:
-        return
     firsts, lasts = [row[0] for row in rows], [row[-1] for row in rows]
     as_pages: Readings = {"If they are pages": {"layout": "paths"}}
+    if _are_ids_beside_paths(rows):
+        raise Doubt(
+            f"each line has two cells, such as {firsts[0]!r} and {lasts[0]!r}, which may be an id "
+            "and a whole visit. If they are, add a header that names them session and path.",
+            as_pages,
+        )
+    if len(rows) < 3:
+        return
     if (len(rows) >= 5 and counts_up(firsts)) or _stand_apart(
         firsts, [row[1:] for row in rows], least=3
     ):
@@ -287,6 +293,14 @@ def _check_end_cells(pages: pl.Series) -> None:
             "that as a column of its own, beside a column named path.",
             as_pages,
         )
+
+
+def _are_ids_beside_paths(rows: list[list[str]]) -> bool:
+    """Whether each row is a code, and then one cell whose parts recur as pages do."""
+    if not all(len(row) == 2 and re.search(r"^[^/]*\d", row[0]) for row in rows):
+        return False
+    parts = [part for _, cell in rows for part in re.split(r"[\s,;|]+", cell)]
+    return len(parts) > len(rows) and len(set(parts)) < len(parts)
 
 
 def _stand_apart(cells: list[str], rest: list[list[str]], least: int) -> bool:

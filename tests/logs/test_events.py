@@ -158,7 +158,6 @@ def test_frames_and_parquet_agree_with_csv(write, tmp_path):
 
 @pytest.mark.parametrize("kind", ["timestamp[ns, tz=Europe/Paris]", "timestamp[s]", "date32"])
 def test_frames_backed_by_pyarrow(kind):
-    pytest.importorskip("pyarrow")
     days = pd.Series(pd.to_datetime(["2024-01-03", "2024-01-01"]))
     days = days.dt.tz_localize("Europe/Paris") if "tz" in kind else days
     frame = pd.DataFrame({"session": [7, 7], "page": ["b", "a"]})
