@@ -67,9 +67,9 @@ def inspect_command(
 
     from fastwalk.inspection import inspect
 
-    if plot:
-        style.check_path(plot, overwrite)
     found = inspect(graph, epochs=epochs, playable=playable_labels(playable, playable_file))
+    if plot:  # after the graph is read, so that --overwrite is never advised for its own file
+        style.check_path(plot, overwrite)
     if top is None and format_ == "table" and found.graph.nodes > LISTED:
         top = TOP
     listed = np.argsort(found.gaps, kind="stable")[:top] if top else np.arange(found.graph.nodes)

@@ -149,7 +149,10 @@ def run_options(
     def add(command: Command) -> Command:
         for name in reversed(list(names)):
             flags, settings = _OWN.get(name) or _flag(name)
-            changes = {"hidden": name in hidden, "help": helps.get(name, settings["help"])}
+            changes: dict[str, Any] = {
+                "hidden": name in hidden,
+                "help": helps.get(name, settings["help"]),
+            }
             command = click.option(*flags, **settings | changes)(command)
         return command
 

@@ -240,7 +240,7 @@ def _seconds(dwell: Floats, last_view: str | float | None, report: LogReport) ->
 
 def check_second_views(views: Views, layout: str, options: LogOptions) -> None:
     """Doubt a log in which no visit has a second view, unless the user's options explain it."""
-    if options.layout or options.where:
+    if options.layout or options.where or options.ignore:
         return
     if not len(views.page) or not views.begins.all():
         return

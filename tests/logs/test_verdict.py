@@ -107,7 +107,7 @@ def test_a_decisive_verdict_says_what_would_overturn_it():
 
 def test_a_rows_total_is_no_surer_than_the_visits_that_it_sums(write):
     def ranked(rows):
-        return rank(write(f"path,count,sales\n{rows}"), value="sales")
+        return rank(write(f"path,count,sales\n{rows}"), value="sales", layout="paths")
 
     assert not ranked("a,40,1\nb,40,0\n").decisive
     summed = ranked("a,1000,100\nb,1000,50\n")
@@ -195,10 +195,12 @@ def test_a_ranking_can_be_replayed_against_todays_mix(write):
 
 def test_a_replay_warns_when_its_best_page_is_in_doubt(write):
     log = write("a\n" * 30 + "a > " * 200 + "a\n" + "b > b\n" * 90)
-    result = fastwalk("replay", log, "-p", "greedy", "-T", 10, "-n", 2, "-q", "--format", "json")
+    words = "-p", "greedy", "-T", 10, "-n", 2, "-q", "--format", "json"
+    result = fastwalk("replay", log, "--max-length", 201, *words)
     assert "'a', is in doubt" in result.stderr and "one visit of 201 views" in result.stderr
     assert len(json.loads(result.stdout)) == 1
-    grid = {"logs": str(log), "policies": ["greedy", "ucb"], "epochs": 10, "seeds": 2}
+    kept = {"path": str(log), "max_length": 201}
+    grid = {"logs": kept, "policies": ["greedy", "ucb"], "epochs": 10, "seeds": 2}
     with pytest.warns(FastwalkWarning) as caught:
         sweep(grid, progress=False)
     assert sum("'a', is in doubt" in str(each.message) for each in caught) == 1

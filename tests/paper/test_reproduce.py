@@ -17,7 +17,6 @@ from fastwalk.paper.report import REPRODUCTIONS, reproduce
 from fastwalk.paper.reproduction import Workspace
 from fastwalk.plots import style
 from fastwalk.results.writer import sole_writer
-from tests.docs import blocks
 from tests.paper import laws
 from tests.paper.test_verdicts import CASES
 
@@ -161,8 +160,7 @@ def test_a_folder_of_release_1_goes_on_without_seals(follow, tmp_path, monkeypat
     assert style.is_ours(figure)
 
 
-def test_the_python_in_the_docs_runs(tmp_path, monkeypatch, follow, capsys):
-    monkeypatch.chdir(tmp_path)
+def test_python_gets_the_claims_as_a_table(tmp_path, follow):
     follow(laws.figure2())
-    exec("\n".join(blocks("paper.md", "python")), {})
-    assert "Figure 2: node 0 is best" in capsys.readouterr().out
+    findings = reproduce(["figure2"], out=tmp_path / "paper", quick=True)
+    assert any("Figure 2: node 0 is best" in claim for claim in findings.claim)
