@@ -15,7 +15,7 @@ from fastwalk.results import writer
 from fastwalk.results.contents import spell_bytes
 from fastwalk.results.results import Results
 from fastwalk.results.store import FileStore, MemoryStore
-from fastwalk.runner.describing import describe
+from fastwalk.runner.entries import describe
 from fastwalk.runner.executors import Pool
 from fastwalk.runner.options import Execution, Sampling
 from fastwalk.runner.progress import spell_seconds

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastwalk.results import Results
 from fastwalk.results.contents import ARRAYS, Reader
-from fastwalk.runner.describing import describe
+from fastwalk.runner.entries import describe
 from fastwalk.runner.sweeps import read_sweep
 
 NOISE = 0.002

@@ -16,7 +16,7 @@ from fastwalk.results import load, writer
 from fastwalk.results.combination import Source, combine
 from fastwalk.results.contents import Identity, Ingredient, NamedPart, Reader
 from fastwalk.results.hdf5 import FileReader
-from fastwalk.runner.describing import describe
+from fastwalk.runner.entries import describe
 from fastwalk.runner.sweeps import read_sweep
 from tests.common import PLUG_IN
 from tests.results.invented import experiment, invent

@@ -14,7 +14,7 @@ from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.graphs.families import load_graph
 from fastwalk.results import load
 from fastwalk.results.writer import sole_writer
-from fastwalk.runner import describing
+from fastwalk.runner import entries
 from tests.common import GRAPH, PLUG_IN, assert_same, before_each_task, cli, spawn
 
 SMALL = {"epochs": 60, "seeds": 10, "checkpoints": 6}
@@ -129,7 +129,7 @@ def test_what_has_changed_can_be_replaced_and_the_rest_is_kept(out, site, simula
 @pytest.mark.parametrize("policy", ["greedy", "ucb"])
 def test_changed_numerics_are_never_mixed_in(out, monkeypatch, policy):
     run("ring", "greedy", out=out, **SMALL)
-    for module in (experiment, describing):
+    for module in (experiment, entries):
         monkeypatch.setattr(module, "NUMERICS", module.NUMERICS + 1)
     refused(out, "numerics has changed", "ring", policy)
 

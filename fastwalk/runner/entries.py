@@ -1,4 +1,4 @@
-"""From experiments to what their results will say of them."""
+"""The entries of a run's results: the name, digests and parameters of each experiment."""
 
 import contextlib
 import datetime
