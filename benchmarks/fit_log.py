@@ -45,7 +45,8 @@ def read_and_sort(path: Path) -> None:
 
 
 def fit_and_write(path: Path) -> None:
-    write_graph(fit(path, reward="seconds"), path.with_name("graph.csv"), overwrite=True)
+    graph = fit(path, reward="seconds", repeats="keep")  # A few views coincide by chance.
+    write_graph(graph, path.with_name("graph.csv"), overwrite=True)
 
 
 def _seconds(work: Callable[[Path], None], path: Path) -> float:
