@@ -2,8 +2,14 @@
 
 `Learner` checks what it is given, keeps the epochs, and lets one thread in at a time. It drives a
 `Lane` of the engine's compiled parts, and `Plays` knows which walk answers which play.
+
+A rule keeps its δ only if the order of its walks doesn't depend on their lengths, and on a real
+site short visits end first. So it learns in the order of its plays, as it does in a run: a walk is
+held back until those of all earlier plays have come, or have been abandoned.
 """
 
+import collections
+import heapq
 import math
 import numbers
 import os
@@ -22,11 +28,12 @@ from fastwalk.graphs.edges import as_labels
 from fastwalk.learner_lane import Lane, StatedProblem
 from fastwalk.logs.report import several
 from fastwalk.logs.visits import Visits
-from fastwalk.policies import Policy, load_policy
+from fastwalk.policies import Policy, Rule, load_policy
 from fastwalk.policies.ordinary import Ordinary
 
 ROUNDING = 1 + 1e-12  # A length that was computed may pass the longest by this factor.
 MOST_VISITS = 20_000_000  # in a warm start
+PATIENCE = 100  # A rule warns when it holds back this many walks, and then at each doubling.
 
 
 def is_number(value: Any) -> bool:
@@ -96,6 +103,15 @@ class Play(NamedTuple):
     """The weights at the draw, and their total, for a policy that weighs a walk by them."""
 
 
+class Walk(NamedTuple):
+    """A walk as the policy sees it."""
+
+    epoch: int  # of its play, or 0 if it has none
+    nodes: list[int]
+    steps: list[float]
+    draw: Sequence[float]
+
+
 class Plays:
     """Which plays have had their walk. A play carries its own draw, so each costs only a bit."""
 
@@ -103,10 +119,18 @@ class Plays:
         self._lane, self._numbers = lane, numbers
         self.latest: Play | None = None
         self.answered = bytearray()  # a bit for each epoch
+        self.awaited: dict[int, Play] = collections.OrderedDict()  # a rule's, by epoch
 
     def answer(self, start: str, given: Any) -> Play | None:
         """Strike off the play of a walk from `start`. None is a walk that needs no play."""
         latest, lane = self.latest, self._lane
+        if given is None and (fitting := [p for p in self.awaited.values() if p.node == start]):
+            if len(fitting) > 1:
+                raise FastwalkError(
+                    f"{lane.policy.name} learns in the order of its plays, and {len(fitting):,} of "
+                    f"{start!r} await their walks. Give observe the `play` that select returned."
+                )
+            given = fitting[0]
         if given is None:
             if not lane.weighs:
                 return None
@@ -126,6 +150,7 @@ class Plays:
         byte, bit = divmod(play.epoch, 8)
         self.answered += bytes(max(byte + 1 - len(self.answered), 0))
         self.answered[byte] |= 1 << bit
+        self.awaited.pop(play.epoch, None)
         return play
 
     def read(self, given: Any, newest: int) -> Play:
@@ -246,6 +271,10 @@ class Learner:
         self._epoch = self._walks = 0
         self._unseen = set(range(len(self.nodes)) if self.policy.warms_up else ())
         self._plays = Plays(self._lane, self._numbers)
+        is_rule = isinstance(self.policy, Rule)
+        self._keeps_order = is_rule and self.policy.parameters.get("test") != "asymptotic"
+        self._held: list[Walk] = []  # a heap
+        self._patience = PATIENCE
         self._ancestors: learner_file.Lineage = []
         self._own_name, self._has_warned = os.urandom(8).hex(), False
         self._lock, self._saving = threading.Lock(), threading.Lock()
@@ -261,8 +290,14 @@ class Learner:
 
     @property
     def walks(self) -> int:
-        """How many it has learnt from."""
+        """How many have been observed."""
         return self._walks
+
+    @property
+    def awaited(self) -> list[Play]:
+        """The plays whose walks a rule is waiting for, oldest first."""
+        with self._lock:
+            return list(self._plays.awaited.values())
 
     @property
     def done(self) -> bool:
@@ -277,6 +312,7 @@ class Learner:
 
     def __repr__(self) -> str:
         stage = f", awaiting a first walk from {len(self._unseen):,}" if self._unseen else ""
+        stage += f", holding back {len(self._held):,}" if self._held else ""
         stage += f", recommends {self.recommended!r}" if self.done else ""
         counts = f"{several(self._walks, 'walk')}, {several(len(self.nodes), 'node')}"
         return f"<{self.name}: {counts}{stage}>"
@@ -293,6 +329,8 @@ class Learner:
             else:
                 node, chance, draw = lane.select(t)
             self._epoch, self._plays.latest = t, (play := Play(self.nodes[node], chance, t, draw))
+            if self._keeps_order and not self.done:
+                self._plays.awaited[t] = play
             return play
 
     def observe(
@@ -312,7 +350,21 @@ class Learner:
         with self._lock:
             refuse_count(self._walks + 1)
             play = self._plays.answer(labels[0], play)
-            self._learn(nodes, steps, play.draw if play else (), play.epoch if play else 0)
+            self._take(Walk(play.epoch if play else 0, nodes, steps, play.draw if play else ()))
+            self._judge()
+            if len(self._held) >= self._patience:
+                self._patience *= 2
+                warn(
+                    f"{self.policy.name} learns in the order of its plays, and {len(self._held):,} "
+                    f"walks are waiting for that of epoch {next(iter(self._plays.awaited)):,}. If "
+                    "it is lost, call abandon(play). `awaited` lists the plays."
+                )
+
+    def abandon(self, play: Play) -> None:
+        """Stop waiting for the walk of a play whose report is lost, so that a rule can go on."""
+        with self._lock:
+            self._plays.awaited.pop(self._plays.read(play, self._epoch).epoch, None)
+            self._catch_up()
             self._judge()
 
     def warm_start(self, log: Any, **options: Any) -> int:
@@ -336,7 +388,7 @@ class Learner:
                 if lane.weighs:
                     lane.prepare(max(self._epoch, self._walks + 1))
                     draw = [*shares, 1.0] if lane.draw_size > 2 else [shares[nodes[0]], 1.0]
-                self._learn(nodes, steps, draw, 0)
+                self._take(Walk(0, nodes, steps, draw))
             self._judge()
         return len(order)
 
@@ -380,11 +432,20 @@ class Learner:
                 steps.append(length / self._unit)
         return nodes, steps
 
-    def _learn(self, nodes: list[int], steps: list[float], draw: Sequence[float], t: int) -> None:
-        """`t` is the walk's epoch, or 0 if that isn't known."""
-        self._lane.learn(t or self._walks + 1, nodes, steps, draw)
+    def _take(self, walk: Walk) -> None:
         self._walks += 1
         self._epoch = max(self._epoch, self._walks)
+        heapq.heappush(self._held, walk)
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Learn from the walks that no awaited play comes before."""
+        oldest = next(iter(self._plays.awaited), math.inf)
+        while self._held and self._held[0].epoch < oldest:
+            self._learn(*heapq.heappop(self._held))
+
+    def _learn(self, t: int, nodes: list[int], steps: list[float], draw: Sequence[float]) -> None:
+        self._lane.learn(t or self._walks, nodes, steps, draw)
         self._unseen.discard(nodes[0])
         if not self._has_warned and (doubt := self._lane.doubt(sum(steps) * self._unit)):
             self._has_warned = True
@@ -393,6 +454,9 @@ class Learner:
     def _judge(self) -> None:
         if not self._unseen:
             self._lane.judge(self._epoch)
+        if self._plays.awaited and self.done:
+            self._plays.awaited.clear()
+            self._catch_up()
 
     def _arrays(self) -> learner_file.Arrays:
         own = {"stream": self._lane.stream, "recommended": self._lane.verdict.node}
@@ -411,6 +475,8 @@ class Learner:
         with self._lock:
             header |= {"epoch": self._epoch, "walks": self._walks, "latest": self._plays.latest}
             header["lineage"] = self._lineage()
+            if self._plays.awaited:
+                header |= {"awaited": [*self._plays.awaited.values()], "held": [*self._held]}
             arrays = {name: array.copy() for name, array in self._arrays().items()}
             arrays["unseen"] = np.array(sorted(self._unseen), np.int64)
             arrays["answered"] = np.frombuffer(bytes(self._plays.answered), np.uint8)
@@ -439,6 +505,10 @@ class Learner:
         learner._plays.answered = bytearray(arrays["answered"].tobytes())
         if header["latest"]:
             learner._plays.latest = learner._plays.read(header["latest"], learner._epoch)
+        for play in header.get("awaited", ()):
+            play = learner._plays.read(play, learner._epoch)
+            learner._plays.awaited[play.epoch] = play
+        learner._held = [Walk(*walk) for walk in header.get("held", ())]
         if own["recommended"][0] >= len(learner.nodes):
             raise ValueError("it recommends no node")
         return learner

@@ -1,5 +1,7 @@
 """A rule that stops does so at the same epoch in a run, in a trace and in a Learner."""
 
+import collections
+import json
 import shutil
 from pathlib import Path
 
@@ -79,6 +81,67 @@ def test_a_live_test_waits_for_the_rare_long_visit():
 
     assert [winner("track-reward:test=asymptotic", seed) for seed in range(8)].count("flat") > 2
     assert "flat" not in [winner("track-reward:remaining=100", seed) for seed in range(8)]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_live_test_is_not_misled_by_short_visits_ending_first(rule):
+    """A visit to `flat` has 2 views. One to `deep` has 1 or 10, and 2.8 on average.
+
+    200 visitors come during each view, so for a long while only `deep`'s short visits have ended.
+    """
+
+    def winner(seed):
+        learner = fastwalk.Learner(rule, ["flat", "deep"], remaining=10)
+        random, ending = np.random.default_rng(seed), collections.defaultdict(list)
+        while not learner.done and learner.epoch < 20_000:
+            play = learner.select()
+            views = 2 if play.node == "flat" else 1 + 9 * (random.random() < 0.2)
+            ending[play.epoch + 200 * views].append(([play.node] + ["story"] * (views - 1), play))
+            for walk, its_play in ending.pop(play.epoch, ()):
+                learner.observe(walk, play=its_play)
+        return learner.recommended
+
+    assert [winner(seed) for seed in range(4)] == ["deep"] * 4
+
+
+def test_a_lost_play_is_named_and_can_be_abandoned_after_a_restart(tmp_path):
+    learner = fastwalk.Learner("even-split", ["a", "b"], remaining=3)
+    lost = learner.select()
+    with pytest.warns(
+        fastwalk.FastwalkWarning, match="waiting for that of epoch 1.*abandon"
+    ) as said:
+        for _ in range(400):
+            play = learner.select()
+            learner.observe([play.node] * (1 + 2 * (play.node == "b")), play=play)
+    assert len(said) == 3 and "holding back 400" in repr(learner)
+    slow = learner.select()
+    learner.save(tmp_path / "state")
+    learner = fastwalk.Learner.load(tmp_path / "state")
+    assert (learner.awaited, learner.walks, learner.done) == ([lost, slow], 400, False)
+    learner.abandon(json.loads(json.dumps(lost)))
+    assert (learner.awaited, learner.recommended) == ([], "b")
+    learner.observe([slow.node], play=slow)
+    assert learner._lane.state.race.walks[0] == learner.walks == 401
+
+
+def test_a_walk_with_no_play_answers_the_only_one_that_it_can():
+    learner = fastwalk.Learner("even-split", ["a", "b"], remaining=3)
+    first, _, third = (learner.select() for _ in range(3))
+    with pytest.raises(fastwalk.FastwalkError, match="2 of 'a' await their walks"):
+        learner.observe(["a"])
+    learner.observe(["b"])
+    assert learner.awaited == [first, third] and learner._lane.state.race.walks[0] == 0
+    learner.observe(["a"], play=first)
+    learner.observe(["a"])
+    assert learner.awaited == [] and learner._lane.state.race.walks[0] == 3
+
+
+def test_the_asymptotic_test_waits_for_no_play():
+    learner = fastwalk.Learner("even-split:test=asymptotic", ["a", "b"])
+    plays = [learner.select() for _ in range(3)]
+    learner.observe(["b"], play=plays[1])
+    learner.observe(["a"])
+    assert learner.awaited == [] and learner._lane.state.race.walks[0] == 2
 
 
 @pytest.mark.parametrize(
