@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,36 +130,13 @@ def phrase(name: str, value: Any) -> str:
     return f"T = {value:,}" if name == "epochs" else f"{name} {value:,}"
 
 
-class Ingredient(NamedTuple):
-    """Something that can change under its name, and so must keep one digest throughout a file."""
-
-    kind: str
-    name: str = ""
-    epochs: int | None = None  # for a graph that is built anew for each horizon
-
-    def __str__(self) -> str:
-        horizon = "" if self.epochs is None else f" at T = {self.epochs:,}"
-        return f"{SENTENCES[self.kind]}{self.name}{horizon}"
-
-
-# Format 1 stored only these sentences, so they must stay as they are.
-SENTENCES = {
-    "numerics": "the version of the engine's numerics",
-    "graph": "the graph ",
-    "playable": "the set of playable nodes of ",
-    "policy code": "the code of the policy ",
-    "policy": "the policy ",
-    "adversary code": "the code of the adversary ",
-    "adversary": "the adversary ",
-}
-
-
 @dataclass(frozen=True, eq=False)
 class Entry:
     """One experiment, as results remember it."""
 
     identity: Identity
-    digests: Mapping[Ingredient, str]
+    # Of each thing that can change under its name, such as "the graph site.csv".
+    digests: Mapping[str, str]
     epoch: Ints  # at each checkpoint
     parameters: Mapping[str, Parameter]
     device: str
@@ -261,9 +238,11 @@ class Reader:
         """Give a function that reads rows as they are now. Read their `done` flags first."""
         yield lambda array, place, rows: self._arrays[array][place][rows]
 
-    def done(self, read: Read, place: int) -> Flags:
-        """Flag an experiment's finished rows."""
-        return np.asarray(read("done", place, slice(self.contents.rows(place))) == 1)
+    def done(self, places: Iterable[int]) -> Iterator[Flags]:
+        """Yield the flags of each experiment's finished rows."""
+        with self.reading() as read:
+            for place in places:
+                yield read("done", place, slice(self.contents.rows(place))) == 1
 
     def graph(self, key: str) -> StoredGraph:
         return self._graphs[key]

@@ -1,6 +1,7 @@
 """Results as an xarray Dataset. Large ones are read only as far as they are indexed."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,23 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from fastwalk.engine.quantities import QUANTITIES
-from fastwalk.results.contents import COUNTS, Reader
-from fastwalk.results.outcome import Outcome, entry_of, read_pieces
+from fastwalk.results.contents import COUNTS, Contents
+from fastwalk.results.outcome import Outcome, done_flags, entry_of, finished_pieces
 from fastwalk.results.table import Table
 
 _EAGER_BYTES = 128 << 20
 
 
-def to_dataset(reader: Reader, table: Table) -> xr.Dataset:
+def to_dataset(contents: Contents, table: Table) -> xr.Dataset:
     """Return the rows of a table's experiments, with their settings as coordinates."""
-    contents, outcomes = reader.contents, [row.outcomes[0] for row in table]
-    done = np.zeros((len(outcomes), contents.seeds), bool)
-    with reader.reading() as read:
-        for flags, outcome in zip(done, outcomes, strict=True):
-            flags[: contents.rows(outcome._place)] = reader.done(read, outcome._place)
+    outcomes = [row.outcomes[0] for row in table]
+    done = np.array([np.pad(own, (0, contents.seeds - len(own))) for own in done_flags(outcomes)])
     nodes = max(entry_of(outcome).playable_count for outcome in outcomes)
     variables: dict[str, Any] = {"done": (("experiment", "seed"), done)}
     for quantity in contents.quantities:
         kept = QUANTITIES[quantity]
         width = kept.columns(contents.checkpoints, nodes)
-        rows = _LazyRows(reader, outcomes, quantity, done, width)
+        rows = _LazyRows(outcomes, quantity, done, (*done.shape, width))
         dimensions = "experiment", "seed", "only" if kept.axis == "seed" else kept.axis
         variable = xr.Variable(dimensions, indexing.LazilyIndexedArray(rows))
         variables[quantity] = variable.isel(only=0, missing_dims="ignore")
@@ -56,19 +54,15 @@ def _column(table: Table, name: str) -> np.ndarray:
     return np.array(["" if value is None else str(value) for value in values], object)
 
 
+@dataclass
 class _LazyRows(BackendArray):
     """[experiment, seed, column], with NaN for unfinished seeds and past a graph's last node."""
 
-    def __init__(
-        self,
-        reader: Reader,
-        outcomes: Sequence[Outcome],
-        quantity: str,
-        done: np.ndarray,
-        width: int,
-    ) -> None:
-        self.reader, self.outcomes, self.quantity, self.done = reader, outcomes, quantity, done
-        self.shape, self.dtype = (*done.shape, width), np.dtype(float)
+    outcomes: Sequence[Outcome]
+    quantity: str
+    done: np.ndarray
+    shape: tuple[int, ...] = ()
+    dtype = np.dtype(float)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         support = indexing.IndexingSupport.OUTER
@@ -80,11 +74,10 @@ class _LazyRows(BackendArray):
         experiments, seeds, columns = map(np.atleast_1d, picked)
         seeds, repeated = np.unique(seeds, return_inverse=True)
         found = np.full((len(experiments), len(seeds), len(columns)), np.nan)
-        wanted = np.isin(np.arange(self.shape[1]), seeds)
-        with self.reader.reading() as read:
-            for own, place in zip(found, experiments, strict=True):
-                chosen = wanted & self.done[place]
-                for some, rows in read_pieces(read, self.outcomes[place], self.quantity, chosen):
-                    real = columns[columns < rows.shape[1]]
-                    own[np.searchsorted(seeds, some), : len(real)] = rows[:, real]
+        chosen = self.done[experiments] & np.isin(np.arange(self.shape[1]), seeds)
+        outcomes = [self.outcomes[place] for place in experiments]
+        pieces = finished_pieces(outcomes, self.quantity, chosen) if outcomes else ()
+        for place, some, rows in pieces:
+            real = columns[columns < rows.shape[1]]
+            found[place, np.searchsorted(seeds, some), : len(real)] = rows[:, real]
         return found[:, repeated].reshape([size for part in picked for size in part.shape])

@@ -80,7 +80,8 @@ def _along_curve(series: Table, since: float | None) -> tuple[list[Any], PowerLa
         outcome.column_statistics(experiment, quantity)["mean"][chosen],
     )
     done = experiment.done()
-    values = (rows[:, chosen].T for _, rows in outcome.finished_pieces(experiment, quantity, done))
+    pieces = outcome.finished_pieces([experiment], quantity, [done])
+    values = (rows[:, chosen].T for *_, rows in pieces)
     seeds = int(done.sum())
     return x.tolist(), _fit(x, means, np.full(len(x), seeds), seeds, values, series.confidence)
 

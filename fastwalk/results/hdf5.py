@@ -24,11 +24,9 @@ from fastwalk.results.contents import (
     CONDITIONS,
     COUNTS,
     PARTS,
-    SENTENCES,
     Contents,
     Entry,
     Identity,
-    Ingredient,
     NamedPart,
     Read,
     Reader,
@@ -51,17 +49,24 @@ _NUMBERS = {"seeds": "<i8", "short": "u1", "widest_gap": "<f8"}
 _EDGES = ("start", "target", "probability", "length")
 _GRAPH_FIELDS = ("name", "parameters", "default_adversary")
 _MOST_HEAP_BYTES = 256 << 20
-# What reading a description raises if it isn't ours. HDF5 adds RuntimeError for damage.
-_MISREADINGS = (KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError, OSError)
 
 
 class Dataset(NamedTuple):
     """One of the file's arrays of rows, such as `regret` or `plays/3`."""
 
+    name: str
     array: str
     places: range  # the experiments that it holds
-    shape: tuple[int, ...]
-    dtype: np.dtype
+    outer: tuple[int, ...]  # its shape up to the rows: experiments, if they are stacked, and seeds
+    row_shape: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return *self.outer, *self.row_shape
+
+    def chunk_shape(self, rows: int) -> tuple[int, ...]:
+        """Return the shape of a chunk that holds so many rows of one experiment."""
+        return *[1] * (len(self.outer) - 1), rows, *self.row_shape
 
 
 def locate(array: str, place: int) -> tuple[str, tuple[int, ...]]:
@@ -74,17 +79,14 @@ def dtype_of(array: str) -> np.dtype:
     return np.dtype(ARRAYS[array].dtype).newbyteorder("<")
 
 
-def datasets(contents: Contents) -> dict[str, Dataset]:
-    """Return the datasets that a run fills in, by name."""
-    found, everyone = {}, range(len(contents.entries))
+def datasets(contents: Contents) -> Iterator[Dataset]:
+    """Yield the datasets that a run fills in."""
+    everyone = range(len(contents.entries))
     for array in contents.arrays:
-        for first in everyone if array in COUNTS else [0]:
-            name, index = locate(array, first)
-            places = everyone if index else range(first, first + 1)
-            rows = contents.seeds, *contents.row_shape(array, first)
-            shape = (len(places), *rows) if index else rows
-            found[name] = Dataset(array, places, shape, dtype_of(array))
-    return found
+        for places in [range(p, p + 1) for p in everyone] if array in COUNTS else [everyone]:
+            name, index = locate(array, places[0])
+            outer = (len(places), contents.seeds) if index else (contents.seeds,)
+            yield Dataset(name, array, places, outer, contents.row_shape(array, places[0]))
 
 
 class FileReader(Reader):
@@ -101,19 +103,14 @@ class FileReader(Reader):
         if not self.path.is_file():
             raise FastwalkError(f"there is no results file {self.path}.")
         self._place = self.path.absolute()
-        with opened(self.path) as file:
-            try:
-                version = int(file.attrs["format_version"])
-                later = version > FORMAT_VERSION and "regret" in file
-                if not later:
-                    self.contents = _read_contents(file, version)
-            except _MISREADINGS as error:
-                raise _foreign(self.path) from error
+        with opened(self.path) as file, _describing(self.path):
+            version = int(file.attrs["format_version"])
+            if version > FORMAT_VERSION and "regret" in file:
+                raise FastwalkError(
+                    f"{self.path} has format {version}, from a later fastwalk. Upgrade to open it."
+                )
+            self.contents = _read_contents(file, version)
             self.lineage = file.attrs.get("lineage")
-        if later:
-            raise FastwalkError(
-                f"{self.path} has format {version}, from a later fastwalk. Upgrade to open it."
-            )
 
     @contextmanager
     def reading(self) -> Iterator[Read]:
@@ -130,17 +127,14 @@ class FileReader(Reader):
     def graph(self, key: str) -> StoredGraph:
         from fastwalk.graphs.graph import Graph
 
-        with self.opened() as file:
-            try:
-                group = file["graphs"][key]
-                graph = Graph(
-                    labels=tuple(group["labels"].asstr()[:]),
-                    **{name: group[name][:] for name in _EDGES},
-                    **json.loads(group.attrs["description"]),
-                )
-                return StoredGraph(graph, group["playable"][:])
-            except _MISREADINGS as error:
-                raise _foreign(self.path) from error
+        with self.opened() as file, _describing(self.path):
+            group = file["graphs"][key]
+            graph = Graph(
+                labels=tuple(group["labels"].asstr()[:]),
+                **{name: group[name][:] for name in _EDGES},
+                **json.loads(group.attrs["description"]),
+            )
+            return StoredGraph(graph, group["playable"][:])
 
     @contextmanager
     def opened(self) -> Iterator["h5py.File"]:
@@ -202,6 +196,17 @@ def opened(path: Path) -> Iterator["h5py.File"]:
         raise _foreign(path) from error
 
 
+@contextmanager
+def _describing(path: Path) -> Iterator[None]:
+    """Explain what reading a description raises if it isn't ours. RuntimeError is HDF5's."""
+    try:
+        yield
+    except FastwalkError:
+        raise
+    except (LookupError, ValueError, TypeError, AttributeError, RuntimeError, OSError) as error:
+        raise _foreign(path) from error
+
+
 def _foreign(path: Path) -> FastwalkError:
     return FastwalkError(f"{path} isn't a fastwalk results file, or it is damaged.")
 
@@ -226,17 +231,16 @@ def _read_contents(file: "h5py.File", version: int) -> Contents:
         provenance=tuple(json.loads(file.attrs["provenance"])),
         shard=shard and _read_shard(shard, file["seed"][:].astype(int), entries),
     )
-    shapes_fit = all(file[name].shape == each.shape for name, each in datasets(contents).items())
+    shapes_fit = all(file[each.name].shape == each.shape for each in datasets(contents))
     if not shapes_fit or min(columns["seeds"]) < 1:
         raise ValueError("the arrays don't fit their description")
     return contents
 
 
 def _read_entry(stored: Mapping[str, Any], playable_count: int) -> Entry:
-    identity, digests = _read_identity(stored) if "identity" in stored else _read_format_1(stored)
     return Entry(
-        identity=identity,
-        digests=digests,
+        identity=_read_identity(stored),
+        digests=json.loads(stored["ingredients"]),
         parameters=json.loads(stored["parameters"]),
         playable_count=playable_count,
         widest_gap=stored.get("widest_gap", np.inf),
@@ -246,29 +250,18 @@ def _read_entry(stored: Mapping[str, Any], playable_count: int) -> Entry:
     )
 
 
-def _read_identity(stored: Mapping[str, Any]) -> tuple[Identity, dict[Ingredient, str]]:
+def _read_identity(stored: Mapping[str, Any]) -> Identity:
     def part(fields: Mapping[str, Any]) -> NamedPart:
         return NamedPart(fields["name"], tuple(fields["given"].items()))
 
+    if "identity" not in stored:  # Release 1.0 stored names only as text.
+        graph, policy, adversary = (NamedPart.parse(stored[name]) for name in PARTS)
+        return Identity(graph, policy, adversary, int(stored["epoch"][-1]))
     record = json.loads(stored["identity"])
     # A file from before a condition existed lacks it, and its experiments ran as usual.
     fields = {name: record[name] for name in ("epochs", *CONDITIONS) if name in record}
     fields |= {name: part(record[name]) for name in PARTS}
-    fields["then"] = tuple(map(part, record["then"]))
-    return Identity(**fields), {Ingredient(*name): digest for *name, digest in record["digests"]}
-
-
-def _read_format_1(stored: Mapping[str, Any]) -> tuple[Identity, dict[Ingredient, str]]:
-    """Return the identity and digests of an experiment that release 1.0 stored, as text alone."""
-    graph, policy, adversary = (NamedPart.parse(stored[name]) for name in PARTS)
-    epochs, digests = int(stored["epoch"][-1]), {}
-    sized = Ingredient("graph", stored["graph"], epochs)
-    for sentence, digest in json.loads(stored["ingredients"]).items():
-        for kind, opening in SENTENCES.items():
-            if sentence.startswith(opening):
-                plain = Ingredient(kind, sentence.removeprefix(opening))
-                digests[sized if sentence == str(sized) else plain] = digest
-    return Identity(graph, policy, adversary, epochs), digests
+    return Identity(**fields | {"then": tuple(map(part, record["then"]))})
 
 
 def _read_shard(fields: Mapping[str, Any], numbers: Any, entries: Sequence[Entry]) -> Shard:
@@ -293,6 +286,9 @@ def describe(
     file: "h5py.File", contents: Contents, graphs: Iterable[tuple[str, StoredGraph]], lineage: str
 ) -> None:
     """Begin a draft with its attributes, its experiments and their graphs."""
+    import h5py
+
+    text = h5py.string_dtype()
     file.attrs["format_version"] = FORMAT_VERSION
     file.attrs["lineage"] = lineage
     file.attrs["root_seed"] = contents.root_seed
@@ -302,16 +298,17 @@ def describe(
 
     texts = [_texts(entry) for entry in contents.entries]
     for name in _TEXTS:
-        _write_texts(file, name, [own[name] for own in texts])
+        _write(file, name, [own[name] for own in texts], text)
     for name, dtype in (_NUMBERS | {"epoch": "<i8"}).items():
-        file[name] = np.array([getattr(entry, name) for entry in contents.entries], dtype)
+        _write(file, name, [getattr(entry, name) for entry in contents.entries], dtype)
     for key, (graph, playable) in graphs:
         group = file.create_group(f"graphs/{key}")
         description = {name: getattr(graph, name) for name in _GRAPH_FIELDS}
         group.attrs["description"] = json.dumps(description, default=dict)
-        _write_texts(group, "labels", graph.labels)
-        group.update({name: getattr(graph, name) for name in _EDGES})
-        group["playable"] = np.asarray(playable, "<i4")
+        _write(group, "labels", graph.labels, text)
+        _write(group, "playable", playable, "<i4")
+        for name in _EDGES:
+            _write(group, name, getattr(graph, name))
 
 
 def description_bytes(contents: Contents, graphs: Iterable[tuple[str, StoredGraph]]) -> int:
@@ -326,21 +323,20 @@ def description_bytes(contents: Contents, graphs: Iterable[tuple[str, StoredGrap
 
 
 def _texts(entry: Entry) -> dict[str, str]:
-    """Return an experiment's texts. Names and `ingredients` say in words what `identity` does."""
+    """Return an experiment's texts. Its names say in words what `identity` does as data."""
 
     def fields(part: NamedPart) -> dict[str, Any]:
         return {"name": part.name, "given": dict(part.given)}
 
     identity = entry.identity
     record = identity._asdict() | {name: fields(getattr(identity, name)) for name in PARTS}
-    record["then"] = list(map(fields, identity.then))
-    record["digests"] = [[*ingredient, digest] for ingredient, digest in entry.digests.items()]
+    record |= {"then": list(map(fields, identity.then)), "digests": entry.digests}
     return {name: identity.setting(name) for name in PARTS} | {
         "device": entry.device,
         "fingerprint": entry.fingerprint,
         "graph_key": entry.graph_key,
         "parameters": json.dumps(dict(entry.parameters)),
-        "ingredients": json.dumps({str(name): digest for name, digest in entry.digests.items()}),
+        "ingredients": json.dumps(entry.digests),
         "identity": json.dumps(record),
         "precision": entry.precision or "",
     }
@@ -354,11 +350,14 @@ def _shard_text(shard: Shard, names: Sequence[str]) -> str:
     return json.dumps(fields)
 
 
-def _write_texts(group: "h5py.Group", name: str, texts: Sequence[str]) -> None:
-    import h5py
+def _write(group: "h5py.Group", name: str, values: Any, dtype: Any = None) -> None:
+    """Write a dataset. `group[name] = values` is so much slower that sweeps of graphs feel it."""
+    from h5py import h5d, h5s, h5t
 
     try:
-        group[name] = np.array(texts, h5py.string_dtype())
+        values = np.ascontiguousarray(values, dtype)
+        kind, space = h5t.py_create(values.dtype, logical=True), h5s.create_simple(values.shape)
+        h5d.create(group.id, name.encode(), kind, space).write(h5s.ALL, h5s.ALL, values)
     except ValueError as error:
         raise FastwalkError(
             f"HDF5 can't store the {name} of this run, since some of that text holds a NUL "
@@ -377,7 +376,8 @@ def name_dimensions(file: "h5py.File", contents: Contents) -> None:
         file[name].make_scale(name)
     axes = dict.fromkeys([*_TEXTS, *_NUMBERS], ["experiment"])  # noqa: RUF024 (none is changed)
     axes["epoch"] = ["experiment", "checkpoint"]
-    for name, (array, _, shape, _) in datasets(contents).items():
+    for dataset in datasets(contents):
+        name, array, shape = dataset.name, dataset.array, dataset.shape
         if array in COUNTS:
             axes[name] = ["seed", f"node_{shape[1]}"]
             # This wording is netCDF's own mark of a dimension that has no values.

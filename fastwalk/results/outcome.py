@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,16 +11,7 @@ from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.engine.quantities import QUANTITIES, RECORDS, STOPPING
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.results import intervals
-from fastwalk.results.contents import (
-    COUNTS,
-    CURVES,
-    NO_ADVERSARY,
-    Entry,
-    Parameter,
-    Read,
-    Reader,
-    pieces,
-)
+from fastwalk.results.contents import COUNTS, CURVES, NO_ADVERSARY, Entry, Parameter, Reader, pieces
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,15 +68,14 @@ class Outcome:
 
     def done(self) -> Flags:
         """Flag the seeds that are finished."""
-        with self._reader.reading() as read:
-            done = self._reader.done(read, self._place)
+        (done,) = done_flags([self])
         return np.pad(done, (0, self._reader.contents.seeds - len(done)))
 
     def rows(self, quantity: str = "regret", columns: int | slice = slice(None)) -> np.ndarray:
         """Return a row for each finished seed. Choose `columns` to hold less in memory."""
         done, shape = self.done(), np.empty(_width(self, quantity))[columns].shape
         found, filled = np.empty((done.sum(), *shape), QUANTITIES[quantity].dtype), 0
-        for _, piece in finished_pieces(self, quantity, done):
+        for *_, piece in finished_pieces([self], quantity, [done]):
             found[filled : filled + len(piece)] = piece[:, columns]
             filled += len(piece)
         return found
@@ -116,12 +106,13 @@ class Outcome:
         """Return each seed's row times `weights`, for every seed: NaN where it is unfinished."""
         done = self.done()
         sums = np.full(len(done), np.nan)
-        for seeds, piece in finished_pieces(self, quantity, done):
+        for _, seeds, piece in finished_pieces([self], quantity, [done]):
             sums[seeds] = np.einsum("sc,c->s", piece, weights)
         return sums
 
 
-# These are functions and not methods, since every method of an `Outcome` is public.
+# These are functions and not methods, since every method of an `Outcome` is public. Those that take
+# several experiments, of one set of results, open its file once for them all.
 
 
 def entry_of(outcome: Outcome) -> Entry:
@@ -157,7 +148,7 @@ def column_statistics(
     """Return `Outcome.statistics` as arrays."""
     width, done = _width(outcome, quantity), outcome.done()
     moments = intervals.Moments.of(np.empty((width, 0)))
-    for _, piece in finished_pieces(outcome, quantity, done):
+    for *_, piece in finished_pieces([outcome], quantity, [done]):
         moments = moments.joined(intervals.Moments.of(piece.T.astype(float, copy=False)))
     limits = bounds(outcome._entry, quantity, outcome.epoch if quantity in CURVES else None)
     estimate = intervals.from_moments(moments, bounds=limits)._asdict()
@@ -176,11 +167,9 @@ def column_statistics(
     return found | dict(zip(levels, quantiles, strict=True))
 
 
-def started(outcomes: Sequence[Outcome]) -> set[Outcome]:
-    """Return those experiments, of one set of results, that have a finished seed."""
-    reader = outcomes[0]._reader
-    with reader.reading() as read:
-        return {outcome for outcome in outcomes if reader.done(read, outcome._place).any()}
+def done_flags(outcomes: Sequence[Outcome]) -> Iterator[Flags]:
+    """Yield the flags of each experiment's finished rows."""
+    return outcomes[0]._reader.done(outcome._place for outcome in outcomes)
 
 
 def row_count(outcomes: Sequence[Outcome]) -> int:
@@ -202,39 +191,32 @@ def finals(outcomes: Sequence[Outcome], quantity: str, seeds: int | None = None)
 def side_by_side(
     outcomes: Sequence[Outcome], quantity: str, columns: slice, seeds: int | None = None
 ) -> Floats:
-    """Return [experiment, seed, column] for so many `seeds`, with NaN where unfinished.
-
-    The experiments are of one set of results, and the quantity isn't kept by node.
-    """
-    reader, width = outcomes[0]._reader, _width(outcomes[0], quantity)
+    """Return [experiment, seed, column] for so many `seeds`, with NaN where unfinished."""
     seeds = row_count(outcomes) if seeds is None else seeds
-    found = np.full((len(outcomes), seeds, len(range(width)[columns])), np.nan)
-    with reader.reading() as read:
-        for own, outcome in zip(found, outcomes, strict=True):
-            done = reader.done(read, outcome._place)[:seeds]
-            for rows, piece in read_pieces(read, outcome, quantity, done):
-                own[rows] = piece[:, columns]
+    width = len(range(_width(outcomes[0], quantity))[columns])
+    found = np.full((len(outcomes), seeds, width), np.nan)
+    chosen = [done[:seeds] for done in done_flags(outcomes)]
+    for position, rows, piece in finished_pieces(outcomes, quantity, chosen):
+        found[position, rows] = piece[:, columns]
     return found
 
 
 def finished_pieces(
-    outcome: Outcome, quantity: str, chosen: Flags
-) -> Iterator[tuple[Ints, np.ndarray]]:
-    """Yield the `chosen` seeds, which are finished, with their rows: as many as fit in memory."""
-    with outcome._reader.reading() as read:
-        yield from read_pieces(read, outcome, quantity, chosen)
+    outcomes: Sequence[Outcome], quantity: str, chosen: Iterable[Flags]
+) -> Iterator[tuple[int, Ints, np.ndarray]]:
+    """Read each experiment's `chosen` seeds, which are finished, as many at once as fit in memory.
 
-
-def read_pieces(
-    read: Read, outcome: Outcome, quantity: str, chosen: Flags
-) -> Iterator[tuple[Ints, np.ndarray]]:
-    """Yield `finished_pieces` from results that are open already."""
-    width = _width(outcome, quantity)
-    for piece in pieces(range(len(chosen)), 8 * width):
-        some = chosen[piece].nonzero()[0]
-        if len(some):
-            rows = read(quantity, outcome._place, piece).reshape(-1, width)
-            yield piece.start + some, rows if len(some) == len(rows) else rows[some]
+    Yields the experiment's position in `outcomes`, some of those seeds, and their rows.
+    """
+    with outcomes[0]._reader.reading() as read:
+        for position, (outcome, flags) in enumerate(zip(outcomes, chosen, strict=True)):
+            width = _width(outcome, quantity)
+            for piece in pieces(range(len(flags)), 8 * width):
+                some = flags[piece].nonzero()[0]
+                if len(some):
+                    rows = read(quantity, outcome._place, piece).reshape(-1, width)
+                    whole = len(some) == len(rows)
+                    yield position, piece.start + some, rows if whole else rows[some]
 
 
 def _width(outcome: Outcome, quantity: str) -> int:

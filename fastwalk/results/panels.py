@@ -11,7 +11,7 @@ from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.results import statistics
 from fastwalk.results.contents import CONDITIONS, CURVES, PARTS, NamedPart
-from fastwalk.results.outcome import started
+from fastwalk.results.outcome import done_flags
 from fastwalk.results.table import Names, Table
 
 MAX_PANELS = 48
@@ -63,7 +63,8 @@ def arrange(table: Table, kind: str | None, options: Mapping[str, Any]) -> Arran
     _check_options(table, kind, options)
     names = Names(table, options.get("labels"))
 
-    begun = started([outcome for row in table for outcome in row.outcomes])
+    outcomes = [outcome for row in table for outcome in row.outcomes]
+    begun = {o for o, done in zip(outcomes, done_flags(outcomes), strict=True) if done.any()}
     if not begun:
         raise FastwalkError("there is nothing to draw yet: no seed is finished.")
     across, by = [], [*_PANEL_SETTINGS, "epochs"]

@@ -5,14 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
 
-import numpy as np
-
 from fastwalk import files
-from fastwalk.arrays import Ints
 from fastwalk.errors import FastwalkError
 from fastwalk.files import FilePath
 from fastwalk.results import shards, statistics
-from fastwalk.results.combination import Part, Source, combine
+from fastwalk.results.combination import combine, parts_of
 from fastwalk.results.contents import Reader
 from fastwalk.results.exponents import exponents
 from fastwalk.results.formatting import for_a_paper
@@ -161,7 +158,7 @@ class Results:
         """Every seed's results, with swept parameters as coordinates. Unfinished seeds are NaN."""
         from fastwalk.results.dataset import to_dataset
 
-        return to_dataset(self._reader, self._table)
+        return to_dataset(self._reader.contents, self._table)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Axes":
         """Draw the results, a panel for each graph, and return the first panel.
@@ -197,7 +194,7 @@ class Results:
         if self.path:
             files.note_input(self.path)
         files.check_output(path, overwrite)
-        write_whole(path, combine([Source(self._reader, [outcome._place for outcome in self])]))
+        write_whole(path, combine([parts_of(self._reader, [outcome._place for outcome in self])]))
 
     def _only(self, rows: Sequence[Row]) -> Self:
         if not rows:
@@ -232,22 +229,13 @@ def merge(paths: Iterable[FilePath], out: FilePath, *, overwrite: bool = False) 
     for name in readers:
         files.note_input(name)
     files.check_output(out, overwrite)
-    sources = [Source(reader) for reader in readers.values()]
-    try:
-        combination = combine(sources, whole=True)
-        shards.check_complete(
-            {str(source): source.contents.shard for source in sources if source.contents.shard},
-            ((str(parts[0].entry), _finished_seeds(parts)) for parts in combination.parts),
-        )
-    except FastwalkError as error:
-        raise FastwalkError(f"can't merge: {error}") from error
-    write_whole(out, combination)
+    joined = combine([parts_of(reader) for reader in readers.values()], whole=True)
+    shards.check_complete(
+        {name: reader.contents.shard for name, reader in readers.items() if reader.contents.shard},
+        ((str(entry), joined.finished(n)) for n, entry in enumerate(joined.contents.entries)),
+    )
+    write_whole(out, joined)
     return load(out)
-
-
-def _finished_seeds(parts: Sequence[Part]) -> Ints:
-    found = [part.source.contents.seeds_at(rows) for part in parts for rows in part.finished]
-    return np.concatenate([np.zeros(0, int), *found])
 
 
 def _frame(table: Table) -> "pd.DataFrame":

@@ -79,23 +79,22 @@ class Shard:
         return dataclasses.replace(later, runs=runs, numbers=numbers)
 
 
-def check_complete(shards: Mapping[str, Shard], finished: Iterable[tuple[str, Ints]]) -> None:
+def check_complete(
+    shards: Mapping[str, Shard], finished: Iterable[tuple[str, Sequence[range]]]
+) -> None:
     """Refuse shards, by their files' names, of which one is missing. Warn of unfinished ones.
 
     `finished` has each experiment's finished seeds. A shard answers for its latest run only, so an
     experiment that was dropped from a sweep keeps what it has, as it does in a file of a whole run.
     """
-    unfinished, incomplete, unclaimed = Counter[str](), set[str](), 0
-    for experiment, seeds in finished:
-        asking = {file: shard for file, shard in shards.items() if experiment in shard.experiments}
-        wanted = max((shard.seeds for shard in asking.values()), default=0)
-        lacking = np.isin(np.arange(wanted), seeds, invert=True)
-        incomplete.update(file for file, shard in asking.items() if lacking[: shard.seeds].any())
-        for file, shard in asking.items() if lacking.any() else ():
-            share = shard.share(experiment)
-            unfinished[file] += int(lacking[share].sum())
-            lacking[share] = False
-        unclaimed += int(lacking.sum())
+    owed = Counter[str]()  # by each file whose run lacks seeds: how many of those are its own
+    for experiment, spans in finished:
+        lacking = np.ones(max((shard.seeds for shard in shards.values()), default=0), bool)
+        for span in spans:
+            lacking[span.start : span.stop] = False
+        for file, shard in shards.items():
+            if experiment in shard.experiments and lacking[: shard.seeds].any():
+                owed[file] += int(lacking[shard.share(experiment)].sum())
 
     present: dict[tuple[int, str | None], set[int]] = defaultdict(set)
     for shard in shards.values():
@@ -103,21 +102,21 @@ def check_complete(shards: Mapping[str, Shard], finished: Iterable[tuple[str, In
             present[shard.count, run].add(shard.index)
     # Where seeds are lacking, every shard must have been given that very run.
     siblings = {
-        file: present[shard.count, shard.runs[-1] if file in incomplete else None]
+        file: present[shard.count, shard.runs[-1] if file in owed else None]
         for file, shard in shards.items()
     }
     for file in sorted(shards, key=lambda file: -len(siblings[file])):
         if len(siblings[file]) < shards[file].count:
             raise _missing(file, siblings[file], shards)
-    for file, count in (+unfinished).items():
+    for file, count in (+owed).items():
         warn(
             f"shard {shards[file]} in {file} has {count:,} unfinished seeds. Finish it and "
             "merge again, or give its command the merged file and no --shard."
         )
-    if unclaimed:
+    if owed and not owed.total():
         warn(
-            f"{unclaimed:,} seeds fall to none of these shards, which were last run with unlike "
-            "commands or releases. Give each the same command, and merge again."
+            "some seeds fall to none of these shards, which were last run with unlike commands or "
+            "releases. Give each the same command, and merge again."
         )
 
 
@@ -126,15 +125,12 @@ def _missing(file: str, present: set[int], shards: Mapping[str, Shard]) -> Fastw
     missing = sorted(set(range(count)) - present)
     listed = ", ".join(f"{index}/{count}" for index in missing[:10])
     listed += f" and {len(missing) - 10:,} more" * (len(missing) > 10)
-    message = f"shard {listed} is" if len(missing) == 1 else f"shards {listed} are"
-    message += f" missing from the run that made {file}."
+    which = f"shard {listed} is" if len(missing) == 1 else f"shards {listed} are"
+    advice = "Run what is missing, and name every shard's file."
     for other, shard in shards.items():
         if shard.count != count or shard.index not in present:
-            return FastwalkError(
-                f"{message} {other} is shard {shard} of another run. Give every shard the same "
-                "experiments, seeds and N."
-            )
-    return FastwalkError(f"{message} Run what is missing, and name every shard's file.")
+            advice = f"{other} is shard {shard} of another run. Give each the same command and N."
+    return FastwalkError(f"can't merge: {which} missing from the run that made {file}. {advice}")
 
 
 def _digest(value: object) -> str:

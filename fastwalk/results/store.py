@@ -7,17 +7,16 @@ calls `finish`.
 
 import dataclasses
 import time
-from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from fastwalk.arrays import Floats
+from fastwalk.engine.quantities import QUANTITIES, RECORDS
 from fastwalk.errors import FastwalkError
 from fastwalk.results import writer
-from fastwalk.results.combination import ChangedError, Combination, Source, combine
+from fastwalk.results.combination import OVERWRITE_ADVICE, Combination, Part, combine, parts_of
 from fastwalk.results.contents import ARRAYS, Contents, Entry, Reader, StoredGraph, pieces, runs
 from fastwalk.results.hdf5 import FileReader
 
@@ -25,7 +24,7 @@ SYNC_SECONDS = 0.5  # Syncs are batched: a crash loses about this much finished 
 GROWTH = 3  # A file's room grows by this factor, so that many rounds of seeds cost few copies.
 
 
-class Store(ABC):
+class Store:
     """Which rows a run wants, and which are finished. `MemoryStore` or `FileStore` keeps them.
 
     `contents` is all that the store will hold, and `places` has the places there of the run's
@@ -37,7 +36,7 @@ class Store(ABC):
         places = {entry.identity: place for place, entry in enumerate(contents.entries)}
         self.wanted = {places[entry.identity]: entry.seeds for entry in run.entries}
         self.places = list(self.wanted)
-        self.finished: dict[int, list[range]] = defaultdict(list)
+        self.finished: list[list[range]] = [[] for _ in contents.entries]
         self._precision = run.entries[0].precision
 
     def wanted_rows(self, place: int) -> list[range]:
@@ -71,7 +70,7 @@ class Store(ABC):
         """End a run that has all it wants. The experiments at `short` missed their precision."""
         if self._precision:
             self._revise({p: max(n, self.extent(p)) for p, n in self.wanted.items()}, short)
-        return self._close_and_read()
+        return self._reader(last=True)
 
     def _revise(self, seeds: Mapping[int, int], short: Collection[int]) -> None:
         """Describe the experiments at these places as having so many seeds."""
@@ -82,11 +81,9 @@ class Store(ABC):
             )
         self.contents = dataclasses.replace(self.contents, entries=tuple(entries))
 
-    @abstractmethod
-    def _reader(self) -> Reader: ...
-
-    def _close_and_read(self) -> Reader:
-        return self._reader()
+    def _reader(self, last: bool = False) -> Reader:
+        """Return a reader of all that has been written. After the `last`, nothing more is."""
+        raise NotImplementedError
 
 
 class MemoryStore(Store):
@@ -133,7 +130,7 @@ class MemoryStore(Store):
 
     check_room = commit_if_due = close = commit
 
-    def _reader(self) -> Reader:
+    def _reader(self, last: bool = False) -> Reader:
         return Reader(self.contents, self._arrays, self._graphs)
 
 
@@ -155,141 +152,106 @@ class FileStore(Store):
         replace: bool,
         underway: Callable[[Entry], bool],
     ) -> None:
-        self._destination = writer.Destination(path)
-        new = Source(Reader(run, {}, graphs), is_run=True)
-        try:
-            held = None if overwrite else _held(path, underway)
-            contents, parts = combine([held, new] if held else [new], replace=replace)
-        except FastwalkError as error:
-            advice = "Another file will do, or --overwrite starts this one afresh."
-            if isinstance(error, ChangedError):
-                advice = "Choose another file, or run what has changed afresh with --replace."
-            cause = str(error).replace(str(path), "it", 1)
-            raise FastwalkError(f"can't add to {path}: {cause} {advice}") from error
-        super().__init__(run, contents)
-        self._parts = parts  # Whence a draft takes rows, until this run has opened the file.
-        self._lineage = writer.new_lineage()
-        self._addresses: writer.Addresses | None = None  # of the file, if it holds these contents
+        self._file = writer.Destination(path)
+        held = [] if overwrite else _held(path, run, underway)
+        if held:  # New experiments get the file's records.
+            kept = {*run.record, *(set(RECORDS) & set(held[0].reader.contents.record))}
+            run = dataclasses.replace(run, record=tuple(n for n in QUANTITIES if n in kept))
+        reader = Reader(run, {}, graphs)
+        new = [Part(reader, place, finished=(), binds=True) for place in range(len(run.entries))]
+        combination = combine([held, new] if held else [new], replace=replace)
+        super().__init__(run, combination.contents)
+        self.finished = [combination.finished(place) for place in range(len(self.finished))]
+        self._parts = combination.parts  # Whence a draft takes rows, until the file is opened.
         self._spare: dict[int, int] = {}  # by place, the rows to make room for ahead of need
-        self._next_draft: writer.Draft | None = None
-        self._writer: writer.RowWriter | None = None
         self._file_reader: FileReader | None = None
         self._committed_at = time.monotonic()
         if held:
-            self._take_over(held)
+            self._take_over(held[0].reader)
+        self._draft = self._needed_draft()
 
-    def _take_over(self, held: Source) -> None:
-        """Note which rows of the file are kept, and whether it can be filled in as it is."""
-        old, new, reader = held.contents, self.contents, held.reader
-        assert isinstance(reader, FileReader)
-        kept = [part for parts in self._parts for part in parts if part.source is held]
-        for part in kept:
-            for span in part.finished:
-                self.finished[part.place] += new.moved(span, old)
-        if len(kept) == len(old.entries) and new.moved(range(old.seeds), old) == [range(old.seeds)]:
-            self._lineage = reader.lineage  # Open readers stay valid while a file only grows.
-        if len(kept) == len(new.entries) and _requests(old) == _requests(new):
-            with reader.opened() as file:
-                self._addresses = writer.Addresses(file, old)
+    def _take_over(self, held: Reader) -> None:
+        """Keep the file's lineage if it only grows, and fill it in as it is if it needn't grow."""
+        assert isinstance(held, FileReader)
+        old, new = held.contents, self.contents
+        kept = sum(parts[0].reader is held for parts in self._parts)
+        if kept == len(old.entries) and new.moved(range(old.seeds), old) == [range(old.seeds)]:
+            self._file.lineage = held.lineage
+        if kept == len(new.entries) and _requests(old) == _requests(new):
+            with held.opened() as file:
+                self._file.addresses = writer.Addresses(file, old)
 
     @property
     def disk_bytes(self) -> int:
         """The free disk space that `create` needs."""
-        return 0 if self._has_room() else self._draft().size
+        return self._draft.size if self._draft else 0
 
     def check_room(self) -> None:
         """Refuse a run whose file couldn't be made."""
-        self._destination.check_room(self.disk_bytes)
+        self._file.check_room(self.disk_bytes)
 
     def ask(self, seeds: Mapping[int, int], most: int) -> None:
         self.wanted |= seeds
-        self._next_draft = None
         if not self._has_room():
             self._spare |= {place: max(n, min(GROWTH * n, most)) for place, n in seeds.items()}
             entries = self.contents.entries
             self._revise({p: max(self._spare[p], entries[p].seeds) for p in seeds}, short=seeds)
+        self._draft = self._needed_draft()
 
     def create(self) -> None:
-        if not self._has_room():
-            self._publish()
-        if not self._writer:
-            assert self._addresses
-            self._parts = []
-            with self._destination.explaining_errors():
-                self._writer = writer.RowWriter(self._destination.place, self._addresses)
-                self._destination.check_not_replaced()
+        if self._draft:
+            self._file.publish(self._draft)
+        self._parts, self._draft, self._file_reader = [], None, None
+        self._file.open()
 
     def write(self, place: int, rows: range, data: Mapping[str, np.ndarray]) -> None:
-        assert self._writer
-        with self._destination.explaining_errors():
-            self._writer.write(place, [rows], data)
+        self._file.write(place, rows, data)
         self.finished[place].append(rows)
         self.commit_if_due()
 
     def commit_if_due(self) -> None:
-        """Commit, if enough has been written or enough time has passed."""
-        full = self._writer and self._writer.pending_bytes >= writer.SYNC_BYTES
-        if full or time.monotonic() - self._committed_at >= SYNC_SECONDS:
+        """Commit, if enough time has passed."""
+        if time.monotonic() - self._committed_at >= SYNC_SECONDS:
             self.commit()
 
     def commit(self) -> None:
         """Put the rows written so far on disk, and then count them."""
-        if self._writer and self._writer.pending_bytes:
-            with self._destination.explaining_errors():
-                self._writer.commit()
-                self._destination.check_not_replaced()
-            self._committed_at = time.monotonic()
+        self._file.commit()
+        self._committed_at = time.monotonic()
 
     def close(self) -> None:
-        """Put all that was written on disk."""
-        closing, self._writer = self._writer, None
-        if closing:
-            with self._destination.explaining_errors():
-                closing.close()
+        self._file.close()
 
-    def _close_and_read(self) -> Reader:
-        if not self._has_room():
-            self._spare, self._next_draft = {}, None
-            self._publish()
-        self.close()
-        reader = FileReader(self._destination.name)
-        self._destination.check_not_replaced()
-        return reader
+    def _reader(self, last: bool = False) -> Reader:
+        self.commit()
+        if last:
+            self._spare, self._file_reader = {}, None
+            if draft := self._needed_draft():
+                self._file.publish(draft)
+            self.close()
+        if last or not self._file_reader:
+            self._file_reader = FileReader(self._file.name)
+            self._file.check_not_replaced()
+        return self._file_reader
 
     def _has_room(self) -> bool:
         """Return whether the file describes the contents, and has all the missing rows."""
-        found = self._addresses
+        found = self._file.addresses
         if not found or _requests(found.contents) != _requests(self.contents):
             return False
         return all(found.has_room(p, rows) for p in self.wanted for rows in self.missing(p))
 
-    def _draft(self) -> writer.Draft:
-        """Return the file that would have room, which is kept until more seeds are asked for."""
-        if not self._next_draft:
-            parts = self._parts
-            if not parts:
-                held = Source(self._reader())
-                rows = sum(len(span) for part in held.parts for span in part.finished)
-                if rows != sum(len(span) for spans in self.finished.values() for span in spans):
-                    raise writer.taken(self._destination.name)
-                parts = [[part] for part in held.parts]
-            rooms = {place: self.wanted_rows(place) for place in self.wanted}
-            rooms |= {place: [range(rows)] for place, rows in self._spare.items()}
-            self._next_draft = writer.Draft(Combination(self.contents, parts), rooms)
-        return self._next_draft
-
-    def _publish(self) -> None:
-        draft = self._draft()
-        if self._writer:
-            self.close()
-            self._destination.check_not_replaced()
-        self._addresses = self._destination.publish(draft, self._lineage)
-        self._next_draft = self._file_reader = None
-
-    def _reader(self) -> Reader:
-        self.commit()
-        self._file_reader = self._file_reader or FileReader(self._destination.name)
-        return self._file_reader
+    def _needed_draft(self) -> writer.Draft | None:
+        """Return the file that would have room, or None if the one in place has."""
+        if self._has_room():
+            return None
+        parts = self._parts or [[part] for part in parts_of(self._reader())]
+        in_file = sum(len(span) for own in parts for part in own for span in part.finished)
+        if in_file != sum(len(span) for spans in self.finished for span in spans):
+            raise writer.taken(self._file.name)
+        rooms = {place: self.wanted_rows(place) for place in self.wanted}
+        rooms |= {place: [range(rows)] for place, rows in self._spare.items()}
+        return writer.Draft(Combination(self.contents, parts), rooms)
 
 
 def _requests(contents: Contents) -> object:
@@ -298,10 +260,16 @@ def _requests(contents: Contents) -> object:
     return contents.shard, contents.seeds, asked
 
 
-def _held(path: Path, underway: Callable[[Entry], bool]) -> Source | None:
-    """Return what a file holds, or None if it has nothing to lose."""
+def _held(path: Path, run: Contents, underway: Callable[[Entry], bool]) -> list[Part]:
+    """Return the experiments that a file holds, or none if it has nothing to lose."""
     if not path.exists() or not path.stat().st_size:
-        return None
-    held = Source(FileReader(path))
-    held.underway = {entry.identity for entry in held.contents.entries if underway(entry)}
-    return held if held.underway or any(part.finished for part in held.parts) else None
+        return []
+    try:
+        parts = parts_of(FileReader(path))
+    except FastwalkError as error:
+        raise FastwalkError(f"{error} {OVERWRITE_ADVICE}") from error
+    saved = [part for part in parts if underway(part.entry)]
+    going_on = {entry.fingerprint for entry in run.entries}
+    for part in saved:
+        part.binds |= part.entry.fingerprint in going_on
+    return parts if saved or any(part.binds for part in parts) else []

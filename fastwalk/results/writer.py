@@ -17,7 +17,7 @@ import os
 import shutil
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,8 +27,8 @@ import numpy as np
 from fastwalk import files
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.results import hdf5
-from fastwalk.results.combination import Combination, Part
-from fastwalk.results.contents import Contents, Reader, StoredGraph, pieces, spell_bytes
+from fastwalk.results.combination import Combination
+from fastwalk.results.contents import Contents, StoredGraph, pieces, spell_bytes
 
 if TYPE_CHECKING:
     import h5py
@@ -50,15 +50,15 @@ class Addresses:
         self.contents = contents
         self._chunk_rows: dict[str, int] = {}
         self._chunks: dict[str, dict[tuple[int, ...], int]] = {}  # by the index of their first row
-        for name, (array, places, shape, dtype) in hdf5.datasets(contents).items():
-            dataset, row_shape = file[name], contents.row_shape(array, places[0])
-            axis = len(shape) - len(row_shape) - 1
-            rows = self._chunk_rows[name] = (dataset.chunks or shape)[axis] or 1
+        for dataset in hdf5.datasets(contents):
+            stored, axes = file[dataset.name], len(dataset.outer)
+            rows = self._chunk_rows[dataset.name] = (stored.chunks or stored.shape)[axes - 1] or 1
             chunks: list[h5py.h5d.StoreInfo] = []
-            plain = dataset.dtype == dtype and not dataset.id.get_create_plist().get_nfilters()
-            if plain and dataset.chunks == (1,) * axis + (rows, *row_shape):
-                dataset.id.chunk_iter(chunks.append)
-            self._chunks[name] = {c.chunk_offset[: axis + 1]: c.byte_offset for c in chunks}
+            plain = stored.dtype == hdf5.dtype_of(dataset.array)
+            plain &= not stored.id.get_create_plist().get_nfilters()
+            if plain and stored.chunks == dataset.chunk_shape(rows):
+                stored.id.chunk_iter(chunks.append)
+            self._chunks[dataset.name] = {c.chunk_offset[:axes]: c.byte_offset for c in chunks}
 
     def extents(self, array: str, place: int, rows: range) -> Iterator[tuple[int, int]]:
         """Yield the address and the size of each stretch of the file that these rows fill."""
@@ -83,19 +83,21 @@ class RowWriter:
     def __init__(self, path: Path, addresses: Addresses) -> None:
         self._file, self._addresses = path.open("r+b", buffering=0), addresses
         self._pending: list[tuple[int, Sequence[range]]] = []
-        self.pending_bytes = 0
+        self._pending_bytes = 0
 
     def write(self, place: int, rows: Sequence[range], data: Mapping[str, np.ndarray]) -> None:
         """Write each quantity's `data` to these runs of an experiment's rows."""
         for quantity in self._addresses.contents.quantities:
             self._write(quantity, place, rows, data[quantity])
-            self.pending_bytes += data[quantity].nbytes
+            self._pending_bytes += data[quantity].nbytes
         self._pending.append((place, rows))
+        if self._pending_bytes >= SYNC_BYTES:
+            self.commit()
 
     def commit(self) -> None:
         """Put the rows written so far on disk, and then set their flags."""
         # They are forgotten first: after a failed sync, another could succeed though they are lost.
-        pending, self._pending, self.pending_bytes = self._pending, [], 0
+        pending, self._pending, self._pending_bytes = self._pending, [], 0
         if pending:
             files.sync(self._file.fileno())
         for place, rows in pending:
@@ -127,17 +129,10 @@ class Draft:
     """A file to be made: a combination with its finished rows, and room for the `wanted` rows."""
 
     def __init__(self, combination: Combination, wanted: Mapping[int, Sequence[range]]) -> None:
-        self._contents = contents = combination.contents
-        self._graph_readers: dict[str, Reader] = {}
-        self._copies: dict[Reader, list[tuple[Part, int]]] = defaultdict(list)
+        self._contents, self._parts = combination
         self._rooms = []  # for each experiment, from the first row that it needs to the last
-        for place, parts in enumerate(combination.parts):
-            needed = list(wanted.get(place, ()))
-            for part in parts:
-                self._graph_readers[part.entry.graph_key] = part.source.reader
-                self._copies[part.source.reader].append((part, place))
-                for end in (part.finished[0][:1], part.finished[-1][-1:]) if part.finished else ():
-                    needed += contents.moved(end, part.source.contents)
+        for place in range(len(self._parts)):
+            needed = [*combination.finished(place), *wanted.get(place, ())]
             first = min((rows.start for rows in needed), default=0)
             self._rooms.append(range(first, max((rows.stop for rows in needed), default=0)))
 
@@ -145,7 +140,7 @@ class Draft:
     def size(self) -> int:
         """A little over the size of the file."""
         size = hdf5.description_bytes(self._contents, self._graphs())
-        for dataset in hdf5.datasets(self._contents).values():
+        for dataset in hdf5.datasets(self._contents):
             rows, starts = self._chunks(dataset)
             chunk_bytes = rows * self._contents.row_bytes(dataset.array, dataset.places[0])
             size += 4096 + sum(map(len, starts.values())) * (chunk_bytes + 128)  # with their index
@@ -168,14 +163,13 @@ class Draft:
         with hdf5.opened(path) as file:
             addresses = Addresses(file, self._contents)
         with closing(RowWriter(path, addresses)) as writer:
-            for reader, copies in self._copies.items():
-                self._copy(reader, copies, writer)
+            self._copy(writer)
         return addresses
 
     def _graphs(self) -> Iterator[tuple[str, StoredGraph]]:
         """Yield each graph under its key. Those in files are read one at a time."""
-        for key in dict.fromkeys(entry.graph_key for entry in self._contents.entries):
-            yield key, self._graph_readers[key].graph(key)
+        readers = {parts[0].entry.graph_key: parts[0].reader for parts in self._parts}
+        return ((key, reader.graph(key)) for key, reader in readers.items())
 
     def _chunks(self, dataset: hdf5.Dataset) -> tuple[int, dict[int, range]]:
         """Return the rows in a dataset's chunks, and by place the first row of those to make."""
@@ -189,34 +183,34 @@ class Draft:
 
     def _allocate(self, file: "h5py.File") -> Iterator[int]:
         """Make the datasets, with every row unfinished. Yield the size of each write."""
-        for name, dataset in hdf5.datasets(self._contents).items():
-            array, places, shape, dtype = dataset
+        for dataset in hdf5.datasets(self._contents):
             rows, starts = self._chunks(dataset)
-            row_shape = self._contents.row_shape(array, places[0])
-            chunk = (1,) * (len(shape) - len(row_shape) - 1) + (rows, *row_shape)
-            fill = np.nan if dtype.kind == "f" else 0
+            chunk, dtype = dataset.chunk_shape(rows), hdf5.dtype_of(dataset.array)
+            fill, chunks = np.nan if dtype.kind == "f" else 0, chunk if all(dataset.shape) else None
             made = file.create_dataset(
-                name, shape, dtype, chunks=chunk if all(shape) else None, fillvalue=fill
+                dataset.name, dataset.shape, dtype, chunks=chunks, fillvalue=fill
             )
-            blank = np.full(chunk, fill, dtype).tobytes()
-            for place in places:
-                _, index = hdf5.locate(array, place)
+            blank, corner = np.full(chunk, fill, dtype).tobytes(), [0] * len(dataset.row_shape)
+            for place in dataset.places:
+                _, index = hdf5.locate(dataset.array, place)
                 for first in starts[place]:
-                    made.id.write_direct_chunk((*index, first, *[0] * len(row_shape)), blank)
+                    made.id.write_direct_chunk((*index, first, *corner), blank)
                     yield len(blank)
 
-    def _copy(self, reader: Reader, copies: Iterable[tuple[Part, int]], writer: RowWriter) -> None:
-        """Copy the finished rows of each part to the experiment at its new place."""
-        old = reader.contents
-        with reader.reading() as read:
-            for part, place in copies:
-                for span in part.finished:
-                    for piece in pieces(span, old.seed_bytes(part.place)):
+    def _copy(self, writer: RowWriter) -> None:
+        """Copy each part's finished rows to their new places, opening each source once."""
+        copies = defaultdict(list)
+        for place, parts in enumerate(self._parts):
+            for part in parts:
+                copies[part.reader] += [(part.place, span, place) for span in part.finished]
+        for reader, spans in copies.items():
+            old = reader.contents
+            with reader.reading() as read:
+                for old_place, span, place in spans:
+                    for piece in pieces(span, old.seed_bytes(old_place)):
                         rows = self._contents.moved(range(piece.start, piece.stop), old)
-                        data = {name: read(name, part.place, piece) for name in old.quantities}
+                        data = {name: read(name, old_place, piece) for name in old.quantities}
                         writer.write(place, rows, data)
-                        if writer.pending_bytes >= SYNC_BYTES:
-                            writer.commit()
 
 
 class Destination:
@@ -228,6 +222,9 @@ class Destination:
 
     def __init__(self, name: Path) -> None:
         self.name, self.place = name, place_of(name)
+        self.lineage = os.urandom(16).hex()  # A file keeps this for as long as it only grows.
+        self.addresses: Addresses | None = None  # of the file in place, if rows may go there
+        self._writer: RowWriter | None = None
         self._seen = _stamp(self.place)
 
     def check_room(self, size: int) -> None:
@@ -242,24 +239,51 @@ class Destination:
                 "records."
             )
 
-    def publish(self, draft: Draft, lineage: str) -> Addresses:
-        """Put a new file in place, and return its addresses."""
+    def publish(self, draft: Draft) -> None:
+        """Put a new file in place."""
+        if self._writer:
+            self.close()
+            self.check_not_replaced()
         self.check_room(draft.size)
         # Each draft has a name of its own, so that two writers never fill the same one.
         path = self.place.with_name(f".{self.place.name}.{os.urandom(4).hex()}.draft")
-        with self.explaining_errors():
+        with self._explaining_errors():
             for abandoned in self._drafts():
                 abandoned.unlink(missing_ok=True)
             try:
-                addresses = draft.write(path, lineage)
+                addresses = draft.write(path, self.lineage)
                 stamp = _stamp(path)
                 if _stamp(self.place) != self._seen:
                     raise taken(self.name)
                 files.put_in_place(path, self.place)
-                self._seen = stamp
+                self._seen, self.addresses = stamp, addresses
             finally:
                 path.unlink(missing_ok=True)
-        return addresses
+
+    def open(self) -> None:
+        """Get ready to write rows, unless that is done."""
+        assert self.addresses
+        with self._explaining_errors():
+            self._writer = self._writer or RowWriter(self.place, self.addresses)
+            self.check_not_replaced()
+
+    def write(self, place: int, rows: range, data: Mapping[str, np.ndarray]) -> None:
+        assert self._writer
+        with self._explaining_errors():
+            self._writer.write(place, [rows], data)
+
+    def commit(self) -> None:
+        if self._writer:
+            with self._explaining_errors():
+                self._writer.commit()
+                self.check_not_replaced()
+
+    def close(self) -> None:
+        """Put all that was written on disk."""
+        writer, self._writer = self._writer, None
+        if writer:
+            with self._explaining_errors():
+                writer.close()
 
     def check_not_replaced(self) -> None:
         """Fail unless the file in place is still the one that this process read or made."""
@@ -272,7 +296,7 @@ class Destination:
         self._seen = stamp
 
     @contextmanager
-    def explaining_errors(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         """Turn a failure of the file system into advice."""
         try:
             yield
@@ -292,12 +316,7 @@ def write_whole(out: files.FilePath, combination: Combination) -> None:
     """Write a file that has the finished rows of a combination, and no room for more."""
     path = files.as_path(out, "a results file")
     with sole_writer(path):
-        Destination(path).publish(Draft(combination, {}), new_lineage())
-
-
-def new_lineage() -> str:
-    """Return a random name, which a file keeps for as long as it only grows."""
-    return os.urandom(16).hex()
+        Destination(path).publish(Draft(combination, {}))
 
 
 def place_of(path: Path) -> Path:

@@ -28,7 +28,6 @@ from fastwalk.results.contents import (
     Contents,
     Entry,
     Identity,
-    Ingredient,
     NamedPart,
     Parameter,
     StoredGraph,
@@ -65,9 +64,9 @@ def describe(
     return [job for job, _ in distinct.values()], contents, graphs
 
 
-def _ambiguous(entries: Sequence[Entry]) -> Ingredient | None:
+def _ambiguous(entries: Sequence[Entry]) -> str | None:
     """An ingredient that has two digests among these entries, if one does."""
-    seen: dict[Ingredient, str] = {}
+    seen: dict[str, str] = {}
     pairs = (pair for entry in entries for pair in entry.digests.items())
     return next((name for name, digest in pairs if seen.setdefault(name, digest) != digest), None)
 
@@ -124,22 +123,20 @@ def _entry(job: Job, plugins: Mapping[type, _Plugin], seeds: int, precision: str
         **conditions,
     )
     playable = _digest(np.asarray(experiment.playable_nodes, "<i4").tobytes())
-    digests = {Ingredient("numerics"): str(NUMERICS)}
+    # Stored files hold these names, so they must stay as they are.
+    digests = {"the version of the engine's numerics": str(NUMERICS)}
     sources = experiment.replay or graph, *then
     for part, source in zip((identity.graph, *identity.then), sources, strict=True):
         family = FAMILIES.get(part.name)
-        horizon = experiment.epochs if family and family.uses_horizon else None
-        if (
-            digests.setdefault(Ingredient("graph", str(part), horizon), source.digest)
-            != source.digest
-        ):
+        horizon = f" at T = {experiment.epochs:,}" if family and family.uses_horizon else ""
+        if digests.setdefault(f"the graph {part}{horizon}", source.digest) != source.digest:
             raise _same_name(f"the graph {part}")
-    digests[Ingredient("playable", str(identity.graph))] = playable
+    digests[f"the set of playable nodes of {identity.graph}"] = playable
     for kind, strategy in ("policy", experiment.policy), ("adversary", experiment.adversary):
         if strategy is not None:
             if plugin := plugins.get(type(strategy)):
-                digests[Ingredient(f"{kind} code", plugin.name)] = plugin.digest
-            digests[Ingredient(kind, identity.setting(kind))] = strategy.fingerprint
+                digests[f"the code of the {kind} {plugin.name}"] = plugin.digest
+            digests[f"the {kind} {identity.setting(kind)}"] = strategy.fingerprint
     # A file's options stand only in its name.
     options = {f"graph.{key}": _typed(text) for key, text in identity.graph.given}
     return Entry(

@@ -13,8 +13,8 @@ from fastwalk import run
 from fastwalk.cli.results import print_summary
 from fastwalk.errors import FastwalkError
 from fastwalk.results import load, writer
-from fastwalk.results.combination import Source, combine
-from fastwalk.results.contents import Identity, Ingredient, NamedPart, Reader
+from fastwalk.results.combination import Part, combine
+from fastwalk.results.contents import Identity, NamedPart, Reader
 from fastwalk.results.hdf5 import FileReader
 from fastwalk.runner.entries import describe
 from fastwalk.runner.sweeps import read_sweep
@@ -51,8 +51,9 @@ def test_text_alone_gives_the_identity_and_digests_that_are_stored_as_data(out):
     )
     _, contents, graphs = describe(*jobs)
     made = [(entry.identity, entry.digests) for entry in contents.entries]
-    assert any(ingredient.epochs == 50 for ingredient in made[-1][1])
-    writer.write_whole(out, combine([Source(Reader(contents, {}, graphs), is_run=True)]))
+    assert "the graph theorem5 at T = 50" in made[-1][1]
+    reader = Reader(contents, {}, graphs)
+    writer.write_whole(out, combine([[Part(reader, n, (), True) for n in range(len(made))]]))
     assert [(entry.identity, entry.digests) for entry in FileReader(out).contents.entries] == made
     with h5py.File(out, "r+") as file:
         del file["identity"]  # Release 1 wrote all but this.
@@ -70,7 +71,7 @@ def test_release_1s_experiment_is_todays_and_extends(out):
     with h5py.File(STORED) as before, h5py.File(out) as after:
         assert "identity" not in before and "identity" in after
     assert (old.identity, old.digests) == (new.identity, new.digests)
-    assert Ingredient("policy", "ucb-v") in old.digests
+    assert "the policy ucb-v" in old.digests
 
 
 def test_conditions_are_kept_and_said(out):

@@ -81,9 +81,9 @@ def test_more_seeds_and_experiments_extend_the_file(out, simulated):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"seed": 1}, "root seed is 0, not 1"),
-        ({"checkpoints": 7}, "has 6 checkpoints, not 7"),
-        ({"record": ["plays"]}, "doesn't record plays"),
+        ({"seed": 1}, "it has the root seed 0, and this run has the root seed 1"),
+        ({"checkpoints": 7}, "has 6 checkpoints, and this run has 7"),
+        ({"record": ["plays"]}, "records of regret, and this run has records of regret, plays"),
         ({"playable": ["1", "2"]}, "playable nodes of ring has changed"),
     ],
 )

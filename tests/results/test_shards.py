@@ -208,7 +208,7 @@ def test_files_of_different_experiments_merge_unless_a_name_means_two_things(tmp
 
     site.write_text(GRAPH.replace("0.125", "0.126"))
     run(site, "greedy", out=b, overwrite=True, **SMALL)
-    with pytest.raises(FastwalkError, match=r"b\.h5 is unlike \S*a\.h5: the graph site"):
+    with pytest.raises(FastwalkError, match=r"b\.h5 with \S*a\.h5: the graph site"):
         merge([a, b], out, overwrite=True)
 
 
@@ -216,7 +216,7 @@ def test_a_file_holds_one_shard_or_a_whole_run(out, tmp_path):
     run("ring", "ucb", shard="0/2", out=out, **SMALL)
     run("ring", "ucb", out=tmp_path / "whole.h5", **SMALL)
     for shard, path in ("1/2", out), ("0/3", out), (None, out), ("0/2", tmp_path / "whole.h5"):
-        with pytest.raises(FastwalkError, match="each shard needs a file of its own"):
+        with pytest.raises(FastwalkError, match=r"(shard 0/2|a whole run), and this run has"):
             run("ring", "ucb", shard=shard, out=path, **SMALL)
 
 

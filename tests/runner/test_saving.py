@@ -108,10 +108,10 @@ def test_saved_blocks_outlast_more_seeds_threads_and_experiments(out, steps):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"seed": 1}, "root seed is 0, not 1"),
+        ({"seed": 1}, "has the root seed 0, and this run"),
         ({"checkpoints": "linear:7"}, "checkpoints are at other epochs"),
-        ({"record": ["covers"]}, "doesn't record covers"),
-        ({"shard": "0/2"}, "holds a whole run"),
+        ({"record": ["covers"]}, "this run has records of .*covers"),
+        ({"shard": "0/2"}, "has a whole run"),
     ],
 )
 def test_a_mistyped_command_cannot_take_over_saved_work(out, steps, change, message):
