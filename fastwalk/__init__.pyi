@@ -25,9 +25,9 @@ from .results import Results as Results
 from .results import load as load
 from .results import merge as merge
 from .runner.costs import Estimate as Estimate
+from .runner.costs import estimate_sweep as estimate_sweep
 from .runner.runs import identify as identify
 from .runner.runs import run as run
-from .runner.sweeps import estimate_sweep as estimate_sweep
 from .runner.sweeps import sweep as sweep
 from .runner.tuning import tune as tune
 from .samples import Sample as Sample

@@ -48,6 +48,11 @@ def free_memory() -> int:
     return max(0, min(limit - used for limit, used in _memory_limits()))
 
 
+def has_free(size: int) -> bool:
+    """Return whether so many bytes are free. For a small size, the system isn't even asked."""
+    return size <= 16 << 20 or size <= free_memory()
+
+
 def _memory_limits() -> Iterator[tuple[int, int]]:
     """Each limit that applies, with how much of it is in use."""
     import psutil

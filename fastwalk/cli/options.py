@@ -162,7 +162,8 @@ def run_options(
 def _flag(name: str) -> tuple[tuple[str, ...], dict[str, Any]]:
     """Click's arguments for one of the library's options."""
     option = OPTIONS[name]
-    flags = (option.short, f"--{name}") if option.short else (f"--{name}",)
+    *short, metavar = option.usage.split(" ")
+    flags = *short, f"--{name}"
     if isinstance(option.default, bool):
         return flags, {"is_flag": True, "help": option.help}
     kind: Any = FILE if name == "out" else Checked(option.read)
@@ -171,6 +172,6 @@ def _flag(name: str) -> tuple[tuple[str, ...], dict[str, Any]]:
         "default": option.default,
         "show_default": True,
         "multiple": option.repeatable,
-        "metavar": option.metavar,
+        "metavar": metavar or None,
         "help": option.help + " Repeatable." * option.repeatable,
     }

@@ -72,8 +72,8 @@ def sweep_command(spec: Path, dry_run: bool, **options: Any) -> None:
 
 def _dry_run(spec: Path, *, quiet: bool, format_: str, **options: Any) -> None:
     from fastwalk.results.contents import spell_bytes
+    from fastwalk.runner.costs import estimate_sweep
     from fastwalk.runner.progress import spell_seconds
-    from fastwalk.runner.sweeps import estimate_sweep
 
     # Without a file it is estimated as the command would run: into a new one.
     options |= {} if options["out"] else {"out": "results.h5", "overwrite": True}

@@ -2,7 +2,7 @@
 
 import os
 import signal
-import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -25,9 +25,11 @@ def interruptible(advice: str = "") -> Iterator[None]:
         except KeyboardInterrupt as stop:
             print_text(f"Interrupted. {advice}".strip(), err=True)
             status = 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)
-            pools = sys.modules.get("fastwalk.runner.executors")  # unless it came during imports
-            if pools and pools.still_busy(0.3):  # Python's own exit would wait for the compiler
-                os._exit(status)
+            for thread in threading.enumerate():
+                if thread.name.startswith("fastwalk"):  # one of the runner's own
+                    thread.join(0.3)
+                    if thread.is_alive():  # Python's own exit would wait for the compiler.
+                        os._exit(status)
             raise click.exceptions.Exit(status) from None
 
 

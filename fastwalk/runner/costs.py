@@ -1,20 +1,20 @@
-"""What a run would cost. Time comes from really running a little of it."""
+"""`estimate_sweep`: what a sweep would cost. Time comes from really running a little of it."""
 
+import dataclasses
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastwalk import machine
+from fastwalk import files, machine
 from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import Simulation, compile_and_check
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.results.contents import PARTS
-from fastwalk.runner import tasks
-from fastwalk.runner.dispatch import open_pool
-from fastwalk.runner.executors import interruptibly
-from fastwalk.runner.options import Execution, Sampling
-from fastwalk.runner.plan import Plan, kind_of
+from fastwalk.runner.options import Execution, all_but, takes
+from fastwalk.runner.pools import interruptibly
+from fastwalk.runner.sweeps import SweepSpec, read_sweep
+from fastwalk.runner.tasks import block_width
+from fastwalk.runner.work import Work, kind_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,36 +35,39 @@ class Estimate(NamedTuple):
     at_most: bool  # With a precision the figures are for the most seeds, and so upper bounds.
 
 
-def estimate(jobs: Sequence[Job], sampling: Sampling, execution: Execution) -> Estimate:
+@files.one_command()
+@takes(all_but("progress", among=Execution.declared()))
+def estimate_sweep(spec: SweepSpec, **given: Any) -> Estimate:
+    """Return what `sweep` would have left to do, with its time, memory and disk. Write nothing."""
     import pandas as pd
     import psutil
 
-    plan = Plan(jobs, sampling, execution)
-    with open_pool(execution) as pool:
-        workers, memory = pool.expected(), plan.memory_bytes(pool)
+    jobs, options = read_sweep(spec, **given)
+    with Work(jobs, dataclasses.replace(options, precision=None)) as work:
+        tasks, workers = work.missing(), work.pool.expected()
+        memory, disk = work.memory_bytes(tasks), work.store.disk_bytes
         try:
-            plan.check(pool)
+            work.check(tasks)
         except FastwalkError as error:
             warn(str(error))
-        # Threads beyond the cores add nothing.
-        parallel = min(workers, machine.cores()) if pool.local else workers
     seeds: Counter[Job] = Counter()
-    for whole in plan.work:
-        seeds[whole.job] += len(whole.seeds)
+    for task in tasks:
+        seeds[task.job] += len(task.seeds)
     seconds = _time(seeds, workers)
     memory += psutil.Process().memory_info().rss  # By now it holds the graphs and the kernels.
 
-    identities = [plan.store.contents.entries[place].identity for place in plan.places]
-    conditions = dict.fromkeys(name for identity in identities for name in identity.conditions)
+    identities = {job: work.store.contents.entries[at].identity for at, job in work.jobs.items()}
+    conditions = dict.fromkeys(name for each in identities.values() for name in each.conditions)
     rows = [
         {name: identity.setting(name) for name in (*PARTS, "epochs")}
         | {"seeds": seeds[job], "seconds": seconds.get(job, 0.0)}
         | {name: identity.setting(name) for name in conditions}
-        for job, identity in zip(plan.jobs, identities, strict=True)
+        for job, identity in identities.items()
     ]
+    # Threads beyond the cores add nothing.
+    parallel = min(workers, machine.cores()) if work.pool.local else workers
     total = sum(seconds.values()) / max(1, min(parallel, seeds.total()))
-    at_most = sampling.precision is not None
-    return Estimate(pd.DataFrame(rows), workers, total, memory, plan.store.disk_bytes, at_most)
+    return Estimate(pd.DataFrame(rows), workers, total, memory, disk, bool(options.precision))
 
 
 def _time(seeds: Counter[Job], workers: int) -> dict[Job, float]:
@@ -88,7 +91,7 @@ def _time(seeds: Counter[Job], workers: int) -> dict[Job, float]:
 
 def _seed_seconds(job: Job, seeds: int, workers: int) -> float:
     """Run a block over and over, or the start of a long one, for a moment."""
-    width = tasks.block_width(job, workers)
+    width = block_width(job, workers)
     block = range(min(seeds, width or _GPU_TRIAL_SEEDS))
     simulation = Simulation(job, block, width)
     simulation.advance()  # The clock starts after this, when the tables are built.

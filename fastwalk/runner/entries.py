@@ -32,8 +32,7 @@ from fastwalk.results.contents import (
     Parameter,
     StoredGraph,
 )
-from fastwalk.results.shards import Shard
-from fastwalk.runner.options import Sampling
+from fastwalk.runner.options import Options
 from fastwalk.strategies.base import Strategy
 from fastwalk.strategies.identity import code_digest
 
@@ -41,17 +40,14 @@ _LIBRARIES = ("numba", "llvmlite", "numpy", "scipy", "h5py")
 
 
 def describe(
-    jobs: Sequence[Job],
-    sampling: Sampling,
-    shard: Shard | None = None,
-    precision: str | None = None,
+    jobs: Sequence[Job], options: Options
 ) -> tuple[list[Job], Contents, dict[str, StoredGraph]]:
     """Return the distinct jobs, the contents of their results, and the graphs that those name."""
     distinct: dict[Identity, tuple[Job, Entry]] = {}
     graphs: dict[str, StoredGraph] = {}
     plugins = _plugins([job.experiment for job in jobs])
     for job in jobs:
-        entry = _entry(job, plugins, sampling.seeds, precision)
+        entry = _entry(job, plugins, options.seeds, options.precision and str(options.precision))
         _, first = distinct.setdefault(entry.identity, (job, entry))
         if first.fingerprint != entry.fingerprint:
             raise _same_name(_ambiguous([first, entry]) or str(entry))
@@ -59,8 +55,8 @@ def describe(
     entries = tuple(entry for _, entry in distinct.values())
     if name := _ambiguous(entries):
         raise _same_name(name)
-    shard = shard and shard.of(list(distinct), sampling.seeds)
-    contents = Contents(entries, sampling.seed, sampling.record, (_provenance(),), shard)
+    shard = options.shard and options.shard.of(list(distinct), options.seeds)
+    contents = Contents(entries, options.seed, tuple(jobs[0].record), (_provenance(),), shard)
     return [job for job, _ in distinct.values()], contents, graphs
 
 

@@ -7,7 +7,9 @@ the same file to the numbers of a fresh run.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
+
+import numpy as np
 
 from fastwalk.engine.job import Job
 from fastwalk.errors import warn
@@ -15,9 +17,8 @@ from fastwalk.results import intervals
 from fastwalk.results.intervals import Estimate
 from fastwalk.results.outcome import bounds
 from fastwalk.runner.options import Precision
-from fastwalk.runner.plan import Plan
-from fastwalk.runner.progress import Progress
 from fastwalk.runner.tasks import in_vectors
+from fastwalk.runner.work import Work
 
 FIRST_ROUND = 32  # Fewer seeds say too little of a tail.
 _LONG_SECONDS = 30  # of one core. A run that needs more is worth a word on splitting.
@@ -25,7 +26,7 @@ _HEAVY_TAIL = 2  # Regret's sd over its mean, from which splitting tends to pay.
 
 
 def rounds(most: int) -> Iterator[int]:
-    """The seeds in all after each round: a quarter more each time, up to `most`."""
+    """Yield the seeds in all after each round: a quarter more each time, up to `most`."""
     seeds = FIRST_ROUND
     while seeds < most:
         yield seeds
@@ -34,7 +35,7 @@ def rounds(most: int) -> Iterator[int]:
 
 
 def shortfall(found: Estimate, precision: Precision) -> float:
-    """How many times too far the interval's farther end is. It is precise enough at 1 or less."""
+    """Return how many times too far an interval's farther end is. At 1 or less it is precise."""
     reach = float(max(found.high - found.mean, found.mean - found.low))
     if reach == 0:
         return 0.0
@@ -43,7 +44,7 @@ def shortfall(found: Estimate, precision: Precision) -> float:
 
 
 def seeds_needed(found: Estimate, precision: Precision) -> float:
-    """A forecast of the seeds in all after which an interval will be precise enough.
+    """Forecast the seeds in all after which an interval will be precise enough.
 
     Two standard errors of its reach shrink as the root of the number of seeds. The rest allows for
     one unseen seed, and so shrinks as that number itself.
@@ -57,61 +58,58 @@ def seeds_needed(found: Estimate, precision: Precision) -> float:
     return float(found.seeds * root**2)
 
 
-def add_seeds(
-    plan: Plan, precision: Precision, most: int, work: Callable[[], None], progress: Progress
-) -> list[Job]:
-    """Do rounds of `work` until every job is precise. Return those that reached `most` first."""
-    entries = dict(
-        zip(plan.jobs, (plan.store.contents.entries[at] for at in plan.places), strict=True)
-    )
-    limits = {job: bounds(entry, "regret") for job, entry in entries.items()}
-    # What a file holds already is used, so a job joins at the round that covers it.
-    asked = {job: _round_from(plan.finished_extent(job), most) for job in plan.jobs}
-    short: dict[Job, float] = {}
-    advised = False
-    while asked:
-        plan.ask(asked, most)
-        work()
-        found = {
-            job: intervals.interval(plan.final_regrets(job), bounds=limits[job]) for job in asked
-        }
-        too_wide = {job: shortfall(found[job], precision) for job in asked}
-        unfinished = [job for job in asked if too_wide[job] > 1]
-        short |= {job: too_wide[job] for job in unfinished if asked[job] == most}
-        asked = {job: _round_from(asked[job] + 1, most) for job in unfinished if job not in short}
+def add_seeds(work: Work, precision: Precision, most: int) -> Collection[int]:
+    """Do rounds of work until each experiment is precise, or has `most` seeds.
 
-        needed = {job: min(seeds_needed(found[job], precision), most) for job in asked}
-        seconds = {job: max(needed[job] - asked[job], 0) * job.seed_seconds for job in asked}
-        progress.foreseen = sum(seconds.values())
-        if asked:
-            widest = max(too_wide[job] for job in asked)
-            progress.note = f"within {_reached(widest, precision)} so far, of {precision} asked"
-        for job in asked:
-            if not advised and seconds[job] > _LONG_SECONDS and _splitting_helps(job, found[job]):
-                advised = True
-                warn(
-                    f"{entries[job]} may need {float(f'{needed[job]:.2g}'):,.0f} seeds, since a "
-                    "few of them lose most of the regret. --split may get there much sooner."
-                )
-    if short:
-        job = max(short, key=short.__getitem__)
-        others = f", and so are {len(short) - 1:,} more" if len(short) > 1 else ""
+    Returns the places of those that fall short.
+    """
+    store, entries, advised = work.store, work.store.contents.entries, False
+    # What a file holds already is used, so an experiment joins at the round that covers it.
+    asked = {place: _round_from(store.extent(place), most) for place in work.jobs}
+    finals = dict.fromkeys(asked, np.zeros(0))
+    too_wide: dict[int, float] = {}  # the `shortfall` of each that isn't precise yet
+    while asked:
+        store.ask(asked, most)
+        work.complete()
+        this_round, asked, work.progress.foreseen = asked, {}, 0
+        for place, seeds in this_round.items():
+            fresh = store.final_regrets(place, range(len(finals[place]), seeds))
+            finals[place] = np.concatenate([finals[place], fresh])
+            found = intervals.interval(finals[place], bounds=bounds(entries[place], "regret"))
+            too_wide[place] = shortfall(found, precision)
+            if too_wide[place] <= 1:
+                del too_wide[place], finals[place]
+            elif seeds < most:
+                asked[place] = _round_from(seeds + 1, most)
+                job, needed = work.jobs[place], min(seeds_needed(found, precision), most)
+                seconds = max(needed - asked[place], 0) * job.seed_seconds
+                work.progress.foreseen += seconds
+                if not advised and seconds > _LONG_SECONDS and _splitting_helps(job, found):
+                    advised = True
+                    warn(
+                        f"{entries[place]} may need {_rounded(needed):,.0f} seeds, since a few of "
+                        "them lose most of the regret. --split may get there much sooner."
+                    )
+        widest = _rounded(precision.amount * max(too_wide.values(), default=1))
+        reached = precision._replace(amount=widest)
+        work.progress.note = f"within {reached} so far, of {precision} asked"
+    if too_wide:
+        others = f", and so are {len(too_wide) - 1:,} more" if len(too_wide) > 1 else ""
         warn(
-            f"{entries[job]} is short of the precision {precision} after {most:,} seeds, at "
-            f"{_reached(short[job], precision)}{others}. Allow more seeds with -n or, where a mean "
-            "is near 0, give the precision as an amount of regret."
+            f"{entries[max(too_wide, key=too_wide.__getitem__)]} is short of the precision "
+            f"{precision} after {most:,} seeds, at {reached}{others}. Allow more seeds with -n "
+            "or, where a mean is near 0, give the precision as an amount of regret."
         )
-    return list(short)
+    return too_wide
 
 
 def _round_from(seeds: int, most: int) -> int:
-    """The first round that has this many seeds or more, or else the last."""
+    """Return the first round that has this many seeds or more, or else the last."""
     return next((each for each in rounds(most) if each >= seeds), most)
 
 
-def _reached(times: float, precision: Precision) -> str:
-    """The precision that is so many times the one asked for."""
-    return str(precision._replace(amount=float(f"{precision.amount * times:.2g}")))
+def _rounded(number: float) -> float:
+    return float(f"{number:.2g}")
 
 
 def _splitting_helps(job: Job, found: Estimate) -> bool:

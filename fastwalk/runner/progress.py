@@ -1,12 +1,12 @@
 """Telling standard error how far a run has come: a bar on a terminal, rare lines elsewhere."""
 
-import contextlib
 import functools
 import os
 import sys
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Self
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,49 +22,30 @@ _BAR_SECONDS = 0.2
 
 
 class Progress:
-    """The progress of one run, shown inside a `with`. Its work may be added in rounds.
+    """The progress of one run, shown until `closing` closes. Its work may be added in rounds.
 
     The rate counts epochs. The time left goes by their rough cost, which varies by policy.
     """
 
-    def __init__(self, shown: bool) -> None:
-        self.note = ""
-        """Text to show after the rate."""
-        self.foreseen = 0.0
-        """The rough cost of the rounds that have yet to be added, as a sum of `Task.seconds`."""
-        self._shown, self._added = shown, 0.0
+    def __init__(self, shown: bool, closing: ExitStack) -> None:
+        self.note = ""  # to show after the rate
+        self.foreseen = 0.0  # the `Task.seconds` of the rounds that have yet to be added
+        self._shown, self._closing, self._added, self._epochs = shown, closing, 0.0, 0.0
         self._finished = np.zeros(3)  # the sum of the finished tasks' `_measure`
-        self._epochs = self._began = self._said_at = 0.0
+        self._began = self._said_at = time.monotonic()
         self._compiling = ""  # the latest kernel to be compiled since any epoch was done
-        self._closing = contextlib.ExitStack()
-
-    def __enter__(self) -> Self:
-        listening = jit.announcing(lambda title: setattr(self, "_compiling", title))
-        self._closing.enter_context(listening)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._closing.close()
-
-    def say(self, words: str) -> None:
-        """Name a step that comes before the epochs."""
-        if self._bar:
-            self._bar.update(self._bar.task_ids[0], description=words, refresh=True)
-
-    def say_if_compiling(self) -> None:
-        if self._compiling:
-            self.say(f"compiling {self._compiling}")
+        closing.enter_context(jit.announcing(lambda title: setattr(self, "_compiling", title)))
 
     def add(self, work: Iterable[Task]) -> None:
         """Count a round of work into the total. The first starts the clock."""
         if not self._added:
-            self._began = self._said_at = time.monotonic()
+            self._began = time.monotonic()
         self._added += sum(task.seconds for task in work)
 
     def finished(self, task: Task) -> None:
         self._finished += _measure(task)
 
-    def show(self, running: Iterable[Task]) -> None:
+    def show(self, running: Iterable[Task] = ()) -> None:
         """Redraw the bar, or print a line, if one is due."""
         now = time.monotonic()
         if not self._shown or now - self._said_at < min(_BAR_SECONDS, LINE_SECONDS):
@@ -73,7 +54,7 @@ class Progress:
             return
         self._said_at = now
         epochs, cost, done = sum(map(_measure, running), self._finished).tolist()
-        words, elapsed, total = "starting", now - self._began, self._added + self.foreseen
+        words, elapsed, total = "starting", now - self._began, self._added + self.foreseen or 1
         if epochs > self._epochs:
             self._epochs, self._compiling = epochs, ""
         if self._compiling:
@@ -84,42 +65,31 @@ class Progress:
         if self.note:
             words += f", {self.note}"
         if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=done, total=total)
-            self.say(words)
+            [line] = self._bar.task_ids
+            self._bar.update(line, completed=done / total, description=words, refresh=True)
         else:
             print(f"{done / total:4.0%}  {words}", file=sys.stderr, flush=True)
 
     @functools.cached_property
     def _bar(self) -> "Bar | None":
-        """Started only when there is something to show, since a quick run needs none."""
-        bar = _new_bar() if self._shown else None
-        if bar:
-            bar.add_task("", total=1)
-            self._closing.enter_context(bar)
-        return bar
+        """A bar, if standard error can show one. A quick run ends before it is asked for."""
+        # rich decides, but is slow to import, so the plain cases are ruled out first.
+        forced = os.environ.keys() & {"FORCE_COLOR", "TTY_COMPATIBLE"}
+        if not (forced or "IPython" in sys.modules or (sys.stderr and sys.stderr.isatty())):
+            return None
+        from rich import progress
+        from rich.console import Console
 
-
-def _new_bar() -> "Bar | None":
-    """A bar, if standard error can show one."""
-    # rich decides, but is slow to import, so the plain cases are ruled out first.
-    forced = os.environ.keys() & {"FORCE_COLOR", "TTY_COMPATIBLE"}
-    if not (forced or "IPython" in sys.modules or (sys.stderr and sys.stderr.isatty())):
-        return None
-    from rich import progress
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    if not (console.is_interactive or console.is_jupyter):
-        return None
-    return progress.Progress(
-        progress.BarColumn(30),
-        progress.TaskProgressColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-        console=console,
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-    )
+        console = Console(stderr=True)
+        if not (console.is_interactive or console.is_jupyter):
+            return None
+        words = progress.TextColumn("{task.description}", markup=False)
+        columns = progress.BarColumn(30), progress.TaskProgressColumn(), words
+        bar = progress.Progress(
+            *columns, console=console, auto_refresh=False, transient=True, redirect_stdout=False
+        )
+        bar.add_task("", total=1)
+        return self._closing.enter_context(bar)
 
 
 def spell_seconds(seconds: float) -> str:
@@ -137,6 +107,6 @@ def _spell_count(count: float) -> str:
 
 
 def _measure(task: Task) -> Floats:
-    """The epochs that this run has done of a task, their cost, and that of all that are done."""
-    own, each = task.advanced - task.inherited, task.seconds / task.epochs
+    """Return the epochs that this run has done of a task, their cost, and that of all done."""
+    own, each = task.advanced - task.inherited, task.job.seed_seconds / task.job.epochs
     return np.array([own, own * each, task.advanced * each])

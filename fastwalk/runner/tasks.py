@@ -1,7 +1,7 @@
 """Tasks: how the work is cut into them, and how a worker advances one.
 
-A task is some seeds of one job. `advance` is all that any executor runs, whether its workers are
-threads of this process or lie on other machines.
+A task is some seeds of one job. A long one runs in turns of about a minute, after each of which its
+state comes back and can be saved. `advance` runs a turn, on a thread or on another machine.
 """
 
 import contextlib
@@ -17,6 +17,9 @@ from fastwalk.engine.fingerprints import refuse_changed_start
 from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import Simulation
 
+TURN_SECONDS = 60.0
+_RUN_PER_SAVE = 100  # A turn lasts at least this many times as long as its state takes to save.
+_BYTES_A_SECOND = 100e6  # A disk or a network is taken to be no faster than this.
 _MOST_SEEDS = 1 << 20  # A task needs no more than this to fill any GPU.
 _VECTOR = 8  # Lanes come cheapest in multiples of this.
 _FEW_LANES = 32  # A block of fewer lanes than this costs much more for each.
@@ -29,10 +32,11 @@ class Task:
     rows: range  # the rows that it fills there
     seeds: range  # These differ from the rows only in a shard.
     seed_bytes: int  # the size of one seed's results
+    name: str = ""  # its experiment's
     width: int | None = None  # the lanes in a block, or None to leave that to the engine
     saved: bool = False  # Whether its state is on disk, so that it can't be cut.
     state: Arrays | None = None  # a state to go on from
-    interval: float = math.inf  # the seconds that it runs between saves
+    saving_seconds: float = 0  # what its latest save took
     stopping: bool = False  # Asks a thread of this process to hand it back now.
     # Epochs, summed over its seeds: those done so far, and those of them that an earlier run did.
     advanced: int = 0
@@ -46,14 +50,12 @@ class Task:
         return len(self.seeds) * self.seed_bytes
 
     @property
-    def state_bytes(self) -> int:
-        """About the size of its state: a block's working memory, and the rows so far."""
+    def turn_seconds(self) -> float:
+        if self.job.is_ordinary:  # A Python object's state isn't arrays, so it can't come back.
+            return math.inf
         lanes = min(len(self.seeds), self.width or len(self.seeds))
-        return lanes * self.job.working_bytes + self.nbytes
-
-    @property
-    def epochs(self) -> int:
-        return len(self.seeds) * self.job.epochs
+        sending = (lanes * self.job.working_bytes + self.nbytes) / _BYTES_A_SECOND
+        return max(TURN_SECONDS, _RUN_PER_SAVE * max(sending, self.saving_seconds))
 
     @property
     def seconds(self) -> float:
@@ -61,7 +63,7 @@ class Task:
         return len(self.seeds) * self.job.seed_seconds
 
 
-class TaskResult(NamedTuple):
+class Turn(NamedTuple):
     """What a worker hands back: a task's rows if it is finished, and otherwise its state."""
 
     arrays: Arrays
@@ -70,7 +72,7 @@ class TaskResult(NamedTuple):
     inherited: int
 
 
-def advance(task: Task, seconds: float) -> TaskResult:
+def advance(task: Task, seconds: float) -> Turn:
     """Run a task until it is finished, `seconds` have passed, or it is asked to stop."""
     simulation = Simulation(task.job, task.seeds, task.width)
     if task.state:
@@ -87,7 +89,7 @@ def advance(task: Task, seconds: float) -> TaskResult:
             break
     refuse_changed_start(task.job)
     arrays = simulation.rows if simulation.finished else simulation.state()
-    return TaskResult(arrays, simulation.finished, task.advanced, task.inherited)
+    return Turn(arrays, simulation.finished, task.advanced, task.inherited)
 
 
 class TaskSize(NamedTuple):
@@ -100,7 +102,7 @@ class TaskSize(NamedTuple):
 
 
 def cut(work: Sequence[Task], task_size: TaskSize, workers: Callable[[], int]) -> Iterator[Task]:
-    """The same work in the same order, in tasks of the right size.
+    """Yield the same work in the same order, in tasks of the right size.
 
     Each is cut only when it is asked for, to suit as many workers as there are by then.
     """
@@ -122,12 +124,12 @@ def cut(work: Sequence[Task], task_size: TaskSize, workers: Callable[[], int]) -
 
 
 def block_width(job: Job, workers: int) -> int | None:
-    """None on a GPU, whose driver sizes its own launches."""
+    """Return the lanes in a block, or None on a GPU, whose driver sizes its own launches."""
     return sizing.width(job, workers) if job.device == "cpu" else None
 
 
 def _seeds_per_task(whole: Task, share: int, task_size: TaskSize) -> int:
-    """Seeds in a task, for work that should be spread over `share` of the workers."""
+    """Return the seeds in a task, for work that should be spread over `share` of the workers."""
     seeds, width = len(whole.seeds), whole.width or 1
     blocks = max(1, int(min(task_size.seconds / whole.job.seed_seconds, _MOST_SEEDS)) // width)
     fitting = max(1, task_size.bytes // whole.seed_bytes)

@@ -16,23 +16,21 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastwalk import files, specs
 from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError, unknown
-from fastwalk.graphs.families import load_graph
 from fastwalk.plots import style
 from fastwalk.policies import load_policy
 from fastwalk.policies.base import Policy
-from fastwalk.results import Results, intervals
+from fastwalk.results import intervals
 from fastwalk.results.intervals import Bounds
 from fastwalk.results.outcome import bounds, entry_of
-from fastwalk.runner.experiments import Choice, GraphSpec, grid_of, jobs_of
-from fastwalk.runner.options import Conditions, Execution, Sampling, all_but, several, takes
+from fastwalk.runner.experiments import Choice, GraphSpec, grid_of, jobs_of, regret_policy
+from fastwalk.runner.options import Options, Sampling, all_but, several, takes
 from fastwalk.runner.precision import rounds, shortfall
 from fastwalk.runner.runs import execute
 
@@ -88,71 +86,43 @@ class Ladder:
                 self._rungs.setdefault(value, rung)
 
 
-class Scoring(Protocol):
-    """What a race needs: each seed's score, where lower is better, and the bounds of a score."""
-
-    bounds: Bounds
-
-    def scores(self, policies: Sequence[Policy[Any]], seeds: int) -> list[Floats]: ...
-
-
 class Trials:
-    """Runs candidates on the graphs, and scores each seed.
+    """Runs candidates on the graphs, and scores each seed. A lower score is better.
 
     A score is the final regret or, with several graphs, the mean of its shares of uniform play's.
     """
 
-    def __init__(self, graphs: Sequence[Any], options: Mapping[str, Any], scratch: Path) -> None:
-        if options.get("out") is None:  # Nobody will read the curves.
-            options = {**options, "out": scratch / "tuning.h5", "checkpoints": 1}
-        self._sampling, self._execution = Sampling.read(options), Execution.read(options)
-        epochs = Conditions.read(options).epochs
-        self._grids = []
-        for graph in graphs:
-            if isinstance(graph, str | os.PathLike):  # Read it once, and not in each round.
-                graph = load_graph(graph, epochs=epochs)
-            self._grids.append(grid_of(graph, (), options)._replace(rules_allowed=False))
+    def __init__(self, graphs: Sequence[Any], options: Options) -> None:
+        self._grid, self._options = grid_of(graphs, (), options), options
         self.graph_names: list[str] = []
-        self._weights = np.ones(1)
-        self.bounds: Bounds = intervals.UNBOUNDED
+        self.bounds: Bounds = intervals.UNBOUNDED  # of a score
+        self._weights = np.ones(len(graphs))
         if len(graphs) > 1:
-            self._weights = 1 / (len(graphs) * self._uniform_regrets())
+            uniform = self._regrets([load_policy("uniform")], _UNIFORM_SEEDS).mean(axis=(1, 2))
+            if uniform.min() <= 0:
+                raise FastwalkError(
+                    f"uniform play has no regret on {self.graph_names[uniform.argmin()]}, so there "
+                    "is nothing to measure a candidate's against. Leave that graph out."
+                )
+            self._weights = 1 / (len(graphs) * uniform)
 
     def scores(self, policies: Sequence[Policy[Any]], seeds: int) -> list[Floats]:
-        """Each policy's scores on its first `seeds` seeds."""
-        results = self._run(policies, seeds)
-        regrets = np.array([outcome.final()[:seeds] for outcome in results])
-        firsts = list(results)[:: len(policies)]
-        self.graph_names = [outcome.graph_name for outcome in firsts]
-        limits = [bounds(entry_of(outcome), "regret") for outcome in firsts]
-        self.bounds = tuple(self._weights @ np.array(limits))
-        by_graph = regrets.reshape(len(self._grids), len(policies), seeds)
-        return list(np.tensordot(self._weights, by_graph, axes=1))
+        """Return each policy's scores on its first `seeds` seeds."""
+        return list(np.tensordot(self._weights, self._regrets(policies, seeds), axes=1))
 
-    def _uniform_regrets(self) -> Floats:
-        results = self._run([load_policy("uniform")], _UNIFORM_SEEDS)
-        means = np.array([outcome.final()[:_UNIFORM_SEEDS].mean() for outcome in results])
-        for outcome, mean in zip(results, means, strict=True):
-            if mean <= 0:
-                raise FastwalkError(
-                    f"uniform play has no regret on {outcome.graph_name}, so there is nothing to "
-                    "measure a candidate's against. Leave that graph out."
-                )
-        return means
-
-    def _run(self, policies: Sequence[Policy[Any]], seeds: int) -> Results:
-        """The results of each policy on the first graph, then on the second, and so on."""
-        sampling = dataclasses.replace(self._sampling, seeds=seeds, precision=None)
-        jobs = []
-        for grid in self._grids:
-            grid = grid._replace(policies=[Choice(policy) for policy in policies])
-            own, applied = jobs_of(grid, sampling, self._execution)
-            jobs += own
-        results = execute(jobs, applied, self._execution)
+    def _regrets(self, policies: Sequence[Policy[Any]], seeds: int) -> Floats:
+        """Run the policies, and return their final regrets as [graph, policy, seed]."""
+        options = dataclasses.replace(self._options, seeds=seeds, precision=None)
+        jobs = jobs_of(self._grid._replace(policies=[*map(Choice, policies)]), options)
+        results = list(execute(jobs, options))
         if len(results) < len(jobs):
             raise FastwalkError("a graph is named twice. Name each once.")
-        self._execution = dataclasses.replace(self._execution, overwrite=False)
-        return results
+        self._options = dataclasses.replace(options, overwrite=False)
+        firsts = results[:: len(policies)]
+        self.graph_names = [outcome.graph_name for outcome in firsts]
+        self.bounds = tuple(self._weights @ [bounds(entry_of(each), "regret") for each in firsts])
+        regrets = [outcome.final()[:seeds] for outcome in results]
+        return np.reshape(regrets, (len(firsts), len(policies), seeds))
 
 
 class Race:
@@ -179,7 +149,7 @@ class Race:
         best = found[self.leader]
         return [point for point, own in found.items() if not intervals.unpaired(own, best).low > 0]
 
-    def run(self, trials: Scoring, sampling: Sampling) -> None:
+    def run(self, trials: Trials, sampling: Sampling) -> None:
         """Race until one candidate is left, or none of those left may have more seeds."""
         while True:
             chosen = self._newcomers() or self._least_tried(trials.bounds, sampling)
@@ -247,7 +217,7 @@ def tune(
     *,
     vary: str | Iterable[str] | Mapping[str, Any] = "scale",
     plot: str | os.PathLike[str] | None = None,
-    **options: Any,
+    **given: Any,
 ) -> "pd.DataFrame":
     """Find the parameters with which a policy has the least mean regret, on one graph or several.
 
@@ -262,19 +232,20 @@ def tune(
     """
     import pandas as pd
 
-    sampling, sources, base = Sampling.read(options), several(graphs), load_policy(policy)
+    options, sources, base = Options.read(given), several(graphs), regret_policy(policy)
     if not sources:
         raise FastwalkError("there is no graph to tune on.")
     axes = _axes(base, vary)
-    overwrite = options.get("overwrite", False)
     if plot is not None:
-        style.check_path(plot, overwrite)
+        style.check_path(plot, options.overwrite)
     race = Race(base, axes)
     with tempfile.TemporaryDirectory() as scratch:
-        trials = Trials(sources, options, Path(scratch))
-        race.run(trials, sampling)
+        if options.out is None:  # Nobody will read the curves.
+            options = Options.read(given | {"out": f"{scratch}/tuning.h5", "checkpoints": 1})
+        trials = Trials(sources, options)
+        race.run(trials, options)
         best = race.leader
-        measured = race.scores | {best: _fresh_scores(race, trials, sampling)}
+        measured = race.scores | {best: _fresh_scores(race, trials, options)}
     ties = race.rivals(trials.bounds)
 
     points = sorted(race.scores, key=_by_value)
@@ -293,7 +264,7 @@ def tune(
         ]
         title = f"{base.name} on {', '.join(trials.graph_names)}"
         drawn = picture.draw(candidates, name=measure_in_words(len(sources)), title=title)
-        style.save(drawn, plot, overwrite)
+        style.save(drawn, plot, options.overwrite)
     return table
 
 

@@ -19,7 +19,7 @@ from fastwalk import files, run
 from fastwalk.engine import job as sizing
 from fastwalk.errors import FastwalkError
 from fastwalk.results import load, store, writer
-from fastwalk.runner import executors
+from fastwalk.runner import pools
 from fastwalk.runner.tasks import TaskSize
 from tests.common import (
     assert_same,
@@ -42,7 +42,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals 
 def small_tasks(monkeypatch):
     """Four seeds to a task, each synced on its own."""
     monkeypatch.setattr(sizing, "width", lambda *_: 4)
-    monkeypatch.setattr(executors, "LOCAL", TaskSize(0, 1))
+    monkeypatch.setattr(pools, "LOCAL", TaskSize(0, 1))
     monkeypatch.setattr(writer, "SYNC_BYTES", 1)
 
 
@@ -162,8 +162,8 @@ def test_the_room_claimed_beforehand_is_enough_and_the_rest_is_given_back(
 ):
     claimed, claim = [], writer._claim
     monkeypatch.setattr(writer, "_claim", lambda *given: (claimed.append(given[1]), claim(*given)))
-    monkeypatch.setattr("fastwalk.runner.runs.dispatch", lambda *_: None)
-    monkeypatch.setattr("fastwalk.runner.runs.compile_and_check", lambda *_: None)
+    monkeypatch.setattr("fastwalk.runner.work.Work._dispatch", lambda *_: None)
+    monkeypatch.setattr("fastwalk.runner.work.compile_and_check", lambda *_: None)
     policies = [f"ucb:scale={scale}" for scale in range(1, count)]
     run(graph, policies, seeds=1, checkpoints=1, record=["plays", "covers"], out=out)
     assert claimed[0] / 3 < out.stat().st_size < claimed[0]

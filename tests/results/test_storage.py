@@ -10,9 +10,8 @@ import xarray as xr
 
 from fastwalk import FastwalkError, load, merge, run
 from fastwalk.results import writer
-from fastwalk.runner.options import Execution
-from fastwalk.runner.plan import Plan
 from fastwalk.runner.sweeps import read_sweep
+from fastwalk.runner.work import Work
 from tests.common import assert_same, before_each_task
 
 SMALL = {"epochs": 20, "checkpoints": 10, "record": ["plays", "reward"], "threads": 1}
@@ -20,18 +19,18 @@ SMALL = {"epochs": 20, "checkpoints": 10, "record": ["plays", "reward"], "thread
 
 def plan_of(out, precision="2%", seeds=32):
     grid = {"graphs": "ring", "epochs": 20, "checkpoints": 4, "record": ["plays"], "seeds": seeds}
-    return Plan(*read_sweep(grid), Execution(out=out), precision)
+    return Work(*read_sweep(grid | {"precision": precision}, out=out, progress=False))
 
 
 def work(plan):
     """Do a plan's work, with each row's number as its regret. Return how many rows that was."""
-    if plan.work:
-        plan.start()
-    for task in plan.work:
+    if tasks := plan.missing():
+        plan.store.create()
+    for task in tasks:
         numbers = np.arange(task.rows.start, task.rows.stop)[:, None]
         rows = {"regret": numbers * np.ones(4), "plays": numbers * np.ones(9, int)}
         plan.store.write(task.place, task.rows, rows)
-    return sum(len(task.rows) for task in plan.work)
+    return sum(len(task.rows) for task in tasks)
 
 
 def in_rounds(plan, goals):
@@ -42,10 +41,12 @@ def in_rounds(plan, goals):
         job: min(goals[job], n + n // 4) for job, n in seeds.items() if n < goals[job]
     }:
         seeds |= raised
-        plan.ask(raised, most=10**7)
+        plan.store.ask(raised, most=10**7)
         done += work(plan)
         for job, count in seeds.items():
-            np.testing.assert_array_equal(plan.final_regrets(job), np.arange(count))
+            np.testing.assert_array_equal(
+                plan.store.final_regrets(job, range(count)), np.arange(count)
+            )
     return done
 
 
@@ -67,7 +68,7 @@ def drafts(monkeypatch):
 def test_rounds_of_seeds_cost_few_copies_and_leave_no_spare_room(out, drafts, in_file):
     plan = plan_of(out if in_file else None)
     assert in_rounds(plan, [50_000, 70]) == 50_070
-    results = plan.finish(short=plan.jobs[:1])
+    results = plan.results(short=[0])
     assert results.seeds == 50_000 and list(results.summary()["seeds"]) == [50_000, 70]
     for outcome, seeds in zip(results, (50_000, 70), strict=True):
         np.testing.assert_array_equal(outcome.final(), np.arange(seeds))
@@ -89,16 +90,16 @@ def test_rounds_resume_and_a_finer_precision_extends(out, drafts):
     assert [entry.short for entry in plan_of(out).store.contents.entries] == [True, True]
 
     plan = plan_of(out)
-    assert plan.finished_extent(plan.jobs[0]) == 100 and in_rounds(plan, [100, 50]) == 10
-    first = plan.finish()
+    assert plan.store.extent(0) == 100 and in_rounds(plan, [100, 50]) == 10
+    first = plan.results()
     with pytest.raises(FastwalkError, match="Load it again"):
         stopped.summary()  # It counts on spare rows, which are gone.
     drafts.clear()
     plan = plan_of(out)
-    assert in_rounds(plan, [100, 50]) == 0 and plan.finish().seeds == 100 and not drafts
+    assert in_rounds(plan, [100, 50]) == 0 and plan.results().seeds == 100 and not drafts
 
     plan = plan_of(out, "1%")
-    assert in_rounds(plan, [400, 50]) == 300 and plan.finish().seeds == 400
+    assert in_rounds(plan, [400, 50]) == 300 and plan.results().seeds == 400
     assert list(first.summary()["seeds"]) == [100, 50]
     entries = plan_of(out, None).store.contents.entries
     assert [(entry.precision, entry.short) for entry in entries] == [("1%", False)] * 2
@@ -150,7 +151,7 @@ def test_counts_by_node_have_dimensions(out):
 def test_a_second_writer_that_no_lock_stops_is_noticed(out, tmp_path, steps_done):
     run("ring", "greedy", seeds=2, out=(other := tmp_path / "other.h5"), **SMALL)
     plan = plan_of(out, None)
-    steps = [lambda: work(plan), plan.store.commit, plan.finish]
+    steps = [lambda: work(plan), plan.store.commit, plan.results]
     for step in steps[:steps_done]:
         step()
     theirs = other.replace(out).read_bytes()
@@ -162,10 +163,10 @@ def test_a_second_writer_that_no_lock_stops_is_noticed(out, tmp_path, steps_done
 
 def test_rows_that_a_second_writer_adds_are_not_lost_to_a_copy(out):
     first = plan_of(out, None)
-    first.start()
+    first.store.create()
     second = plan_of(out, None, seeds=40)
     work(first)
-    first.finish()
+    first.results()
     os.utime(out, ns=(0, 0))  # A clock that ticks slowly might not yet show the write.
     with pytest.raises(FastwalkError, match="another run is writing"):
         work(second)

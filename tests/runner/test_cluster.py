@@ -16,7 +16,7 @@ from fastwalk.engine.experiment import Experiment
 from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.results import load
 from fastwalk.results.store import FileStore
-from fastwalk.runner import executors, saving
+from fastwalk.runner import pools, saving, tasks
 from fastwalk.runner.tasks import Task, TaskSize
 from tests.common import PLUG_IN, assert_same, cli, on_ring, wait_until
 
@@ -26,8 +26,8 @@ distributed = pytest.importorskip("distributed")
 SMALL = {"epochs": 200, "seeds": 50, "checkpoints": 8, "record": ["plays", "realised"]}
 DYING = """
 import os
-from fastwalk.runner import executors
-executors.advance = lambda *_, exit=os._exit: exit(1)
+from fastwalk.runner import pools
+pools.advance = lambda *_, exit=os._exit: exit(1)
 """
 
 
@@ -105,7 +105,7 @@ def test_a_killed_worker_changes_no_number(cluster, out, monkeypatch):
         write(*arguments)
 
     monkeypatch.setattr(job, "width", lambda *_: 16)
-    monkeypatch.setattr(executors, "REMOTE", TaskSize(0, 1))
+    monkeypatch.setattr(pools, "REMOTE", TaskSize(0, 1))
     monkeypatch.setattr(FileStore, "write", kill_and_write)  # at the first of 20 tasks to finish
     assert_same(run("ring", "ucb", executor=client, out=out, **options), truth)
     wait_until(lambda: len(client.nthreads()) == 1)
@@ -176,10 +176,10 @@ def test_workers_need_neither_the_graph_file_nor_the_plug_in(cluster, tmp_path, 
 
 def test_a_worker_with_other_numerics_is_refused(monkeypatch):
     task = Task(on_ring(100), 0, range(2), range(2), 9)
-    packed = executors.pack(task)
+    packed = pools.pack(task)
     monkeypatch.setattr(Experiment, "fingerprint", "another")
     with pytest.raises(FastwalkError, match="Install the same fastwalk"):
-        executors.advance_packed(executors.large_fields(task), packed, 1)
+        pools.advance_packed(pools.large_fields(task), packed, 1)
 
 
 def test_checks_run_wherever_the_work_does(cluster, sharing):
@@ -194,7 +194,7 @@ def test_phases_and_late_feedback_go_to_workers_between_saves(cluster, out, monk
     options = SMALL | {"then": "ring:best=4", "period": 70, "delay": 3, "record": ["dynamic"]}
     options |= {"epochs": 20_000, "seeds": 16}
     saves, save = [], saving.SavedStates.save
-    monkeypatch.setattr(saving, "_interval", lambda _: 0)
+    monkeypatch.setattr(tasks.Task, "turn_seconds", 0)
     monkeypatch.setattr(
         saving.SavedStates, "save", lambda *a, **k: (saves.append(1), save(*a, **k))
     )

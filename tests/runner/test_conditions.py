@@ -34,7 +34,7 @@ SMALL = {"epochs": 200, "seeds": 5, "checkpoints": "linear:4"}
     ],
 )
 def test_checkpoints(given, horizon, epochs):
-    assert Checkpoints.read(given).up_to(1000).of(horizon) == epochs
+    assert Checkpoints.read(given).epochs([horizon, 1000])[horizon] == epochs
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_checkpoints(given, horizon, epochs):
 )
 def test_checkpoints_that_are_refused(given, message):
     with pytest.raises(FastwalkError, match=message):
-        Checkpoints.read(given).up_to(1000)
+        Checkpoints.read(given).epochs([1000])
 
 
 def test_other_checkpoints_never_join_an_experiment(out):

@@ -6,8 +6,9 @@ import pytest
 import fastwalk
 from fastwalk import FastwalkError, FastwalkWarning, run
 from fastwalk.results.intervals import interval
-from fastwalk.runner import precision, runs
+from fastwalk.runner import precision
 from fastwalk.runner.options import Precision
+from fastwalk.runner.work import Work
 from tests.common import assert_same, cli, cli_json
 from tests.engine.support import logged
 
@@ -44,17 +45,16 @@ def test_a_finer_precision_extends_a_file_to_a_fresh_runs_numbers(out):
 
 
 def test_a_run_that_is_stopped_in_every_other_round_ends_the_same(out, monkeypatch):
-    fresh, real, calls = run("ring", BOTH, precision="15%", **SHORT).summary(), runs.dispatch, []
+    fresh, real, calls = run("ring", BOTH, precision="15%", **SHORT).summary(), Work._dispatch, []
 
-    def stopping(plan, *others):
+    def stopping(work, tasks):
         calls.append(None)
         if len(calls) % 2:
-            return real(plan, *others)
-        plan.work = [task[: len(task.seeds) // 2] for task in plan.work]
-        real(plan, *others)
+            return real(work, tasks)
+        real(work, [task[: len(task.seeds) // 2] for task in tasks])
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(runs, "dispatch", stopping)
+    monkeypatch.setattr(Work, "_dispatch", stopping)
     for stops in range(100):
         try:
             resumed = run("ring", BOTH, precision="15%", out=out, **SHORT)

@@ -5,6 +5,7 @@ import re
 import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from unittest import mock
 
 import numpy as np
@@ -19,7 +20,7 @@ from fastwalk.graphs import analysis
 from fastwalk.graphs.families import load_graph
 from fastwalk.logs.visits import Visits
 from fastwalk.results.store import MemoryStore
-from fastwalk.runner import dispatch, executors, progress, runs
+from fastwalk.runner import pools, progress, work
 from fastwalk.runner.tasks import Task, TaskSize, cut
 from tests.common import assert_same, before_each_task, on_ring
 
@@ -104,18 +105,18 @@ def test_refusals(options, message):
 @pytest.mark.parametrize("workers", [1, 2, 7, 64])
 @pytest.mark.parametrize("seeds", [1, 5, 256, 1000, 100_003])
 def test_tasks_cover_each_seed_once_and_fill_the_workers(workers, seeds):
-    tasks = list(cut([whole(seeds, 1000)], executors.LOCAL, lambda: workers))
+    tasks = list(cut([whole(seeds, 1000)], pools.LOCAL, lambda: workers))
     assert [seed for task in tasks for seed in task.seeds] == list(range(seeds))
     assert len(tasks) >= 0.75 * min(workers, seeds)
-    assert max(task.nbytes for task in tasks) <= executors.LOCAL.bytes
+    assert max(task.nbytes for task in tasks) <= pools.LOCAL.bytes
 
 
 def test_tasks_are_cut_for_the_workers_that_there_are_by_then():
     workers = 1
-    tasks = cut([whole(1000, 10**9)], executors.REMOTE, lambda: workers)
+    tasks = cut([whole(1000, 10**9)], pools.REMOTE, lambda: workers)
     first = next(tasks)
-    pool = types.SimpleNamespace(workers=lambda: 1, task_size=executors.REMOTE)
-    assert not dispatch._has_room([first], pool)  # the rest is kept for later workers
+    pool = types.SimpleNamespace(workers=lambda: 1, task_size=pools.REMOTE)
+    assert not work.has_room([first], pool)  # the rest is kept for later workers
     workers = 256
     rest = list(tasks)
     assert [seed for task in (first, *rest) for seed in task.seeds] == list(range(1000))
@@ -123,10 +124,10 @@ def test_tasks_are_cut_for_the_workers_that_there_are_by_then():
 
 
 def test_tasks_for_a_gpu_are_large_and_leave_the_width_to_its_driver():
-    tasks = list(cut([whole(10**6, 10**6, device="cuda")], executors.GPU, lambda: 1))
+    tasks = list(cut([whole(10**6, 10**6, device="cuda")], pools.GPU, lambda: 1))
     assert [task.width for task in tasks] == [None] * 3
     assert sum(len(task.seeds) for task in tasks) == 10**6
-    assert max(task.nbytes for task in tasks) <= executors.GPU.bytes
+    assert max(task.nbytes for task in tasks) <= pools.GPU.bytes
 
 
 def test_a_checked_run_gives_the_same_numbers(plug_in):
@@ -152,8 +153,8 @@ def test_a_slow_store_holds_the_workers_back(monkeypatch):
     before_each_task(monkeypatch, counted)
     monkeypatch.setattr(sizing, "width", lambda *_: 10)
     monkeypatch.setattr(MemoryStore, "write", slow)
-    monkeypatch.setattr(executors, "LOCAL", TaskSize(0, 1))
-    monkeypatch.setattr(dispatch, "PENDING_BYTES", 50 * 65)  # 50 seeds of 8 checkpoints and a flag
+    monkeypatch.setattr(pools, "LOCAL", TaskSize(0, 1))
+    monkeypatch.setattr(work, "PENDING_BYTES", 50 * 65)  # 50 seeds of 8 checkpoints and a flag
     run("ring", "greedy", threads=2, **(SMALL | {"seeds": 400}))
     assert seeds["stored"] == 400 and seeds["most"] <= 50
 
@@ -182,24 +183,30 @@ def test_a_terminal_has_a_bar_and_hears_of_compiling_only_when_that_happens(caps
         jit._announce("[bold]Mine")
         threading.Event().wait(0.3)
 
-    monkeypatch.setattr(runs, "compile_and_check", compile_and_check)
+    monkeypatch.setattr(work, "compile_and_check", compile_and_check)
     run("ring", "ucb", **SMALL)
     assert "compiling [bold]Mine" in capsys.readouterr().err
 
 
-def test_one_pool_and_one_progress_serve_many_rounds(capsys, monkeypatch):
+def test_progress_counts_the_rounds_to_come(capsys, monkeypatch):
     monkeypatch.setattr(progress, "LINE_SECONDS", 0)
-    written, lasts = [], []
-    plan = types.SimpleNamespace(store=mock.Mock(), saves=mock.Mock(), work=[whole(8, 100)])
-    plan.store.write = lambda place, rows, arrays: written.extend(rows)
-    with executors.own_threads(1) as threads, progress.Progress(shown=True) as shown:
-        pool = executors.Pool(threads, 1, executors.LOCAL)
+    task = dataclasses.replace(whole(8, 100), advanced=800)
+    with ExitStack() as closing:
+        shown = progress.Progress(True, closing)
         for to_come in 3, 0:
-            shown.note, shown.foreseen = f"{to_come} to come", to_come * plan.work[0].seconds
-            dispatch.dispatch(plan, pool, shown)
-            lasts.append(capsys.readouterr().err.splitlines()[-1])
-    assert written == [*range(8)] * 2
-    assert [(line[:4], line[-9:]) for line in lasts] == [
+            shown.note, shown.foreseen = f"{to_come} to come", to_come * task.seconds
+            shown.add([task])
+            shown.finished(task)
+            shown.show()
+    lines = capsys.readouterr().err.splitlines()
+    assert [(line[:4], line[-9:]) for line in lines] == [
         (" 25%", "3 to come"),
         ("100%", "0 to come"),
     ]
+
+
+def test_one_pool_serves_all_the_rounds_of_a_precision(monkeypatch):
+    opening = mock.Mock(wraps=pools.open_pool)
+    monkeypatch.setattr(work, "open_pool", opening)
+    assert run("ring", "greedy", epochs=300, precision="15%").seeds > 64
+    assert opening.call_count == 1

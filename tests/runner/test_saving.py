@@ -16,7 +16,7 @@ from fastwalk import FastwalkError, FastwalkWarning, load, merge, run
 from fastwalk.engine import cpu
 from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import Simulation
-from fastwalk.runner import saving
+from fastwalk.runner import saving, tasks
 from tests.common import assert_same, finished, wait_until
 
 SMALL = {"epochs": 400, "seeds": 6, "checkpoints": 7, "record": ["plays", "realised"], "threads": 1}
@@ -50,8 +50,8 @@ class Steps:
 
         monkeypatch.setattr(cpu.Driver, "advance", fifty)
         monkeypatch.setattr(Simulation, "advance", advance)
-        monkeypatch.setattr(saving, "SAVE_SECONDS", 0)
-        monkeypatch.setattr(saving, "_RUN_PER_SAVE", 0)
+        monkeypatch.setattr(tasks, "TURN_SECONDS", 0)
+        monkeypatch.setattr(tasks, "_RUN_PER_SAVE", 0)
 
     def stop_after(self, epochs, *arguments, **options):
         self.limit = self.epochs + epochs

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from fastwalk import run
+from fastwalk import estimate_sweep, run
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.families import load_graph
 from fastwalk.policies import load_policy
 from fastwalk.results import load
 from fastwalk.runner import costs
-from fastwalk.runner.sweeps import estimate_sweep, read_sweep, sweep
+from fastwalk.runner.sweeps import read_sweep, sweep
 from tests.common import GRAPH, assert_same, cli, cli_json
 
 SMALL = "seeds = 6\nepochs = 50\ncheckpoints = 4\n"

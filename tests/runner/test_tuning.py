@@ -8,9 +8,9 @@ import pytest
 import fastwalk
 from fastwalk import FastwalkError, run, tune
 from fastwalk.policies import load_policy
-from fastwalk.runner import runs
 from fastwalk.runner.options import Sampling
 from fastwalk.runner.tuning import Ladder, Race
+from fastwalk.runner.work import Work
 from tests.common import cli, cli_json
 
 SHORT = {"epochs": 500, "seeds": 300, "progress": False}
@@ -88,14 +88,14 @@ def test_with_a_precision_the_winner_gets_the_seeds_that_it_needs():
 
 
 def test_a_stopped_race_resumes_and_a_finished_one_runs_nothing(out, monkeypatch):
-    whole, real, rounds = tune("ring", "ucb", **SHORT), runs.dispatch, []
+    whole, real, rounds = tune("ring", "ucb", **SHORT), Work._dispatch, []
 
     def stopping(*given):
         rounds.append(real(*given))
         if len(rounds) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(runs, "dispatch", stopping)
+    monkeypatch.setattr(Work, "_dispatch", stopping)
     with pytest.raises(KeyboardInterrupt):
         tune("ring", "ucb", out=out, **SHORT)
     assert tune("ring", "ucb", out=out, **SHORT).equals(whole)

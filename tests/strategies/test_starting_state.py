@@ -10,7 +10,7 @@ import fastwalk
 from fastwalk import FastwalkError
 from fastwalk.engine import fingerprints
 from fastwalk.engine.job import Job
-from fastwalk.runner import executors, tasks
+from fastwalk.runner import pools, tasks
 from tests.common import PLUG_IN
 from tests.engine.support import experiment
 from tests.strategies.support import ADVERSARY, cell, edited, saved
@@ -75,13 +75,13 @@ def test_results_are_not_extended_after_an_edit_to_a_file_that_it_reads(setting,
 def test_nor_may_the_file_change_during_a_run_or_differ_on_a_worker(setting):
     job = Job(experiment("ring", cell(READER)["Fixed"](), 50), checked=True)
     task = tasks.Task(job, 0, range(2), range(2), 9)
-    packed = executors.pack(task)
+    packed = pools.pack(task)
     assert tasks.advance(task, 60).finished
     setting.write_text("2")
     with pytest.raises(FastwalkError, match="than when this run began"):
         tasks.advance(task, 60)
     with pytest.raises(FastwalkError, match="file that a plug-in reads"):
-        executors.advance_packed(executors.large_fields(task), packed, 60)
+        pools.advance_packed(pools.large_fields(task), packed, 60)
 
 
 def test_scratch_arrays_last_bits_and_clocks_are_no_edit(setting):

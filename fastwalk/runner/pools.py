@@ -13,18 +13,19 @@ import math
 import pickle
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from fastwalk import machine
 from fastwalk.engine.experiment import Experiment
 from fastwalk.engine.fingerprints import fingerprint
 from fastwalk.engine.job import Job
 from fastwalk.errors import FastwalkError
-from fastwalk.runner.tasks import Task, TaskResult, TaskSize, advance
+from fastwalk.runner.options import Execution
+from fastwalk.runner.tasks import Task, TaskSize, Turn, advance
 
 T = TypeVar("T")
 LargeFields = tuple[Any, ...]
@@ -35,7 +36,6 @@ REMOTE = TaskSize(seconds=2.0, bytes=16 << 20, elastic=True)
 GPU = TaskSize(seconds=math.inf, bytes=256 << 20)
 
 _LARGE_FIELDS = "graph", "replay", "then"  # of an Experiment
-_THREAD_NAME = "fastwalk"
 _LINGERING_SECONDS = 0.5
 
 
@@ -44,21 +44,22 @@ class Pool:
 
     local = True  # whether tasks run in this process
 
-    def __init__(self, executor: Executor, workers: int, task_size: TaskSize) -> None:
-        self._executor, self._workers, self.task_size = executor, workers, task_size
+    def __init__(self, executor: Executor, workers: int, device: str) -> None:
+        self._executor, self._workers = executor, workers
+        self.task_size = GPU if device != "cpu" else LOCAL if self.local else REMOTE
 
     def workers(self) -> int:
-        """How many tasks can run at once, just now. A cluster may have no worker yet."""
+        """Return how many tasks can run at once, just now. A cluster may have no worker yet."""
         return self._workers
 
     def expected(self) -> int:
-        """How many workers to cut tasks for: at least one, and those that are on their way."""
+        """Return how many workers to cut tasks for: at least one, and any on their way."""
         return self._workers
 
-    def submit(self, task: Task) -> Future[TaskResult]:
-        """Advance a task. It comes back unfinished whenever it is due to be saved."""
+    def submit(self, task: Task) -> Future[Turn]:
+        """Give a task a turn."""
         try:
-            return self._executor.submit(advance, task, task.interval)
+            return self._executor.submit(advance, task, task.turn_seconds)
         except RuntimeError as error:
             if "thread" not in str(error):
                 raise
@@ -66,8 +67,8 @@ class Pool:
                 f"the system won't start {self._workers:,} threads. Ask for fewer with --threads."
             ) from error
 
-    def result(self, task: Task, future: Future[TaskResult]) -> TaskResult | None:
-        """What a task has brought back, or None if it was lost and should be submitted again."""
+    def result(self, task: Task, future: Future[Turn]) -> Turn | None:
+        """Return what a turn has brought back, or None if it was lost and should be run again."""
         return future.result()
 
 
@@ -77,10 +78,29 @@ class Processes(Pool):
     local = False
     _latest: tuple[LargeFields, bytes] = (), b""  # Many tasks in a row share these.
 
-    def submit(self, task: Task) -> Future[TaskResult]:
+    def submit(self, task: Task) -> Future[Turn]:
         if self._latest[0] != (large := large_fields(task)):
             self._latest = large, dumps(large)
-        return self._executor.submit(advance_packed, self._latest[1], pack(task), task.interval)
+        return self._executor.submit(advance_packed, self._latest[1], pack(task), task.turn_seconds)
+
+
+@contextmanager
+def open_pool(options: Execution) -> Iterator[Pool]:
+    """Give the pool of the caller's executor, or else of threads of our own."""
+    executor, device = options.executor, options.device
+    workers = options.threads or getattr(executor, "_max_workers", None) or machine.cores()
+    if executor is None:
+        workers = workers if device == "cpu" else 2  # One copies while the other feeds the GPU.
+        with _own_threads(workers) as threads:
+            yield Pool(threads, workers, device)
+    elif isinstance(executor, Executor):
+        kind = Pool if isinstance(executor, ThreadPoolExecutor) else Processes
+        yield kind(executor, workers, device)
+    else:
+        raise FastwalkError(
+            "an executor is a concurrent.futures.Executor or a Dask Client, "
+            f"not {type(executor).__name__}."
+        )
 
 
 def large_fields(task: Task) -> LargeFields:
@@ -88,15 +108,14 @@ def large_fields(task: Task) -> LargeFields:
 
 
 def pack(task: Task) -> bytes:
-    """All that another process needs to go on with a task, but for its large fields."""
-    return dumps((_pack_job(task.job), _fields(task, without=["job"])))
+    """Return all that another process needs to go on with a task, but for its large fields."""
+    return dumps(vars(task) | {"job": _pack_job(task.job)})
 
 
-def advance_packed(large: bytes | LargeFields, packed: bytes, seconds: float) -> TaskResult:
+def advance_packed(large: bytes | LargeFields, packed: bytes, seconds: float) -> Turn:
     """Unpack a task in a worker's process, and `advance` it."""
-    packed_job, fields = pickle.loads(packed)
-    task = Task(_unpack_job(large, packed_job), **fields)
-    del fields  # so that `advance` can free the state
+    task: Any = Task(**pickle.loads(packed))
+    task.job = _unpack_job(large, task.job)
     return advance(task, seconds)
 
 
@@ -109,8 +128,8 @@ def dumps(thing: object) -> bytes:
 
 @functools.lru_cache(maxsize=1)  # A job's tasks are sent one after another.
 def _pack_job(job: Job) -> bytes:
-    experiment = _fields(job.experiment, without=list(_LARGE_FIELDS))
-    return dumps((experiment, _fields(job, without=["experiment"]), fingerprint(job)))
+    experiment = _fields(job.experiment, *_LARGE_FIELDS)
+    return dumps((experiment, _fields(job, "experiment"), fingerprint(job)))
 
 
 @functools.lru_cache(maxsize=4)
@@ -131,15 +150,15 @@ def _unpack_job(large: bytes | LargeFields, packed_job: bytes) -> Job:
 _unpack_large = functools.lru_cache(maxsize=1)(pickle.loads)
 
 
-def _fields(value: Any, without: list[str]) -> dict[str, Any]:
+def _fields(value: Any, *without: str) -> dict[str, Any]:
     names = (field.name for field in dataclasses.fields(value))
     return {name: getattr(value, name) for name in names if name not in without}
 
 
 @contextmanager
-def own_threads(count: int) -> Iterator[Executor]:
-    """Threads that nobody waits for after an interruption: one may be deep in a compilation."""
-    executor = ThreadPoolExecutor(count, _THREAD_NAME)
+def _own_threads(count: int) -> Iterator[Executor]:
+    """Give threads that nobody waits for after an interruption: one may be in a compilation."""
+    executor = ThreadPoolExecutor(count, "fastwalk")
     try:
         yield executor
     except KeyboardInterrupt:
@@ -173,17 +192,8 @@ def interruptibly(
 
     On the main thread Numba's compiler would swallow the interruption, or fail oddly on it.
     """
-    with own_threads(1) as thread:
+    with _own_threads(1) as thread:
         future = thread.submit(function, *arguments)
         while not wait([future], timeout=0.1).done:
             meanwhile()
         return future.result()
-
-
-def still_busy(seconds: float) -> bool:
-    """Whether, after waiting this long, a thread of an interrupted run is still busy."""
-    deadline = time.monotonic() + seconds
-    ours = [thread for thread in threading.enumerate() if thread.name.startswith(_THREAD_NAME)]
-    for thread in ours:
-        thread.join(max(0, deadline - time.monotonic()))
-    return any(thread.is_alive() for thread in ours)
