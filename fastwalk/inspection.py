@@ -70,7 +70,7 @@ class Inspection:
     @property
     def broken_assumptions(self) -> list[str]:
         """A clause for each part of the paper's assumption that fails."""
-        return analysis.broken_assumptions(self.graph)
+        return list(analysis.broken_assumptions(self.graph))
 
     @property
     def assumption_holds(self) -> bool:

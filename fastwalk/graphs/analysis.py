@@ -1,4 +1,4 @@
-"""What linear algebra says of a graph, exactly.
+"""What linear algebra says of a graph, exactly, and whether it meets the paper's assumption.
 
 With M the transition matrix among the nodes, N = (I − M)⁻¹ holds the expected visits. A node's
 value is μ = N·r, where r is the expected length of the next edge. The chance that a walk from i
@@ -14,8 +14,7 @@ from numpy.typing import ArrayLike
 
 from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs.graph import SMALL, Graph, per_graph, read_only
-from fastwalk.graphs.graph import broken_assumptions as broken_assumptions
+from fastwalk.graphs.graph import SMALL, Graph, depths, per_graph, read_only
 from fastwalk.graphs.inverse import invert, product
 
 if TYPE_CHECKING:
@@ -85,9 +84,9 @@ def expected_visits(graph: Graph) -> Floats:
         )
     cell = graph.source * (nodes + 1) + graph.target
     table = np.asarray(np.bincount(cell, graph.probability, nodes * (nodes + 1)), float)
-    moves, exits = np.hsplit(table.reshape(nodes, -1), [nodes])
+    table = table.reshape(nodes, -1)
     with np.errstate(all="ignore"):
-        return _finite(invert(moves, exits))
+        return _finite(invert(table[:, :nodes], table[:, nodes:]))
 
 
 @per_graph
@@ -111,6 +110,32 @@ def spectral_radius(graph: Graph) -> float:
     from fastwalk.graphs import solver
 
     return solver.spectral_radius(graph)
+
+
+@per_graph
+def broken_assumptions(graph: Graph) -> tuple[str, ...]:
+    """A clause for each part of the paper's assumption that fails.
+
+    It is that M is primitive, its rows sum to less than 1, and lengths are in [0, 1]. M is
+    primitive when every node can reach every other and the cycles' lengths share no divisor.
+    """
+    broken, inner = [], graph.target < graph.nodes
+    source, target = graph.source[inner], graph.target[inner]
+    depth, back = depths(graph.nodes, source, target, 0), depths(graph.nodes, target, source, 0)
+    period = np.gcd.reduce(depth[source] + 1 - depth[target])
+    if min(depth.min(), back.min()) < 0:
+        pair = (0, depth.argmin()) if depth.min() < 0 else (back.argmin(), 0)
+        one, other = (graph.labels[node] for node in pair)
+        broken.append(f"not every node can reach every other ({one!r} never leads to {other!r})")
+    elif period == 0:
+        broken.append("its one node has no self-loop")
+    elif period > 1:
+        broken.append(f"walks return to a node only in multiples of {period:,} steps")
+    if closed := np.count_nonzero(graph.exit_probability == 0):
+        broken.append(f"{closed:,} of {graph.nodes:,} nodes never exit directly (row sum 1)")
+    if graph.length.max() > 1:
+        broken.append(f"lengths exceed 1 (the longest is {graph.length.max():.10g})")
+    return tuple(broken)
 
 
 class _FirstSolve(NamedTuple):
@@ -148,9 +173,12 @@ def _finite(solution: Floats) -> Floats:
 
 def _level_ties(value: Floats) -> Floats:
     """Give the values in each cluster of near ties their median."""
-    order = np.argsort(value)
+    order = value.argsort()
     rising = value[order]
-    first = np.flatnonzero(np.append(True, rising[1:] - rising[:-1] > TIE * rising[1:]))
+    apart = rising[1:] - rising[:-1] > TIE * rising[1:]
+    if apart.all():
+        return value
+    first = np.flatnonzero(np.append(True, apart))
     size = np.append(first[1:], len(value)) - first
     # A long run of tiny true differences is no tie.
     tight = rising[first + size - 1] - rising[first] <= 10 * TIE * rising[first]

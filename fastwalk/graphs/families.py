@@ -10,7 +10,7 @@ import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,9 +19,14 @@ from fastwalk import specs
 from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.files import as_path
-from fastwalk.graphs.edges import Numbered, check_size, tidy
+from fastwalk.graphs.edges import Edges, Numbered, check_size
 from fastwalk.graphs.graph import Graph
 from fastwalk.specs import Spec
+
+# A parameter's annotation may give its range, in words and as a test.
+Size = Annotated[int, "at least 2", lambda n: n >= 2]
+Chance = Annotated[float, "from 0 to 1", lambda p: 0 <= p <= 1]
+BelowOne = Annotated[float, "at least 0 and below 1", lambda p: 0 <= p < 1]
 
 
 class EdgeGroup(NamedTuple):
@@ -40,6 +45,16 @@ class Family(Spec):
     uses_horizon: ClassVar[bool] = False
     default_adversary: ClassVar[str | None] = None
 
+    def check(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if hasattr(field.type, "__metadata__") and value is not None:
+                words, holds = field.type.__metadata__
+                self.require(field.name, holds(value), words)
+        if hasattr(self, "best"):
+            nodes = self.size()[0]
+            self.require("best", 0 <= self.best < nodes, f"a node from 0 to {nodes - 1:,}")
+
     def size(self) -> tuple[int, int]:
         """The numbers of nodes and, at most, of edges: known before anything is allocated."""
         raise NotImplementedError
@@ -57,45 +72,10 @@ class Family(Spec):
         family = self.at_horizon(epochs)
         nodes, edges = family.size()
         check_size(nodes, edges)
-        labels = Numbered(nodes)
         groups = (np.broadcast_arrays(*group) for group in family.edges())
         columns = [np.concatenate(column, axis=None) for column in zip(*groups, strict=True)]
-        table = tidy(labels, *columns)
-        return Graph(labels, *table, self.describe(), family.parameters, self.default_adversary)
-
-    def require_probabilities(self, *keys: str) -> None:
-        for key in keys:
-            self.require(key, 0 <= getattr(self, key) <= 1, "from 0 to 1")
-
-    def require_node(self, key: str) -> None:
-        last = self.size()[0] - 1
-        self.require(key, 0 <= getattr(self, key) <= last, f"a node from 0 to {last:,}")
-
-
-@dataclasses.dataclass(frozen=True)
-class Ring(Family):
-    """The paper's stochastic ring, on which one node holds a walk longer than the rest."""
-
-    name = "ring"
-
-    nodes: int = 9
-    neighbour: float = 0.1
-    loop: float = 0.4
-    best_loop: float = 0.6
-    best: int = 1
-
-    def check(self) -> None:
-        self.require("nodes", self.nodes >= 2, "at least 2")
-        self.require_node("best")
-        _check_ring(self, self.neighbour, "loop", "best_loop")
-
-    def size(self) -> tuple[int, int]:
-        return self.nodes, 4 * self.nodes
-
-    def edges(self) -> list[EdgeGroup]:
-        loops = np.full(self.nodes, self.loop)
-        loops[self.best] = self.best_loop
-        return _ring(loops, self.neighbour)
+        table = Edges(Numbered(nodes), *columns).table()
+        return Graph(*table, self.describe(), family.parameters, self.default_adversary)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,21 +83,46 @@ class AdversarialRing(Family):
     """The paper's adversarial ring: all nodes alike, until an adversary sets the lengths."""
 
     name = "adversarial-ring"
-    default_adversary = "gaussian-exit"
+    default_adversary: ClassVar[str | None] = "gaussian-exit"
 
-    nodes: int = 9
-    neighbour: float = 0.1
+    nodes: Size = 9
+    neighbour: Annotated[float, "from 0 to 0.5", lambda p: 0 <= p <= 0.5] = 0.1
     loop: float = 0.3
 
     def check(self) -> None:
-        self.require("nodes", self.nodes >= 2, "at least 2")
-        _check_ring(self, self.neighbour, "loop")
+        super().check()
+        most = 1 - 2 * self.neighbour
+        for key, loop in self.parameters.items():
+            if key.endswith("loop"):
+                self.require(
+                    key, 0 <= loop <= most + 1e-15, f"from 0 to 1 − 2·neighbour = {most:g}"
+                )
 
     def size(self) -> tuple[int, int]:
         return self.nodes, 4 * self.nodes
 
+    def loops(self) -> ArrayLike:
+        return self.loop
+
     def edges(self) -> list[EdgeGroup]:
-        return _ring(np.full(self.nodes, self.loop), self.neighbour)
+        every = np.arange(self.nodes)
+        sides = EdgeGroup(every[:, None], (every[:, None] + [-1, 1]) % self.nodes, self.neighbour)
+        return [EdgeGroup(every, every, self.loops()), sides]
+
+
+@dataclasses.dataclass(frozen=True)
+class Ring(AdversarialRing):
+    """The paper's stochastic ring, on which one node holds a walk longer than the rest."""
+
+    name = "ring"
+    default_adversary = None
+
+    loop: float = 0.4
+    best_loop: float = 0.6
+    best: int = 1
+
+    def loops(self) -> ArrayLike:
+        return np.where(np.arange(self.nodes) == self.best, self.best_loop, self.loop)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -128,11 +133,7 @@ class Theorem5Graph(Family):
     uses_horizon = True
 
     mirror: bool = False
-    epsilon: float | None = None
-
-    def check(self) -> None:
-        if self.epsilon is not None:
-            self.require("epsilon", 0 < self.epsilon <= 0.25, "above 0 and at most 0.25")
+    epsilon: Annotated[float | None, "above 0 and at most 0.25", lambda e: 0 < e <= 0.25] = None
 
     def at_horizon(self, epochs: int) -> Family:
         return dataclasses.replace(self, epsilon=self.epsilon or 1 / (4 * math.sqrt(epochs)))
@@ -171,20 +172,7 @@ class Theorem7Graph(Family):
         return [EdgeGroup(every[:, None], every, self.p)]
 
 
-def _check_ring(ring: Family, neighbour: float, *loops: str) -> None:
-    ring.require("neighbour", 0 <= neighbour <= 0.5, "from 0 to 0.5")
-    for key in loops:
-        loop, most = getattr(ring, key), 1 - 2 * neighbour
-        ring.require(key, 0 <= loop <= most + 1e-15, f"from 0 to 1 − 2·neighbour = {most:g}")
-
-
-def _ring(loops: Floats, neighbour: float) -> list[EdgeGroup]:
-    every = np.arange(len(loops))
-    sides = (every[:, None] + [-1, 1]) % len(loops)
-    return [EdgeGroup(every, every, loops), EdgeGroup(every[:, None], sides, neighbour)]
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True)
 class Shape(Family):
     """A regular shape, in which one node exits less often than the rest.
 
@@ -193,10 +181,10 @@ class Shape(Family):
     neighbours', so it can't be the highest.
     """
 
-    exit: float = 0.4
+    exit: Chance = 0.4
     best_exit: float = 0.1
     best: int = 1
-    stay: float = 0.2
+    stay: Chance = 0.2
 
     def neighbours(self) -> tuple[Ints, Ints]:
         """Each pair of neighbours, once."""
@@ -206,9 +194,8 @@ class Shape(Family):
         return np.ones(len(source))
 
     def check(self) -> None:
-        self.require_probabilities("exit", "stay")
+        super().check()
         self.require("best_exit", 0 <= self.best_exit <= self.exit, f"from 0 to exit = {self.exit}")
-        self.require_node("best")
 
     def edges(self) -> list[EdgeGroup]:
         one, other = self.neighbours()
@@ -225,11 +212,7 @@ class Shape(Family):
 
 @dataclasses.dataclass(frozen=True)
 class _SizedShape(Shape):
-    nodes: int = 9
-
-    def check(self) -> None:
-        self.require("nodes", self.nodes >= 2, "at least 2")
-        super().check()
+    nodes: Size = 9
 
     def size(self) -> tuple[int, int]:
         return self.nodes, 4 * self.nodes
@@ -254,11 +237,7 @@ class LineGraph(_SizedShape):
 
     name = "line"
 
-    forward: float = 0.5
-
-    def check(self) -> None:
-        self.require("forward", 0 < self.forward < 1, "above 0 and below 1")
-        super().check()
+    forward: Annotated[float, "above 0 and below 1", lambda p: 0 < p < 1] = 0.5
 
     def neighbours(self) -> tuple[Ints, Ints]:
         return np.arange(self.nodes - 1), np.arange(1, self.nodes)
@@ -283,13 +262,8 @@ class GridGraph(Shape):
 
     name = "grid"
 
-    rows: int = 4
-    columns: int = 4
-
-    def check(self) -> None:
-        self.require("rows", self.rows >= 2, "at least 2")
-        self.require("columns", self.columns >= 2, "at least 2")
-        super().check()
+    rows: Size = 4
+    columns: Size = 4
 
     def size(self) -> tuple[int, int]:
         return self.rows * self.columns, 6 * self.rows * self.columns
@@ -306,11 +280,11 @@ class Irregular(Family):
     Its first edge follows one cycle through all the nodes, so that they connect.
     """
 
-    nodes: int = 30
+    nodes: Size = 30
     degree: int = 4
-    seed: int = 0
-    min_exit: float = 0.1
-    max_exit: float = 0.6
+    seed: Annotated[int, "at least 0", lambda seed: seed >= 0] = 0
+    min_exit: Chance = 0.1
+    max_exit: Chance = 0.6
     lengths: Literal["unit", "uniform"] = "unit"
 
     def targets(self, rng: np.random.Generator, cycle: Ints) -> Ints:
@@ -318,10 +292,8 @@ class Irregular(Family):
         raise NotImplementedError
 
     def check(self) -> None:
-        self.require("nodes", self.nodes >= 2, "at least 2")
+        super().check()
         self.require("degree", 1 <= self.degree < self.nodes, f"from 1 to {self.nodes - 1:,}")
-        self.require("seed", self.seed >= 0, "at least 0")
-        self.require_probabilities("min_exit", "max_exit")
         self.require("min_exit", self.min_exit <= self.max_exit, f"at most {self.max_exit}")
 
     def size(self) -> tuple[int, int]:
@@ -331,7 +303,7 @@ class Irregular(Family):
         rng = np.random.default_rng(self.seed)
         cycle = rng.permutation(self.nodes)
         target = np.full((self.nodes, self.degree + 1), self.nodes, np.int32)
-        target[cycle, 0] = np.roll(cycle, -1)
+        target[cycle, 0] = cycle.take(np.arange(1, self.nodes + 1), mode="wrap")
         target[cycle, 1:-1] = self.targets(rng, cycle)
         target.sort(axis=1)
 
@@ -340,9 +312,8 @@ class Irregular(Family):
         probability *= ((1 - exits) / probability[:, :-1].sum(axis=1))[:, None]
         probability[:, -1] = exits
         length = rng.random(target.shape) if self.lengths == "uniform" else 1.0
-        return [
-            EdgeGroup(np.arange(self.nodes, dtype=np.int32)[:, None], target, probability, length)
-        ]
+        source = np.arange(self.nodes, dtype=np.int32)[:, None]
+        return [EdgeGroup(source, target, probability, length)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -366,12 +337,8 @@ class PowerLaw(Irregular):
 
     name = "power-law"
 
-    nodes: int = 100
-    exponent: float = 2.1
-
-    def check(self) -> None:
-        self.require("exponent", self.exponent > 1, "above 1")
-        super().check()
+    nodes: Size = 100
+    exponent: Annotated[float, "above 1", lambda power: power > 1] = 2.1
 
     def targets(self, rng: np.random.Generator, cycle: Ints) -> Ints:
         # Popularity ∝ rank^(−1/(γ−1)) gives in-degrees k with frequency ∝ k^(−γ).
@@ -392,18 +359,11 @@ class Tunable(Family):
 
     name = "tunable"
 
-    nodes: int = 9
-    gap: float = 0.5
-    centrality: float = 0.1
-    loop: float = 0.5
+    nodes: Size = 9
+    gap: Annotated[float, "from 0 to 1e6", lambda gap: 0 <= gap <= 1e6] = 0.5
+    centrality: BelowOne = 0.1
+    loop: BelowOne = 0.5
     best: int = 1
-
-    def check(self) -> None:
-        self.require("nodes", self.nodes >= 2, "at least 2")
-        self.require("gap", 0 <= self.gap <= 1e6, "from 0 to 1e6")
-        self.require("centrality", 0 <= self.centrality < 1, "at least 0 and below 1")
-        self.require("loop", 0 <= self.loop < 1, "at least 0 and below 1")
-        self.require_node("best")
 
     def size(self) -> tuple[int, int]:
         return self.nodes, self.nodes * (self.nodes + 1)

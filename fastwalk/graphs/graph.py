@@ -1,8 +1,4 @@
-"""A graph of K nodes and an exit. Each edge has a probability and a length.
-
-Below `Graph` is what its links alone decide: which nodes lead to which, and whether the paper's
-assumption holds.
-"""
+"""A graph of K nodes and an exit. Each edge has a probability and a length."""
 
 import dataclasses
 import functools
@@ -16,16 +12,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.graphs.edges import (
+    MAX_LENGTH,
     SUM_TOLERANCE,
+    Edges,
+    Numbered,
     as_labels,
-    check_numbers,
-    matrix_edges,
-    networkx_edges,
+    check_size,
     some_of,
-    tidy,
 )
 
 if TYPE_CHECKING:
@@ -85,7 +81,17 @@ class Graph:
         a node that has one must sum to 1. Repeated edges add up, unless their lengths differ.
         """
         names = as_labels(labels)
-        return cls(names, *tidy(names, source, target, probability, length), name)
+        source = _indices(source, "source", len(names) - 1)
+        target = _indices(target, "target", len(names))
+        probability = _numbers(probability, "probabilities")
+        length = np.ones(source.shape) if length is None else _numbers(length, "lengths")
+        shapes = [column.shape for column in (source, target, probability, length)]
+        if source.ndim != 1 or len(set(shapes)) > 1:
+            raise FastwalkError(
+                "source, target, probability and length must be flat arrays with an entry per "
+                f"edge, not of shapes {', '.join(map(str, shapes))}."
+            )
+        return cls(*Edges(names, source, target, probability, length).table(), name)
 
     @classmethod
     def from_matrix(
@@ -104,8 +110,27 @@ class Graph:
         `lengths` is one number, one for each row, or a matrix like `matrix`, which may have a
         further column for those added exits. Lengths not given are 1.
         """
-        names, table = matrix_edges(matrix, lengths, labels)
-        return cls(names, *table, name)
+        from scipy import sparse
+
+        if hasattr(matrix, "columns"):  # a DataFrame, whose columns may stand in another order
+            if len(matrix.index) != len(matrix.columns) or set(matrix.index) != set(matrix.columns):
+                raise FastwalkError("the matrix's rows and columns must have the same labels.")
+            labels, matrix = matrix.index if labels is None else labels, matrix[matrix.index]
+        is_sparse = sparse.issparse(matrix)
+        matrix = matrix if is_sparse else _numbers(matrix, "the matrix's entries")
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+            raise FastwalkError(f"a transition matrix must be square, not of shape {matrix.shape}.")
+        states = matrix.shape[0]
+        check_size(states, matrix.nnz if is_sparse else int(np.count_nonzero(matrix)))
+        names = Numbered(states) if labels is None else as_labels(labels)
+        if len(names) != states:
+            raise FastwalkError(f"the matrix has {states:,} rows, but {len(names):,} labels.")
+
+        source, target, entries = sparse.find(matrix)
+        length, exit_length = _matrix_lengths(lengths, states, source, target)
+        edges = Edges(names, source, target, _numbers(entries, "the matrix's entries"), length)
+        exits = edges.absorbing()
+        return cls(*edges.exiting_at(exits).table(exit_length[~exits]), name)
 
     @classmethod
     def from_networkx(
@@ -123,8 +148,17 @@ class Graph:
         `exit` is given: then a node's edges share in proportion to their weights (1 where there is
         none). The exit takes that probability or, with "link", is one more edge of weight 1.
         """
-        names, table = networkx_edges(network, weight, length, exit)
-        return cls(names, *table, name)
+        edges = _network_edges(network, weight, length, weighted=exit is None)
+        if exit is None:
+            return cls(*edges.table(), name)
+        if exit != "link" and (isinstance(exit, str) or not 0 <= exit <= 1):
+            raise FastwalkError(f"exit must be 'link' or a probability from 0 to 1, not {exit!r}.")
+        edges.check("weight", MAX_LENGTH)
+        total = edges.totals()
+        leaving = 1 / (total + 1) if exit == "link" else np.where(total > 0, exit, 1.0)
+        onward = (1 - leaving[edges.source]) * edges.weight
+        edges = edges.replace(weight=onward / np.where(total > 0, total, 1)[edges.source])
+        return cls(*edges.with_exits(leaving).table(), name)
 
     @property
     def nodes(self) -> int:
@@ -137,7 +171,7 @@ class Graph:
 
     @functools.cached_property
     def source(self) -> Ints:
-        return read_only(np.repeat(np.arange(self.nodes, dtype=np.int32), np.diff(self.start)))
+        return read_only(np.arange(self.nodes, dtype=np.int32).repeat(np.diff(self.start)))
 
     @functools.cached_property
     def exit_probability(self) -> Floats:
@@ -209,7 +243,7 @@ class Graph:
         )
         if not sound:
             raise FastwalkError("these arrays aren't a table of edges. Use Graph.from_edges.")
-        check_numbers(self.labels, self.source, self.target, self.probability, self.length)
+        Edges(self.labels, self.source, self.target, self.probability, self.length).check()
 
     def _check_exits(self) -> None:
         if self.exit_probability.all():
@@ -220,6 +254,71 @@ class Graph:
                 f"a walk from {some_of(self.labels, np.flatnonzero(trapped).tolist())} can't "
                 "reach the exit, and would never end. Add an edge that leads out."
             )
+
+
+def _numbers(given: Any, what: str) -> Floats:
+    """`given` as an array of floats. `what` names it in an error."""
+    try:
+        if np.iscomplexobj(given):
+            raise TypeError("they are complex")
+        return np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise FastwalkError(f"{what} must be real numbers: {error}.") from None
+
+
+def _indices(given: ArrayLike, what: str, most: int) -> Ints:
+    column = np.asarray(given)
+    if column.size and (column.dtype.kind not in "iu" or column.min() < 0 or column.max() > most):
+        raise FastwalkError(
+            f"each {what} must be an integer from 0 to {most:,}: a position among the labels"
+            + (", or their number for the exit." if what == "target" else ".")
+        )
+    return column.astype(np.int32, copy=False)
+
+
+def _matrix_lengths(lengths: Any, states: int, source: Ints, target: Ints) -> tuple[Floats, Floats]:
+    """The length of each given edge, and of each state's edge to the exit."""
+    from scipy import sparse
+
+    if sparse.issparse(lengths):
+        lengths = sparse.csr_array(lengths)
+    else:
+        lengths = _numbers(1 if lengths is None else lengths, "lengths")
+    if lengths.shape in ((), (states,)):
+        each = np.broadcast_to(lengths, states)
+        return each[source], each
+    if lengths.shape not in ((states, states), (states, states + 1)):
+        raise FastwalkError(
+            f"lengths must be one number, one for each row, or a matrix of {states:,} rows with a "
+            f"column for each state and perhaps one for the exit; not of shape {lengths.shape}."
+        )
+    exits = np.ones(states)
+    if lengths.shape[1] > states:
+        exits = lengths[np.arange(states), np.full(states, states)]
+    return (lengths[source, target] if len(source) else np.zeros(0)), exits
+
+
+def _network_edges(network: Any, weight: str | None, length: str, weighted: bool) -> Edges:
+    """A networkx graph's edges. Unless they must be `weighted`, a missing weight is 1."""
+    if not hasattr(network, "is_directed"):
+        raise FastwalkError(f"expected a networkx graph, not {type(network).__name__}.")
+    check_size(len(network), network.number_of_edges())
+    if network.is_directed() and "*" in network and set(network["*"]) - {"*"}:
+        raise FastwalkError("the node '*' is the exit, so no edge may leave it.")
+    nodes = [node for node in network if node != "*"]
+    number = {node: index for index, node in enumerate([*nodes, "*"])}
+    links = [link for link in network.to_directed(as_view=True).edges(data=True) if link[0] != "*"]
+    given = [data.get(weight) for *_, data in links]
+    if weighted and None in given:
+        raise FastwalkError(
+            f"the edge {links[given.index(None)][:2]} has no {weight!r} to give its probability. "
+            "Name the attribute with weight=, or say how to exit: exit='link' for one more edge at "
+            "each node, or a probability such as exit=0.15."
+        )
+    source, target = (np.array([number[link[end]] for link in links], int) for end in (0, 1))
+    weights = _numbers([1 if share is None else share for share in given], "weights")
+    lengths = _numbers([data.get(length, 1) for *_, data in links], "lengths")
+    return Edges(as_labels(nodes), source, target, weights, lengths)
 
 
 def read_only(array: Array) -> Array:
@@ -243,65 +342,23 @@ def per_graph(compute: Callable[[Graph], T]) -> Callable[[Graph], T]:
     return cached
 
 
-def broken_assumptions(graph: Graph) -> list[str]:
-    """A clause for each part of the paper's assumption that fails.
-
-    It is that M is primitive, its rows sum to less than 1, and lengths are in [0, 1]. M is
-    primitive when every node can reach every other and the cycles' lengths share no divisor.
-    """
-    return list(_broken(graph))  # a copy, so that no caller can change what is kept
-
-
-@per_graph
-def components(graph: Graph) -> Ints:
-    """The number of each node's strongly connected component."""
-    return strong_components(graph.nodes, *_moves(graph))
-
-
-@per_graph
-def _broken(graph: Graph) -> tuple[str, ...]:
-    broken = []
-    if parts := int(components(graph).max()):
-        broken.append(f"not every node can reach every other ({parts + 1:,} components)")
-    elif (graph.target == graph.nodes).all():
-        broken.append("its one node has no self-loop")
-    elif (period := _period(graph)) > 1:
-        broken.append(f"walks return to a node only in multiples of {period:,} steps")
-    if closed := int((graph.exit_probability == 0).sum()):
-        broken.append(f"{closed:,} of {graph.nodes:,} nodes never exit directly (row sum 1)")
-    if (longest := graph.length.max()) > 1:
-        broken.append(f"lengths exceed 1 (the longest is {longest:.10g})")
-    return tuple(broken)
-
-
-def _period(graph: Graph) -> int:
-    """The greatest common divisor of the cycles' lengths, in a strongly connected graph."""
-    if (graph.source == graph.target).any():
-        return 1
-    source, target = _moves(graph)
-    depth = depths(graph.nodes, source, target, 0)
-    return int(np.gcd.reduce(depth[source] + 1 - depth[target]))
-
-
-def _moves(graph: Graph) -> tuple[Ints, Ints]:
-    """The ends of the edges that don't exit."""
-    inner = graph.target < graph.nodes
-    return graph.source[inner], graph.target[inner]
-
-
 def depths(nodes: int, source: Ints, target: Ints, root: int) -> Ints:
     """The fewest of these edges that lead from `root` to each node, or −1 if none do."""
     if nodes <= SMALL + 1:  # The exit may count as one more node.
-        links, depth = _dense(nodes, source, target), np.full(nodes, -1)
-        frontier, steps = np.arange(nodes) == root, 0
-        while frontier.any():
-            depth[frontier], steps = steps, steps + 1
-            frontier = links[frontier].any(axis=0) & (depth < 0)
-        return depth
+        onward: list[list[int]] = [[] for _ in range(nodes)]
+        for one, other in zip(source.tolist(), target.tolist(), strict=True):
+            onward[one].append(other)
+        found, queue = {root: 0}, [root]
+        for node in queue:
+            for other in set(onward[node]).difference(found):
+                found[other] = found[node] + 1
+                queue.append(other)
+        return np.array([found.get(node, -1) for node in range(nodes)])
 
-    from scipy.sparse.csgraph import breadth_first_order
+    from scipy.sparse import csgraph, csr_array
 
-    ancestor = breadth_first_order(_sparse(nodes, source, target), root)[1]
+    links = csr_array((np.ones(len(source), bool), (source, target)), shape=(nodes, nodes))
+    ancestor = csgraph.breadth_first_order(links, root)[1]
     reached = ancestor >= 0
     ancestor[~reached] = root
     depth = reached.astype(np.int32)
@@ -309,29 +366,3 @@ def depths(nodes: int, source: Ints, target: Ints, root: int) -> Ints:
         depth, ancestor = depth + depth[ancestor], ancestor[ancestor]
     reached[root] = True
     return np.where(reached, depth, -1)
-
-
-def strong_components(nodes: int, source: Ints, target: Ints) -> Ints:
-    """A number for each node, from 0 up, that it shares with those that it leads to and from."""
-    if nodes <= SMALL:
-        reaches = _dense(nodes, source, target) | np.eye(nodes, dtype=bool)
-        for node in range(nodes):  # Warshall's closure
-            reaches[reaches[:, node]] |= reaches[node]
-        lowest = (reaches & reaches.T).argmax(axis=1)
-        return np.asarray(np.cumsum(lowest == np.arange(nodes))[lowest] - 1)
-
-    from scipy.sparse.csgraph import connected_components
-
-    return np.asarray(connected_components(_sparse(nodes, source, target), connection="strong")[1])
-
-
-def _dense(nodes: int, source: Ints, target: Ints) -> Flags:
-    links = np.zeros((nodes, nodes), bool)
-    links[source, target] = True
-    return links
-
-
-def _sparse(nodes: int, source: Ints, target: Ints) -> object:
-    from scipy import sparse
-
-    return sparse.csr_array((np.ones(len(source), bool), (source, target)), shape=(nodes, nodes))

@@ -16,19 +16,29 @@ def invert(moves: Floats, exits: Floats) -> Floats:
     """N, from M (whose diagonal is ignored) and the column [K, 1] of exit probabilities."""
     if len(exits) == 1:
         return 1 / exits
-    half = len(exits) // 2
-    out, back = moves[:half, half:], moves[half:, :half]
-    first = invert(moves[:half, :half], exits[:half] + out.sum(axis=1, keepdims=True))
-    arrivals, returns = product(first, out), product(back, first)
-    second = invert(
-        moves[half:, half:] + product(back, arrivals), exits[half:] + product(returns, exits[:half])
-    )
+    if len(exits) == 2:
+        return _invert_pair(moves[0, 1], moves[1, 0], exits[0, 0], exits[1, 0])
+    half, times = len(exits) // 2, np.matmul if len(exits) <= TILE else product
+    out, back, early = moves[:half, half:], moves[half:, :half], exits[:half]
+    first = invert(moves[:half, :half], early + np.add.reduce(out, 1, keepdims=True))
+    arrivals, returns = times(first, out), times(back, first)
+    onward = moves[half:, half:] + times(back, arrivals)
+    second = invert(onward, exits[half:] + times(returns, early))
     visits = np.empty(moves.shape)
     visits[half:, half:] = second
-    visits[half:, :half] = product(second, returns)
-    visits[:half, half:] = product(arrivals, second)
-    visits[:half, :half] = first + product(arrivals, visits[half:, :half])
+    visits[half:, :half] = times(second, returns)
+    visits[:half, half:] = times(arrivals, second)
+    visits[:half, :half] = first + times(arrivals, visits[half:, :half])
     return visits
+
+
+def _invert_pair(out: float, back: float, early: float, late: float) -> Floats:
+    """The same steps for two nodes. That is half of all calls, and numbers beat tiny arrays."""
+    first = 1 / (early + out)
+    arrivals, returns = first * out, back * first
+    second = 1 / (late + returns * early)
+    below = second * returns
+    return np.array([[first + arrivals * below, arrivals * second], [below, second]])
 
 
 def product(left: Floats, right: Floats) -> Floats:

@@ -15,10 +15,12 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import splu
 
 from fastwalk.arrays import Flags, Floats, Ints
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs.graph import SMALL, Graph, components, per_graph
+from fastwalk.graphs.graph import SMALL, Graph, per_graph
 from fastwalk.graphs.inverse import invert, product
 
 Solve: TypeAlias = Callable[[Floats], Floats]
@@ -194,9 +196,7 @@ def bicgstab(
 
 def gauss_seidel(moves: sparse.csr_array) -> Solve:
     """A sweep each way through the nodes, ordered by component: exact where there is no cycle."""
-    from scipy.sparse.csgraph import connected_components
-
-    order = np.argsort(connected_components(moves, connection="strong")[1], kind="stable")
+    order = np.argsort(_components(moves), kind="stable")
     ordered, identity = moves[order][:, order], sparse.eye_array(len(order))
     down = factorise(identity - sparse.tril(ordered), "NATURAL")
     up = factorise(identity - sparse.triu(ordered), "NATURAL")
@@ -220,18 +220,19 @@ def is_m_matrix(system: sparse.sparray) -> bool:
 
 def has_small_bandwidth(matrix: sparse.csr_array) -> bool:
     """Whether some order of the nodes keeps every edge short, as in a grid."""
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
-
     if matrix.shape[0] <= MOST_BANDWIDTH:
         return True
-    position = np.argsort(reverse_cuthill_mckee(matrix))
+    position = np.argsort(csgraph.reverse_cuthill_mckee(matrix))
     edges = matrix.tocoo()
     return bool(abs(position[edges.row] - position[edges.col]).max(initial=0) <= MOST_BANDWIDTH)
 
 
-def _lu(system: sparse.sparray, order: str = LEAST_FILL) -> Any:
-    from scipy.sparse.linalg import splu
+def _components(matrix: sparse.csr_array) -> Ints:
+    """The number of each node's strongly connected component."""
+    return np.asarray(csgraph.connected_components(matrix, connection="strong")[1])
 
+
+def _lu(system: sparse.sparray, order: str = LEAST_FILL) -> Any:
     return splu(system.tocsc(), order, diag_pivot_thresh=0, options={"SymmetricMode": True})
 
 
@@ -249,7 +250,7 @@ def spectral_radius(graph: Graph) -> float:
     is above the radius just if sI − M has only positive pivots. So each answer has its proof.
     """
     # Edges between components change no eigenvalue.
-    component, edges = components(graph), graph.matrix.tocoo()
+    component, edges = _components(graph.matrix), graph.matrix.tocoo()
     inside = component[edges.row] == component[edges.col]
     matrix = sparse.csr_array(
         (edges.data[inside], (edges.row[inside], edges.col[inside])), edges.shape

@@ -38,7 +38,7 @@ def test_the_papers_ring():
     assert_allclose(analysis.values(ring), expected, atol=5e-9, rtol=0)
     assert analysis.centrality(ring)[1] == pytest.approx(0.00101523, abs=5e-9)
     assert ring.max_row_sum == 0.8
-    assert analysis.broken_assumptions(ring) == []
+    assert analysis.broken_assumptions(ring) == ()
 
 
 @pytest.mark.parametrize(
@@ -281,18 +281,16 @@ def test_a_solution_has_the_same_bits_whatever_was_solved_before():
 def test_small_graphs_are_searched_as_scipy_searches_large_ones(seed, monkeypatch):
     source, target = np.random.default_rng(seed).integers(0, 30, (2, 20 + 4 * seed))
 
-    def search():
-        component = reachability.strong_components(30, source, target)
-        together = component == component[:, None]
-        return (
-            reachability.depths(30, source, target, 7).tolist(),
-            together.tolist(),
-            component.max(),
-        )
-
-    dense = search()
+    small = reachability.depths(30, source, target, 7).tolist()
     monkeypatch.setattr(reachability, "SMALL", 0)
-    assert search() == dense
+    assert reachability.depths(30, source, target, 7).tolist() == small
+
+
+@pytest.mark.parametrize(
+    ("move", "clause"), [((0, 1), "'1' never leads to '0'"), ((1, 0), "'0' never")]
+)
+def test_nodes_that_are_apart_are_named(move, clause):
+    assert clause in analysis.broken_assumptions(numbered(2, move[:1], move[1:], 0.5))[0]
 
 
 def test_a_small_graph_needs_no_large_library():

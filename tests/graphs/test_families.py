@@ -16,7 +16,7 @@ def links(spec):
 def test_defaults_are_problems_that_the_paper_covers(name):
     graph = load_graph(name)
     assert graph.name == name
-    assert analysis.broken_assumptions(graph) == []
+    assert analysis.broken_assumptions(graph) == ()
     best = (analysis.gaps(graph) == 0).sum()
     assert best == (graph.nodes if graph.default_adversary else 1)
     assert graph.edges <= FAMILIES[name]().size()[1]
