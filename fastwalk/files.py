@@ -12,10 +12,10 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from fastwalk.errors import FastwalkError
 
@@ -25,21 +25,14 @@ IsOwn: TypeAlias = Callable[[Path], bool]
 # How a file system says that it has no such operation.
 UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
 
-
-class _Uses(NamedTuple):
-    """The files of one command, by device and inode, so that no other name or link hides one."""
-
-    inputs: dict[tuple[int, int], Path]
-    outputs: dict[tuple[int, int], Path]
-
-
-_uses: ContextVar[_Uses | None] = ContextVar("uses", default=None)
+# The inputs of the running command, and by their places the outputs that it has yet to write.
+_uses: ContextVar[tuple[set[Path], dict[Path, Path]] | None] = ContextVar("uses", default=None)
 
 
 @contextlib.contextmanager
 def one_command() -> Iterator[None]:
-    """What is read in here can't be written in here. A call inside a command is part of it."""
-    token = _uses.set(_uses.get() or _Uses({}, {}))
+    """Keep what is read in here from being written in here. A nested call is part of it."""
+    token = _uses.set(_uses.get() or (set(), {}))
     try:
         yield
     finally:
@@ -47,7 +40,7 @@ def one_command() -> Iterator[None]:
 
 
 def as_path(path: object, what: str) -> Path:
-    """What a caller gave as the path of `what`, such as "a results file"."""
+    """Return what a caller gave as the path of `what`, such as "a results file"."""
     if not isinstance(path, str | os.PathLike):
         raise FastwalkError(f"{what} is named by one path, not by a {type(path).__name__}.")
     if "\0" in str(path):
@@ -57,10 +50,10 @@ def as_path(path: object, what: str) -> Path:
 
 def note_input(path: FilePath) -> None:
     """Keep this command's outputs away from a file that it reads."""
-    if (uses := _uses.get()) and (identity := _identity(path)):
-        if _among(identity, uses.outputs):
-            raise _is_input(uses.outputs[identity])
-        uses.inputs[identity] = Path(path)
+    inputs, outputs = _uses.get() or (set(), {})
+    for output in outputs.values():
+        _refuse_input(output, [path])
+    inputs.add(Path(path).absolute())
 
 
 def check_output(path: FilePath, overwrite: bool = True, is_own: IsOwn | None = None) -> Path:
@@ -81,11 +74,11 @@ def check_output(path: FilePath, overwrite: bool = True, is_own: IsOwn | None = 
         raise _unwritable(path, error) from None
     if stat.S_ISDIR(found.st_mode):
         raise FastwalkError(f"{path} is a folder. Name a file.")
-    if (uses := _uses.get()) and (identity := _identity(path)):
-        if _among(identity, uses.inputs) or _is_loaded_module(path):
-            raise _is_input(path)
-        uses.outputs[identity] = path
-    regular = stat.S_ISREG(found.st_mode)
+    regular = stat.S_ISREG(found.st_mode)  # A terminal may well be both read and written.
+    if regular and (uses := _uses.get()):
+        inputs, outputs = uses
+        _refuse_input(path, [*inputs, *_loaded_modules(path)])
+        outputs[path.resolve()] = path
     if not overwrite and is_own is None:
         raise FastwalkError(f"{path} exists. Choose another name, or replace it with --overwrite.")
     if not overwrite and is_own and regular and found.st_size and not _recognises(is_own, path):
@@ -100,7 +93,7 @@ def check_output(path: FilePath, overwrite: bool = True, is_own: IsOwn | None = 
 def writing(
     path: FilePath, overwrite: bool = True, is_own: IsOwn | None = None
 ) -> Iterator[BinaryIO]:
-    """A file to fill, which takes the place of `path` only if all goes well."""
+    """Give a file to fill, which takes the place of `path` only if all goes well."""
     place = check_output(path, overwrite, is_own)
     draft = place.with_name(f".fastwalk-{os.urandom(8).hex()}.draft")
     try:
@@ -129,7 +122,7 @@ def starts_with(path: Path, opening: bytes) -> bool:
 
 
 def check_not_read_only(path: Path) -> None:
-    """A rename would replace a read-only file, which its owner has asked us not to do."""
+    """Refuse a read-only file, which a rename would replace regardless."""
     if path.exists() and not os.access(path, os.W_OK):
         raise FastwalkError(f"{path} is read-only. Choose another file.")
 
@@ -139,6 +132,8 @@ def put_in_place(draft: Path, place: Path) -> None:
     with contextlib.suppress(OSError):  # there is no older file, or the file system has no modes
         shutil.copymode(place, draft)
     draft.replace(place)
+    if uses := _uses.get():
+        uses[1].pop(place, None)  # The command may read what it has written.
     try:
         folder = os.open(place.parent, os.O_RDONLY)
     except PermissionError:  # as on Windows, or in a folder that may be written but not listed
@@ -173,31 +168,19 @@ def _recognises(is_own: IsOwn, path: Path) -> bool:
         return False
 
 
-def _identity(path: FilePath) -> tuple[int, int] | None:
-    """None unless it is a regular file: a terminal may well be both read and written."""
-    try:
-        found = Path(path).stat()
-    except (OSError, ValueError):
-        return None
-    return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None
+def _refuse_input(output: Path, inputs: Iterable[FilePath]) -> None:
+    """Refuse an output that is one of these files, under any name or link."""
+    for path in inputs:
+        if os.path.exists(path) and output.exists() and output.samefile(path):  # noqa: PTH110
+            raise FastwalkError(f"{output} is the input itself. Name another output.")
 
 
-def _among(identity: tuple[int, int], used: dict[tuple[int, int], Path]) -> bool:
-    """It is looked up again, since a new file may have got the inode of one that was replaced."""
-    return identity in used and _identity(used[identity]) == identity
-
-
-def _is_loaded_module(path: Path) -> bool:
-    """Plug-ins, and the modules that they import, are inputs too."""
-    if ".py" not in (path.suffix.lower(), path.resolve().suffix.lower()):
-        return False
+def _loaded_modules(output: Path) -> list[str]:
+    """Return the modules that an output could be. Plug-ins and what they import are inputs too."""
+    if ".py" not in (output.suffix.lower(), output.resolve().suffix.lower()):
+        return []
     modules = list(sys.modules.values())
-    sources = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
-    return _identity(path) in {_identity(source) for source in sources if source}
-
-
-def _is_input(path: Path) -> FastwalkError:
-    return FastwalkError(f"{path} is the input itself, or one of them. Name another output.")
+    return [getattr(module, "__dict__", {}).get("__file__") or "" for module in modules]
 
 
 def _unwritable(path: FilePath, error: OSError) -> FastwalkError:

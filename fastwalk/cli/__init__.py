@@ -6,7 +6,10 @@ They import the library inside their functions, so that `--help` answers at once
 import atexit
 import gc
 import importlib
+import os
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -14,8 +17,9 @@ from typing import Any
 import click
 
 from fastwalk import doubts, files
-from fastwalk.cli.output import tolerate_any_terminal
+from fastwalk.cli.output import print_text, tolerate_any_terminal
 from fastwalk.errors import FastwalkError, FastwalkWarning, unknown
+from fastwalk.signals import Stopped, stoppable
 
 # Each command's module, which is imported only when it is needed.
 COMMANDS = {
@@ -38,7 +42,7 @@ COMMANDS = {
 
 
 class Commands(click.Group):
-    """Finds each command in its module, and turns errors into one line."""
+    """Finds each command in its module, and turns errors and interruptions into one line."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -71,11 +75,20 @@ class Commands(click.Group):
                 said.add(str(message))
                 click.echo(f"Warning: {message}", sys.stderr)
 
-        with warnings.catch_warnings(), files.one_command():
+        with warnings.catch_warnings(), files.one_command(), stoppable():
             warnings.simplefilter("always", FastwalkWarning)
             warnings.showwarning = say_once
             try:
                 return super().invoke(ctx)
+            except KeyboardInterrupt as stop:
+                print_text(f"Interrupted. {ctx.meta.get('how to go on', '')}".strip(), err=True)
+                status = 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)
+                for thread in threading.enumerate():
+                    if thread.name.startswith("fastwalk"):  # one of the runner's
+                        thread.join(0.3)
+                        if thread.is_alive():  # Python's own exit would wait for the compiler.
+                            os._exit(status)
+                ctx.exit(status)
             except BrokenPipeError:
                 raise  # click ends quietly when a pager or `head` closes the pipe
             except (FastwalkError, OSError) as error:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import fastwalk
 from fastwalk.cli.logs import log_options, min_entries_option, read_for_replay, require_graph_or_log
-from fastwalk.cli.options import FILE, format_option, playable_labels, run_options
+from fastwalk.cli.options import FILE, format_option, run_options
 from fastwalk.cli.output import print_text, print_wrapped
 from fastwalk.cli.runs import run_and_report
 from fastwalk.errors import FastwalkError
@@ -45,13 +46,7 @@ if TYPE_CHECKING:
 @min_entries_option
 @log_options
 def identify_command(
-    graph: str | None,
-    log: Path | None,
-    reading: dict[str, Any],
-    min_visits: int | None,
-    playable: tuple[str, ...],
-    playable_file: Path | None,
-    **options: Any,
+    graph: str | None, log: Path | None, reading: dict[str, Any], **options: Any
 ) -> None:
     """Run rules until they name the best node, and summarise when they stop and how often they err.
 
@@ -60,14 +55,13 @@ def identify_command(
 
     Rules stop by a test with a proof. RULE:test=asymptotic stops sooner, and can be wrong.
     """
-    reading["min_visits"] = min_visits
+    reading["min_visits"] = options.pop("min_visits")
     require_graph_or_log(graph, log, reading)
     if log is None:
-        labels = playable_labels(playable, playable_file)
-        results = run_and_report("identify", graph, playable=labels, **options)
-        paragraphs = _bounds(results, "walk")
+        paragraphs = _bounds(run_and_report(fastwalk.identify, graph, **options), "walk")
     else:
-        visits, pages = read_for_replay(log, playable, playable_file, options["quiet"], **reading)
+        chosen = options.pop("playable"), options.pop("playable_file")
+        visits, pages = read_for_replay(log, *chosen, options["quiet"], **reading)
         paragraphs = _plan_test(visits, pages, options)
     # CSV and JSON keep a row for each rule, so there the words go to standard error.
     err = options["format_"] != "table"
@@ -77,7 +71,7 @@ def identify_command(
 
 
 def _bounds(results: "Results", walk: str) -> list[str]:
-    """A sentence for each `remaining` that a proof took, rounded up so that it can be copied."""
+    """Return a sentence for each `remaining` that a proof took, rounded up to be safe to copy."""
     upward = decimal.Context(prec=3, rounding=decimal.ROUND_CEILING)
     proved = [outcome for outcome in results if outcome.parameters.get("policy.test") == "proved"]
     bounds = {upward.create_decimal(f"{o.parameters['policy.remaining']:.12g}") for o in proved}
@@ -101,7 +95,7 @@ def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> list
             f"a test needs two candidates or more, and {labels[0]!r} is the only one. "
             "Name others with --playable, or lower --min-visits."
         )
-    results = run_and_report("identify", visits, playable=labels, **options)
+    results = run_and_report(fastwalk.identify, visits, playable=labels, **options)
     found = compare(visits, pages)
     rows = statistics.summary(table_of(results))
     advice = " Give that to a Learner, or more if the log may have missed the longest visits."

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import fastwalk
 from fastwalk import files
 from fastwalk.cli.options import FILE, Count, format_option, run_options
 from fastwalk.cli.output import print_notes, print_text
@@ -163,5 +164,6 @@ def replay_command(
             print_report(
                 ["greedy and ucb trust mid-visit views. Compare them with -p guarded-ucb."]
             )
-    run_and_report("run", visits, playable=[visits.labels[page] for page in pages], **options)
+    labels = [visits.labels[page] for page in pages]
+    run_and_report(fastwalk.run, visits, playable=labels, **options)
     print_notes([baseline(visits, pages, options["epochs"])], options["format_"])

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ import click
 from fastwalk import files, specs
 from fastwalk.cli.output import prepare_output
 from fastwalk.errors import FastwalkError
-from fastwalk.runner.options import OPTIONS, Conditions, Execution, Reader, Sampling, all_but
+from fastwalk.runner.options import OPTIONS, Conditions, Execution, Option, Sampling, all_but
 from fastwalk.runner.options import playable_labels as playable_labels
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Checked(click.ParamType):  # type: ignore[type-arg]
 
     name = "text"
 
-    def __init__(self, read: Reader) -> None:
+    def __init__(self, read: Callable[[Any, str], Any]) -> None:
         self.read = read
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -120,21 +120,16 @@ def load_where(file: Path, where: Sequence[str]) -> "Results":
 
 
 # The command line's own options, which Python has in another form.
-_OWN: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
-    "policies": (
-        ("-p", "--policy", "policies"),
-        {
-            "multiple": True,
-            "metavar": "POLICY",
-            "help": "NAME, NAME:key=value or file.py:Class. Repeat it to compare several.  "
-            "[default: greedy and ucb, or exp-weights under an adversary]",
-        },
+_OWN = {
+    "policies": Option(
+        (),
+        "-p --policy POLICY",
+        "NAME, NAME:key=value or file.py:Class. Repeat it to compare several.  "
+        "[default: greedy and ucb, or exp-weights under an adversary]",
+        repeatable=True,
     ),
-    "playable_file": (
-        ("--playable-file",),
-        {"type": FILE, "help": "A file that lists playable nodes."},
-    ),
-    "quiet": (("-q", "--quiet"), {"is_flag": True, "help": "Show no progress."}),
+    "playable_file": Option(None, "--playable-file FILE", "A file that lists playable nodes."),
+    "quiet": Option(False, "-q --quiet", "Show no progress."),
 }
 
 EXPERIMENT = ["policies", *Conditions.declared(), "playable_file", *Sampling.declared()]
@@ -142,36 +137,33 @@ EXECUTION = [*all_but("executor", "progress", among=Execution.declared()), "quie
 
 
 def run_options(
-    names: Iterable[str] = (*EXPERIMENT, *EXECUTION), hidden: Collection[str] = (), **helps: str
+    names: Sequence[str] = (*EXPERIMENT, *EXECUTION), hidden: Collection[str] = (), **helps: str
 ) -> Decorator:
     """Add these options. `--help` leaves out the `hidden` ones, and describes others by `helps`."""
 
     def add(command: Command) -> Command:
-        for name in reversed(list(names)):
-            flags, settings = _OWN.get(name) or _flag(name)
-            changes: dict[str, Any] = {
-                "hidden": name in hidden,
-                "help": helps.get(name, settings["help"]),
-            }
-            command = click.option(*flags, **settings | changes)(command)
+        for name in reversed(names):
+            command = _flag(name, helps.get(name), name in hidden)(command)
         return command
 
     return add
 
 
-def _flag(name: str) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """Click's arguments for one of the library's options."""
-    option = OPTIONS[name]
-    *short, metavar = option.usage.split(" ")
-    flags = *short, f"--{name}"
+def _flag(name: str, help: str | None, hidden: bool) -> Decorator:
+    option = _OWN.get(name) or OPTIONS[name]
+    flags = [word for word in option.usage.split() if word.startswith("-")]
+    metavar = next((word for word in option.usage.split() if word not in flags), None)
+    if name in OPTIONS:
+        flags.append(f"--{name}")
+        help = help or option.help + " Repeatable." * option.repeatable
+    declare = functools.partial(click.option, *flags, name, help=help or option.help, hidden=hidden)
     if isinstance(option.default, bool):
-        return flags, {"is_flag": True, "help": option.help}
-    kind: Any = FILE if name == "out" else Checked(option.read)
-    return flags, {
-        "type": click.Choice(option.choices, case_sensitive=False) if option.choices else kind,
-        "default": option.default,
-        "show_default": True,
-        "multiple": option.repeatable,
-        "metavar": metavar or None,
-        "help": option.help + " Repeatable." * option.repeatable,
-    }
+        return declare(is_flag=True)
+    kind = FILE if metavar == "FILE" else Checked(option.read)
+    return declare(
+        type=click.Choice(option.choices, case_sensitive=False) if option.choices else kind,
+        default=option.default,
+        show_default=True,
+        multiple=option.repeatable,
+        metavar=metavar,
+    )

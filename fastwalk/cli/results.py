@@ -15,7 +15,6 @@ from fastwalk.cli.options import (
     where_option,
 )
 from fastwalk.cli.output import print_notes, print_rows, print_text
-from fastwalk.cli.stopping import interruptible
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.plots import style
 
@@ -205,8 +204,7 @@ def merge_command(paths: tuple[Path, ...], out: Path, overwrite: bool, format_: 
 
     Merged shards equal the run that was never cut. The files given are left as they are.
     """
-    with interruptible():
-        from fastwalk.results import merge
+    from fastwalk.results import merge
 
-        results = merge(paths, out, overwrite=overwrite)
+    results = merge(paths, out, overwrite=overwrite)
     print_summary(results, format_)

@@ -18,7 +18,6 @@ from fastwalk.cli.options import (
     run_options,
 )
 from fastwalk.cli.output import print_notes, print_rows, print_text
-from fastwalk.cli.stopping import interruptible
 from fastwalk.errors import FastwalkError
 from fastwalk.plots import style
 
@@ -75,24 +74,23 @@ def trace_command(
     require_graph_or_log(graph, log, reading)
     if plot:
         style.check_path(plot, overwrite)
-    with interruptible():
-        source: str | Visits
-        if log is None:
-            source, labels = str(graph), playable_labels(playable, playable_file)
-        else:
-            source, pages = read_for_replay(log, playable, playable_file, given["quiet"], **reading)
-            labels = [source.labels[page] for page in pages]
-        # What hooks print mustn't get into a table that a program will read.
-        with contextlib.redirect_stdout(sys.stdout if format_ == "table" else sys.stderr):
-            seed = _rerun(source, labels, given, scored=plot is not None)
-        if plot:  # This comes first, since a reader such as `head` may cut the rows short.
-            style.save(seed.draw(), plot, overwrite)
-        if format_ == "table":
-            _print_table(seed)
-        else:
-            print_rows(seed.rows(), format_)
-        if seed.recommended is not None:
-            print_notes([f"It recommends {seed.recommended!r}."], format_)
+    source: str | Visits
+    if log is None:
+        source, labels = str(graph), playable_labels(playable, playable_file)
+    else:
+        source, pages = read_for_replay(log, playable, playable_file, given["quiet"], **reading)
+        labels = [source.labels[page] for page in pages]
+    # What hooks print mustn't get into a table that a program will read.
+    with contextlib.redirect_stdout(sys.stdout if format_ == "table" else sys.stderr):
+        seed = _rerun(source, labels, given, scored=plot is not None)
+    if plot:  # This comes first, since a reader such as `head` may cut the rows short.
+        style.save(seed.draw(), plot, overwrite)
+    if format_ == "table":
+        _print_table(seed)
+    else:
+        print_rows(seed.rows(), format_)
+    if seed.recommended is not None:
+        print_notes([f"It recommends {seed.recommended!r}."], format_)
 
 
 def _rerun(

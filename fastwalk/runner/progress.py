@@ -61,7 +61,7 @@ class Progress:
             words = f"compiling {self._compiling}"
         elif cost > 0:
             left = elapsed * max(0, total - done) / cost
-            words = f"{_spell_count(epochs / elapsed)} epochs/s, {spell_seconds(left)} left"
+            words = f"{epochs / elapsed:,.0f} epochs/s, {spell_seconds(left)} left"
         if self.note:
             words += f", {self.note}"
         if self._bar:
@@ -97,13 +97,6 @@ def spell_seconds(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:,.{int(seconds < 10 * size)}f} {unit}"
     return f"{max(seconds, 1):.0f} s"
-
-
-def _spell_count(count: float) -> str:
-    for word, size in (("billion", 1e9), ("million", 1e6)):
-        if count >= size:
-            return f"{count / size:,.1f} {word}"
-    return f"{count:,.0f}"
 
 
 def _measure(task: Task) -> Floats:

@@ -10,7 +10,7 @@ from fastwalk.engine.job import Job
 from fastwalk.engine.simulation import simulate
 from fastwalk.graphs.families import load_graph
 from fastwalk.policies import load_policy
-from fastwalk.runner.checkpoints import Checkpoints
+from fastwalk.runner.options import Checkpoints
 from fastwalk.runner.sweeps import read_sweep
 from tests.common import assert_same, cli
 
