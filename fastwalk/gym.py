@@ -56,13 +56,12 @@ class WalkEnv(gymnasium.Env[Ints, Any]):
         experiment = choose(graph, "uniform", epochs=epochs, **conditions)
         self._job = TracedJob(experiment, specs.count(seed, "seed", 0), np.arange(1, epochs + 1))
         self._job.warn()
-        self.labels = tuple(self._job.labels)
+        self.labels = tuple(self._job.problem._labels)
         self.nodes = self.labels[: self._job.nodes]
         self.action_space = gymnasium.spaces.Discrete(len(self.nodes))
         self.observation_space = gymnasium.spaces.Box(0, 2**53, (len(self.labels),), np.int64)
         self._driver: cpu.Driver | None = None
-        self._walk: list[int] = []
-        self._lengths: list[float] = []
+        self._steps: list[tuple[int, int, int, float]] = []  # of the latest walk
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -83,20 +82,19 @@ class WalkEnv(gymnasium.Env[Ints, Any]):
         if not self.action_space.contains(action):
             last = len(self.nodes) - 1
             raise FastwalkError(f"an action is a whole number from 0 to {last}, not {action!r}.")
-        self._walk, self._lengths = [], []  # `_read` fills these.
-        walk, lengths = self._walk, self._lengths
+        self._steps.clear()
         driver.block.learning.selection.play[0], t = action, driver.epoch + 1
         with faults.explained(driver):
             driver.run(t)
-        info = {"walk": [self.labels[node] for node in walk], "lengths": lengths}
-        regret = {"regret": driver.rows("regret").item(0, t - 1)}
+        walk = [source for _, source, _, _ in self._steps]
+        lengths = [length * self._job.unit for *_, length in self._steps]
+        regret = driver.rows("regret").item(0, t - 1)
+        info = {"walk": [self.labels[node] for node in walk], "lengths": lengths, "regret": regret}
         visits = np.bincount(walk, minlength=len(self.labels))
-        return visits, sum(lengths), False, t == self._job.epochs, info | regret
+        return visits, sum(lengths), False, t == self._job.epochs, info
 
     def _read(self, steps: Any, lo: int, hi: int, t: int) -> int:
-        for _, source, _, length in steps.read():
-            self._walk.append(source)
-            self._lengths.append(length * self._job.unit)
+        self._steps += steps.read()
         return 0
 
 

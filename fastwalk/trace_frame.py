@@ -6,9 +6,10 @@ import pandas as pd
 
 from fastwalk import files
 from fastwalk.errors import FastwalkError
-from fastwalk.runner.experiments import GraphSpec, choose
-from fastwalk.runner.options import Conditions, Sampling, takes
-from fastwalk.traces import Rerun, rerun
+from fastwalk.plots import traces as picture
+from fastwalk.runner.experiments import GraphSpec
+from fastwalk.runner.options import Conditions, takes
+from fastwalk.traces import rerun
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,8 +37,7 @@ class Trace(pd.DataFrame):  # type: ignore[misc]
 
     def draw(self) -> "Figure":
         """The picture of `fastwalk trace --plot`."""
-        seed: Rerun = self._seed
-        return seed.draw()
+        return picture.draw(self._seed)
 
 
 @files.one_command()
@@ -58,17 +58,13 @@ def trace(
     """
     if policy is None or isinstance(policy, list | tuple):
         raise FastwalkError('a trace follows one policy, such as "ucb".')
-    experiment, sampling = choose(graph, policy, **options), Sampling.read(options)
-    checked = options.get("checked", False)
-    seed = rerun(experiment, sampling.seed, index, first, last, sampling.record, checked)
-
+    seed = rerun(graph, policy, index, first, last, **options)
     frame, scores = Trace(seed.columns(0, len(seed.epochs))), None
     if seed.scores is not None:
         epochs = pd.Index(seed.epochs[:: seed.stride], name="epoch")
-        nodes = pd.Index(seed.job.labels[: seed.job.nodes], name="node")
+        nodes = pd.Index(seed.labels[: seed.nodes], name="node")
         scores = pd.DataFrame(seed.scores, epochs, nodes, copy=False)
-    weighs = seed.job.policy.selection() == "weight"
+    weighs = seed.scores_are_chances
     frame.indices, frame.probabilities = (None, scores) if weighs else (scores, None)
-    frame.state, frame.recommended = seed.state, seed.recommended
-    object.__setattr__(frame, "_seed", seed)  # pandas would take a tuple for a new column.
+    frame.state, frame.recommended, frame._seed = seed.state, seed.recommended, seed
     return frame

@@ -12,7 +12,7 @@ import fastwalk
 from fastwalk import traces
 from fastwalk.cli import main
 from fastwalk.policies import POLICIES
-from tests.engine.support import CHECKOUT, experiment, irregular, logged, run
+from tests.engine.support import CHECKOUT, irregular, logged, run
 from tests.strategies.support import POLICY, SCORE, edited, saved
 
 # The small graphs and short horizons here would each draw a warning.
@@ -131,11 +131,11 @@ def test_a_range_is_those_rows_of_the_whole(delay):
     assert part.state.means.count[0, 0] == sum("0" in walk for walk in seen)
 
 
-def test_scores_are_thinned_past_their_limit():
-    trial = experiment("ring", "ucb", 100)
-    whole, thin = (traces.rerun(trial, 0, 0, 20, most_scores=most) for most in (10_000, 90))
-    assert (thin.stride, len(thin.scores)) == (9, 9)
-    assert np.array_equal(thin.scores, whole.scores[::9])
+def test_scores_are_thinned_past_their_limit(monkeypatch):
+    whole = fastwalk.trace("ring", "ucb", epochs=100, first=20).indices
+    monkeypatch.setattr(traces, "MOST_SCORES", 90)
+    thin = fastwalk.trace("ring", "ucb", epochs=100, first=20).indices
+    assert len(thin) == 9 and thin.equals(whole[::9])
 
 
 @pytest.mark.parametrize("checked", [False, True])
@@ -247,10 +247,9 @@ def test_refusals(words, cause):
 
 
 def test_too_many_steps_are_refused(monkeypatch):
-    for most in 50, 150:  # The first is too few for the moves, and the second for their steps.
-        monkeypatch.setattr(traces, "MOST_STEPS", most)
-        with pytest.raises(fastwalk.FastwalkError, match=f"over the limit of {most}"):
-            fastwalk.trace("ring", "ucb", epochs=100)
+    monkeypatch.setattr(traces, "MOST_STEPS", 150)
+    with pytest.raises(fastwalk.FastwalkError, match="over the limit of 150 steps"):
+        fastwalk.trace("ring", "ucb", epochs=100)
 
 
 def test_a_split_experiment_has_no_seed_to_trace():

@@ -51,6 +51,7 @@ _TABLE_WALK = 60  # characters
 @log_options
 def trace_command(
     graph: str | None,
+    policies: tuple[str, ...],
     log: Path | None,
     reading: dict[str, Any],
     min_visits: int | None,
@@ -66,7 +67,10 @@ def trace_command(
     Give the GRAPH and the options of the run, or --log and those of the replay. The numbers are
     those of the seed --index in its results.
     """
-    if len(given["policies"]) != 1:
+    from fastwalk.plots.traces import draw
+    from fastwalk.traces import rerun  # `fastwalk.trace` would load pandas, which is slow.
+
+    if len(policies) != 1:
         raise click.UsageError("a trace follows one policy. Name it with -p, as in -p ucb.")
     if given["device"] != "cpu":
         raise FastwalkError("--device cuda can't trace. Use --device cpu.")
@@ -82,27 +86,15 @@ def trace_command(
         labels = [source.labels[page] for page in pages]
     # What hooks print mustn't get into a table that a program will read.
     with contextlib.redirect_stdout(sys.stdout if format_ == "table" else sys.stderr):
-        seed = _rerun(source, labels, given, scored=plot is not None)
+        seed = rerun(source, policies[0], scored=bool(plot), playable=labels, **given)
     if plot:  # This comes first, since a reader such as `head` may cut the rows short.
-        style.save(seed.draw(), plot, overwrite)
+        style.save(draw(seed), plot, overwrite)
     if format_ == "table":
         _print_table(seed)
     else:
         print_rows(seed.rows(), format_)
     if seed.recommended is not None:
         print_notes([f"It recommends {seed.recommended!r}."], format_)
-
-
-def _rerun(
-    source: "str | Visits", playable: list[str] | None, given: dict[str, Any], scored: bool
-) -> "Rerun":
-    """`fastwalk.trace` without its DataFrame, since pandas takes longer to load than a trace."""
-    from fastwalk.runner.experiments import choose
-    from fastwalk.traces import MOST_SCORES, rerun
-
-    experiment = choose(source, given["policies"][0], playable=playable, **given)
-    wanted = {key: given[key] for key in ("index", "first", "last", "record", "checked")}
-    return rerun(experiment, given["seed"], most_scores=MOST_SCORES if scored else 0, **wanted)
 
 
 def _print_table(seed: "Rerun") -> None:

@@ -1,7 +1,8 @@
 """The picture of a trace: regret, what was played, and why, over one axis of epochs."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,17 +19,19 @@ _BINS = 100
 _OTHERS = "#c8c8c8"
 
 
-class Seed(NamedTuple):
+@dataclass(frozen=True)
+class Seed:
     """What one seed did in a range of epochs."""
 
     title: str
     epochs: range
     regret: Floats  # [epoch]
     played: Ints  # [epoch]: the node
-    labels: Sequence[str]  # [playable node]
+    labels: Sequence[str]  # by the policy's numbers
+    nodes: int  # that are playable
     best: int
     best_changes: bool  # If so, `best` is best only on average.
-    scores: Floats | None  # [row, node], for every `stride`th epoch
+    scores: Floats | None  # [row, node], for every `stride`th epoch; NaN in the warm-up
     stride: int
     scores_are_chances: bool  # Otherwise they are indices.
 
@@ -62,7 +65,7 @@ def draw(seed: Seed) -> "Figure":
 
 def _shown(seed: Seed) -> Ints:
     """The best node first, whether or not it was played, and then those played most."""
-    plays = np.bincount(seed.played, minlength=len(seed.labels))
+    plays = np.bincount(seed.played, minlength=seed.nodes)
     plays[seed.best] = plays.max() + 1
     return np.argsort(-plays, kind="stable")[:MOST_NODES]
 
@@ -71,14 +74,14 @@ def _draw_plays(ax: "Axes", seed: Seed, shown: Ints) -> None:
     epochs = len(seed.epochs)
     size = -(-epochs // _BINS)
     edges = np.append(np.arange(0, epochs, size), epochs)
-    ranks = np.full(len(seed.labels), len(shown))
+    ranks = np.full(seed.nodes, len(shown))
     ranks[shown] = np.arange(len(shown))
     counts = np.zeros((len(shown) + 1, len(edges) - 1))
     np.add.at(counts, (ranks[seed.played], np.arange(epochs) // size), 1)
     tops = np.vstack([np.zeros(counts.shape[1]), np.cumsum(counts / np.diff(edges), axis=0)])
     names = [style.literal(seed.labels[v], 24) for v in shown]
     names[0] += " (best on average)" if seed.best_changes else " (best)"
-    for rank, name in enumerate([*names, "others"][: len(seed.labels)]):
+    for rank, name in enumerate([*names, "others"][: seed.nodes]):
         colour = f"C{rank}" if rank < len(shown) else _OTHERS
         place = edges + seed.epochs[0] - 0.5
         ax.stairs(tops[rank + 1], place, baseline=tops[rank], fill=True, color=colour, label=name)
