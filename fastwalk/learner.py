@@ -21,23 +21,18 @@ import numpy as np
 
 from fastwalk import files, learner_file, specs
 from fastwalk.arrays import Ints, Words
+from fastwalk.engine.block import Arrays
 from fastwalk.engine.experiment import MOST_EPOCHS
-from fastwalk.engine.job import refuse_size
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.graphs.edges import as_labels
-from fastwalk.learner_lane import Lane, StatedProblem
+from fastwalk.learner_lane import Facts, Lane, StatedProblem, Walk
 from fastwalk.logs.report import several
 from fastwalk.logs.visits import Visits
 from fastwalk.policies import Policy, Rule, load_policy
-from fastwalk.policies.ordinary import Ordinary
 
 ROUNDING = 1 + 1e-12  # A length that was computed may pass the longest by this factor.
 MOST_VISITS = 20_000_000  # in a warm start
 PATIENCE = 100  # A rule warns when it holds back this many walks, and then at each doubling.
-
-
-def is_number(value: Any) -> bool:
-    return type(value) is float or (isinstance(value, numbers.Real) and not isinstance(value, bool))
 
 
 def checked_labels(given: Any, what: str) -> list[str]:
@@ -46,9 +41,7 @@ def checked_labels(given: Any, what: str) -> list[str]:
         raise FastwalkError(f"{what} must be a list of labels, not {given!r}.")
     listed = list(given)
     for label in listed:
-        if isinstance(label, str):
-            continue
-        if isinstance(label, bool) or not isinstance(label, numbers.Integral):
+        if isinstance(label, bool) or not isinstance(label, (str, numbers.Integral)):
             raise FastwalkError(f"{what} must be a list of labels, and {label!r} isn't text.")
     return list(map(str, listed))
 
@@ -64,27 +57,13 @@ def checked_lengths(given: Any, steps: int, longest: float) -> list[float]:
             f"exit, and has {len(listed):,}."
         )
     for length in listed:
-        if not (is_number(length) and 0 <= length <= longest * ROUNDING):
+        is_number = isinstance(length, (float, numbers.Real)) and not isinstance(length, bool)
+        if not (is_number and 0 <= length <= longest * ROUNDING):
             raise FastwalkError(
                 f"a step's length must be a number from 0 to {longest:g}, this Learner's "
                 f"`longest`, and not {length!r}."
             )
     return list(map(float, listed))
-
-
-def refuse_policy(policy: Policy[Any], playable: int, nodes: int) -> None:
-    """Refuse a policy that can't learn from real walks on so many nodes."""
-    if isinstance(policy, Ordinary):
-        raise FastwalkError(f"{policy.name} already has select and observe: call those.")
-    if "M" in policy.knows:
-        raise FastwalkError(
-            f"{policy.name} must be told the transition matrix, which real walks don't have. "
-            "Use ada-ix or exp3."
-        )
-    if not playable:
-        raise FastwalkError("the list of playable nodes is empty.")
-    refuse_size(policy, playable, nodes, "this Learner")
-    policy.check_hooks()
 
 
 def refuse_count(count: int) -> None:
@@ -103,15 +82,6 @@ class Play(NamedTuple):
     """The weights at the draw, and their total, for a policy that weighs a walk by them."""
 
 
-class Walk(NamedTuple):
-    """A walk as the policy sees it."""
-
-    epoch: int  # of its play, or 0 if it has none
-    nodes: list[int]
-    steps: list[float]
-    draw: Sequence[float]
-
-
 class Plays:
     """Which plays have had their walk. A play carries its own draw, so each costs only a bit."""
 
@@ -123,35 +93,35 @@ class Plays:
 
     def answer(self, start: str, given: Any) -> Play | None:
         """Strike off the play of a walk from `start`. None is a walk that needs no play."""
-        latest, lane = self.latest, self._lane
-        if given is None and (fitting := [p for p in self.awaited.values() if p.node == start]):
-            if len(fitting) > 1:
-                raise FastwalkError(
-                    f"{lane.policy.name} learns in the order of its plays, and {len(fitting):,} of "
-                    f"{start!r} await their walks. Give observe the `play` that select returned."
-                )
-            given = fitting[0]
+        newest = self.latest.epoch if self.latest else 0
         if given is None:
-            if not lane.weighs:
-                return None
-            if not latest or latest.node != start or self._is_answered(latest.epoch):
-                raise FastwalkError(
-                    f"{lane.policy.name} weighs a walk by the chance of its draw. Give observe the "
-                    "`play` that select returned."
-                )
-        newest = latest.epoch if latest else 0
-        play = latest if latest and (given is None or given is latest) else self.read(given, newest)
+            given = self._infer(start)
+        if given is None:
+            return None
+        play: Play = given if given is self.latest else self.read(given, newest)
         if play.node != start:
             raise FastwalkError(f"the play was of {play.node!r}, but the walk starts at {start!r}.")
-        if self._is_answered(play.epoch):
+        byte, bit = divmod(play.epoch, 8)
+        if byte < len(self.answered) and self.answered[byte] >> bit & 1:
             raise FastwalkError(f"the play of epoch {play.epoch:,} has already been observed.")
         if play.epoch != newest:
-            lane.require_recall()
-        byte, bit = divmod(play.epoch, 8)
+            self._lane.require_recall()
         self.answered += bytes(max(byte + 1 - len(self.answered), 0))
         self.answered[byte] |= 1 << bit
         self.awaited.pop(play.epoch, None)
         return play
+
+    def _infer(self, start: str) -> Play | None:
+        """The play of a walk that came without one, if the policy needs to know it."""
+        weighs = self._lane.weighs
+        possible = self.awaited.values() or ([self.latest] if weighs and self.latest else [])
+        fitting = [play for play in possible if play.node == start]
+        if len(fitting) > 1 or (weighs and not fitting):
+            raise FastwalkError(
+                f"{self._lane.policy.name} must know which play a walk answers, and can't tell for "
+                f"this one from {start!r}. Give observe the `play` that select returned."
+            )
+        return fitting[0] if fitting else None
 
     def read(self, given: Any, newest: int) -> Play:
         """Check a play, which may have been anywhere and come back as a list."""
@@ -171,10 +141,6 @@ class Plays:
                 "knows of none made after the save."
             )
         return play
-
-    def _is_answered(self, epoch: int) -> bool:
-        byte, bit = divmod(epoch, 8)
-        return byte < len(self.answered) and bool(self.answered[byte] >> bit & 1)
 
 
 def read_history(
@@ -240,58 +206,32 @@ class Learner:
         remaining: float | None = None,
         others: Iterable[str] = (),
     ) -> None:
-        self.policy = load_policy(policy)
+        self.policy = policy = load_policy(policy)
         self.nodes = tuple(checked_labels(nodes, "nodes"))
         labels = as_labels([*self.nodes, *checked_labels(others, "others")])
-        refuse_policy(self.policy, len(self.nodes), len(labels))
-        if not (is_number(longest) and 0 < longest < math.inf):
-            raise FastwalkError(f"longest must be a number above 0, not {longest!r}.")
-        if not (rho is None or (is_number(rho) and 0 < rho < 1)):
-            raise FastwalkError(f"rho must be between 0 and 1, not {rho!r}.")
-        if not (remaining is None or (is_number(remaining) and 0 <= remaining < math.inf)):
-            raise FastwalkError(f"remaining must be a number, 0 or more, not {remaining!r}.")
-        if remaining is not None and self.policy.parameters.get("remaining") not in (
-            None,
-            remaining,
-        ):
-            raise FastwalkError(f"remaining is given twice, here and in {self.policy.describe()}.")
-        told: dict[str, Any] = {
-            "longest": float(longest),
-            "epochs": None if epochs is None else specs.count(epochs, "epochs", 1, MOST_EPOCHS),
-            "rho": None if rho is None else float(rho),
-            "remaining": None if remaining is None else float(remaining),
-        }
+        if not self.nodes:
+            raise FastwalkError("the list of playable nodes is empty.")
+        facts = Facts(longest, epochs, rho, remaining)
         seed, index = specs.count(seed, "seed", 0), specs.count(index, "index", 0, 2**62)
-        self._settings: dict[str, Any] = told | {"seed": seed, "index": index}
+        self._settings = facts.parameters | {"seed": seed, "index": index}
         self._settings["others"] = labels[len(self.nodes) :]
-        problem = StatedProblem(self.policy, len(self.nodes), len(labels), **told)
-        self._lane = Lane(self.policy, problem, seed, index)
-        self._numbers = {label: v for v, label in enumerate(labels)}
-        self._longest, self._unit = float(longest), max(float(longest), 1.0)
-        self._epoch = self._walks = 0
-        self._unseen = set(range(len(self.nodes)) if self.policy.warms_up else ())
-        self._plays = Plays(self._lane, self._numbers)
-        is_rule = isinstance(self.policy, Rule)
-        self._keeps_order = is_rule and self.policy.parameters.get("test") != "asymptotic"
-        self._held: list[Walk] = []  # a heap
-        self._patience = PATIENCE
-        self._ancestors: learner_file.Lineage = []
-        self._own_name, self._has_warned = os.urandom(8).hex(), False
-        self._lock, self._saving = threading.Lock(), threading.Lock()
-
-    @property
-    def name(self) -> str:
-        return f"Learner of {self.policy.describe()}"
-
-    @property
-    def epoch(self) -> int:
-        """The epochs so far: the plays, or the walks where there have been more of those."""
-        return self._epoch
-
-    @property
-    def walks(self) -> int:
+        problem = StatedProblem(policy, len(self.nodes), len(labels), facts)
+        self._lane = Lane(policy, problem, seed, index)
+        self.name = f"Learner of {policy.describe()}"
+        self.epoch = 0
+        """The plays so far, or the walks where there have been more of those."""
+        self.walks = 0
         """How many have been observed."""
-        return self._walks
+        self._numbers = {label: v for v, label in enumerate(labels)}
+        self._longest, self._unit = facts.longest, max(facts.longest, 1.0)
+        self._unseen = set(range(len(self.nodes)) if policy.warms_up else ())
+        self._plays = Plays(self._lane, self._numbers)
+        self._in_order = isinstance(policy, Rule) and policy.parameters.get("test") != "asymptotic"
+        self._held: list[Walk] = []  # a heap
+        self._patience, self._has_warned = PATIENCE, False
+        self._ancestors: learner_file.Lineage = []
+        self._own_name = os.urandom(8).hex()
+        self._lock, self._saving = threading.Lock(), threading.Lock()
 
     @property
     def awaited(self) -> list[Play]:
@@ -314,22 +254,22 @@ class Learner:
         stage = f", awaiting a first walk from {len(self._unseen):,}" if self._unseen else ""
         stage += f", holding back {len(self._held):,}" if self._held else ""
         stage += f", recommends {self.recommended!r}" if self.done else ""
-        counts = f"{several(self._walks, 'walk')}, {several(len(self.nodes), 'node')}"
+        counts = f"{several(self.walks, 'walk')}, {several(len(self.nodes), 'node')}"
         return f"<{self.name}: {counts}{stage}>"
 
     def select(self) -> Play:
         """Choose where the next walk starts."""
         with self._lock:
-            lane, t = self._lane, self._epoch + 1
+            t, forced = self.epoch + 1, None
             refuse_count(t)
-            if (node := lane.verdict.node.item(0)) >= 0:
-                node, chance, draw = lane.play(node)
+            if self.recommended is not None:
+                forced = self._numbers[self.recommended]
             elif self._unseen:
-                node, chance, draw = lane.play((t - 1) % len(self.nodes))
-            else:
-                node, chance, draw = lane.select(t)
-            self._epoch, self._plays.latest = t, (play := Play(self.nodes[node], chance, t, draw))
-            if self._keeps_order and not self.done:
+                forced = (t - 1) % len(self.nodes)
+            node, chance, draw = self._lane.select(t, forced)
+            play = self._plays.latest = Play(self.nodes[node], chance, t, draw)
+            self.epoch = t
+            if self._in_order and not self.done:
                 self._plays.awaited[t] = play
             return play
 
@@ -346,11 +286,11 @@ class Learner:
         if not labels or self._numbers.get(labels[0], math.inf) >= len(self.nodes):
             start = f"starts at {labels[0]!r}" if labels else "is empty"
             raise FastwalkError(f"a walk must start at a playable node, and this one {start}.")
-        nodes, steps = self._numbered(labels, checked_lengths(lengths, len(labels), self._longest))
+        lengths = checked_lengths(lengths, len(labels), self._longest)
         with self._lock:
-            refuse_count(self._walks + 1)
+            refuse_count(self.walks + 1)
             play = self._plays.answer(labels[0], play)
-            self._take(Walk(play.epoch if play else 0, nodes, steps, play.draw if play else ()))
+            self._take(labels, lengths, play.epoch if play else 0, play.draw if play else ())
             self._judge()
             if len(self._held) >= self._patience:
                 self._patience *= 2
@@ -363,7 +303,7 @@ class Learner:
     def abandon(self, play: Play) -> None:
         """Stop waiting for the walk of a play whose report is lost, so that a rule can go on."""
         with self._lock:
-            self._plays.awaited.pop(self._plays.read(play, self._epoch).epoch, None)
+            self._plays.awaited.pop(self._plays.read(play, self.epoch).epoch, None)
             self._catch_up()
             self._judge()
 
@@ -379,16 +319,16 @@ class Learner:
         seed = self._settings["seed"]
         visits, order, shares = read_history(log, options, self.nodes, self._longest, seed)
         with self._lock:
-            refuse_count(self._walks + len(order))
+            refuse_count(self.walks + len(order))
             for visit in order:
                 views = slice(visits.start.item(visit), visits.start.item(visit + 1))
                 labels = [visits.labels[page] for page in visits.page[views].tolist()]
-                nodes, steps = self._numbered(labels, visits.length[views].tolist())
                 draw = []
                 if lane.weighs:
-                    lane.prepare(max(self._epoch, self._walks + 1))
-                    draw = [*shares, 1.0] if lane.draw_size > 2 else [shares[nodes[0]], 1.0]
-                self._take(Walk(0, nodes, steps, draw))
+                    lane.run("prepare", max(self.epoch, self.walks + 1))
+                    own = shares[self._numbers[labels[0]]]
+                    draw = [*shares, 1.0] if lane.draw_size > 2 else [own, 1.0]
+                self._take(labels, visits.length[views].tolist(), 0, draw)
             self._judge()
         return len(order)
 
@@ -403,15 +343,9 @@ class Learner:
     @classmethod
     def load(cls, path: files.FilePath, policy: str | Policy[Any] | None = None) -> Self:
         """Go on from a file. A file runs no code, so one of a plug-in needs that as `policy`."""
-        header, arrays = learner_file.read(path)
-        try:
-            return cls._restore(
-                learner_file.policy_of(header["policy"], policy, path), header, arrays
-            )
-        except FastwalkError:
-            raise
-        except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-            raise learner_file.damaged(path, error) from error
+        with learner_file.opened(path) as (header, arrays):
+            policy = learner_file.policy_of(header["policy"], policy, path)
+            return cls._restore(policy, header, arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._restore, (self.policy, *self._snapshot())
@@ -420,62 +354,57 @@ class Learner:
         """As a policy in a run, a copy draws from the stream of its seed."""
         self._lane.stream[:] = stream
 
-    def _numbered(self, labels: list[str], lengths: list[float]) -> tuple[list[int], list[float]]:
-        """A walk as the policy sees it. A chain watched only at some nodes is still a chain."""
-        nodes: list[int] = []
-        steps: list[float] = []
+    def _take(self, labels: list[str], lengths: list[float], t: int, draw: Sequence[float]) -> None:
+        """Take a sound walk, of the play of epoch t or, if that is 0, of none."""
+        self.walks += 1
+        self.epoch = max(self.epoch, self.walks)
+        walk = Walk(t, [], [], draw)
         for node, length in zip(map(self._numbers.get, labels), lengths, strict=True):
-            if node is None:
-                steps[-1] += length / self._unit
+            if node is None:  # A chain that is watched only at some nodes is still a chain.
+                walk.lengths[-1] += length / self._unit
             else:
-                nodes.append(node)
-                steps.append(length / self._unit)
-        return nodes, steps
-
-    def _take(self, walk: Walk) -> None:
-        self._walks += 1
-        self._epoch = max(self._epoch, self._walks)
+                walk.nodes.append(node)
+                walk.lengths.append(length / self._unit)
         heapq.heappush(self._held, walk)
         self._catch_up()
+        if not self._has_warned and (doubt := self._lane.doubt(sum(lengths))):
+            self._has_warned = True
+            warn(doubt)
 
     def _catch_up(self) -> None:
         """Learn from the walks that no awaited play comes before."""
         oldest = next(iter(self._plays.awaited), math.inf)
         while self._held and self._held[0].epoch < oldest:
-            self._learn(*heapq.heappop(self._held))
-
-    def _learn(self, t: int, nodes: list[int], steps: list[float], draw: Sequence[float]) -> None:
-        self._lane.learn(t or self._walks, nodes, steps, draw)
-        self._unseen.discard(nodes[0])
-        if not self._has_warned and (doubt := self._lane.doubt(sum(steps) * self._unit)):
-            self._has_warned = True
-            warn(doubt)
+            walk = heapq.heappop(self._held)
+            self._lane.learn(walk, walk.epoch or self.walks)
+            self._unseen.discard(walk.nodes[0])
 
     def _judge(self) -> None:
+        """Ask a rule whether it is done. If so, it waits for no more walks."""
         if not self._unseen:
-            self._lane.judge(self._epoch)
+            self._lane.run("judge", self.epoch)
         if self._plays.awaited and self.done:
             self._plays.awaited.clear()
             self._catch_up()
 
-    def _arrays(self) -> learner_file.Arrays:
+    def _arrays(self) -> Arrays:
         own = {"stream": self._lane.stream, "recommended": self._lane.verdict.node}
         return own | dict(learner_file.state_arrays(self._lane.state))
 
     def _lineage(self) -> learner_file.Lineage:
         """Its ancestors, and itself once it has played or learnt anything since it was loaded."""
-        progress = self._epoch + self._walks
+        progress = self.epoch + self.walks
         if self._ancestors and self._ancestors[-1][1] == progress:
             return self._ancestors
         return [*self._ancestors[-learner_file.MOST_ANCESTORS :], (self._own_name, progress)]
 
-    def _snapshot(self) -> tuple[dict[str, Any], learner_file.Arrays]:
+    def _snapshot(self) -> tuple[dict[str, Any], Arrays]:
         header: dict[str, Any] = {"policy": learner_file.describe(self.policy), "nodes": self.nodes}
         header["settings"] = self._settings
         with self._lock:
-            header |= {"epoch": self._epoch, "walks": self._walks, "latest": self._plays.latest}
+            header |= {"epoch": self.epoch, "walks": self.walks, "latest": self._plays.latest}
             header["lineage"] = self._lineage()
-            if self._plays.awaited:
+            if self._in_order:
                 header |= {"awaited": [*self._plays.awaited.values()], "held": [*self._held]}
             arrays = {name: array.copy() for name, array in self._arrays().items()}
             arrays["unseen"] = np.array(sorted(self._unseen), np.int64)
@@ -483,30 +412,26 @@ class Learner:
         return header, arrays
 
     @classmethod
-    def _restore(
-        cls, policy: Policy[Any], header: dict[str, Any], arrays: learner_file.Arrays
-    ) -> Self:
+    def _restore(cls, policy: Policy[Any], header: dict[str, Any], arrays: Arrays) -> Self:
         learner = cls(policy, header["nodes"], **header["settings"])
         if "state/edges.target" in arrays:
             learner._lane.grow_room(arrays["state/edges.target"].shape[1] - 1)
         own = learner._arrays()
-        # An empty array holds nothing, so a migration needn't supply it.
-        arrays = {name: array for name, array in own.items() if not array.size} | arrays
         for name in sorted({*own, *arrays} - {"unseen", "answered"}):
-            saved, wanted = arrays.get(name), own.get(name)
-            fits = saved is not None and wanted is not None and saved.shape == wanted.shape
-            if not (fits and np.can_cast(arrays[name].dtype, own[name].dtype, "equiv")):
+            if name in own and not own[name].size:  # A migration needn't supply an empty array.
+                continue
+            if name not in own or name not in arrays or arrays[name].shape != own[name].shape:
                 raise FastwalkError(f"the saved {name} doesn't fit the state of {policy.name}.")
-            own[name][...] = arrays[name]
-        learner._epoch = specs.count(header["epoch"], "the saved epoch", 0, MOST_EPOCHS)
-        learner._walks = specs.count(header["walks"], "the saved walks", 0, learner._epoch)
+            np.copyto(own[name], arrays[name], casting="equiv")
+        learner.epoch = specs.count(header["epoch"], "the saved epoch", 0, MOST_EPOCHS)
+        learner.walks = specs.count(header["walks"], "the saved walks", 0, learner.epoch)
         learner._ancestors = [(str(name), int(reached)) for name, reached in header["lineage"]]
         learner._unseen &= set(arrays["unseen"].tolist())
         learner._plays.answered = bytearray(arrays["answered"].tobytes())
         if header["latest"]:
-            learner._plays.latest = learner._plays.read(header["latest"], learner._epoch)
-        for play in header.get("awaited", ()):
-            play = learner._plays.read(play, learner._epoch)
+            learner._plays.latest = learner._plays.read(header["latest"], learner.epoch)
+        for given in header.get("awaited", ()):
+            play = learner._plays.read(given, learner.epoch)
             learner._plays.awaited[play.epoch] = play
         learner._held = [Walk(*walk) for walk in header.get("held", ())]
         if own["recommended"][0] >= len(learner.nodes):

@@ -7,6 +7,7 @@ A header's `lineage` tells whose state it is. Each `Learner` object, new or load
 name. The lineage lists those that the state has passed through, each with how far it had got.
 """
 
+import contextlib
 import hashlib
 import json
 import zipfile
@@ -16,12 +17,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwalk import files, machine
+from fastwalk import files, machine, specs
+from fastwalk.engine.block import Arrays
 from fastwalk.errors import FastwalkError, warn
-from fastwalk.policies import Policy, load_policy
+from fastwalk.policies import POLICIES, RULES, Policy, load_policy
 from fastwalk.policies.sparse_model import usual_room
-
-Arrays = dict[str, NDArray[Any]]
 
 Lineage = list[tuple[str, int]]
 
@@ -90,18 +90,16 @@ def describe(policy: Policy[Any]) -> dict[str, Any]:
 
 def policy_of(saved: dict[str, Any], given: Any, path: object) -> Policy[Any]:
     """The policy of a header. A file can name only a built-in, so a plug-in must be `given`."""
-    if saved["plugin"] and given is None:
+    if not saved["plugin"]:
+        policy = specs.build((POLICIES | RULES)[saved["name"]], saved["parameters"])
+        was = policy.describe()
+    elif given is not None:
+        policy, was = load_policy(given), saved["described"]
+    else:
         raise FastwalkError(
             f"{path} holds the state of the plug-in {saved['described']}, and a file runs no code. "
             f'Name it: Learner.load(path, policy="file.py:{saved["described"]}").'
         )
-    if saved["plugin"]:
-        policy, was = load_policy(given), saved["described"]
-    else:
-        if not all(letter.isalnum() or letter == "-" for letter in saved["name"]):
-            raise ValueError("its policy has no built-in's name")
-        policy = load_policy(saved["name"], parameters=saved["parameters"])
-        was = policy.describe()
     if given is not None and (now := load_policy(given).describe()) != was:
         raise FastwalkError(f"{path} holds the state of {was}, not of {now}.")
     if saved["plugin"] and policy.fingerprint != saved["fingerprint"]:
@@ -123,16 +121,21 @@ def write(path: files.FilePath, header: dict[str, Any], arrays: Arrays, overwrit
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def read(path: files.FilePath) -> tuple[dict[str, Any], Arrays]:
-    """The header and the arrays, as this release would have written them."""
+@contextlib.contextmanager
+def opened(path: files.FilePath) -> Iterator[tuple[dict[str, Any], Arrays]]:
+    """The header and the arrays, as this release would have written them.
+
+    Any failure to make sense of them, here or in the caller's block, is blamed on the file.
+    """
     path = files.as_path(path, "a learner's file")
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > machine.total_memory():
                 raise FastwalkError(f"{path} holds more than this machine's memory.")
             header = _header(archive)
-            if header["format"] != FORMAT:
-                raise _from_later(path)
+            policy = header["policy"]
+            if header["format"] != FORMAT or policy.get("layout", 1) > layout(policy["name"]):
+                raise FastwalkError(f"{path} was saved by a later version of fastwalk. Upgrade.")
             if archive.testzip():
                 raise ValueError("a checksum is wrong")
             arrays = {
@@ -140,19 +143,16 @@ def read(path: files.FilePath) -> tuple[dict[str, Any], Arrays]:
                 for name in archive.namelist()
                 if name != _HEADER
             }
-        policy = header["policy"]
         if not policy["plugin"]:
-            if policy["layout"] > layout(policy["name"]):
-                raise _from_later(path)
             for step in MIGRATIONS.get(policy["name"], [])[policy["layout"] - 1 :]:
                 step(header, arrays)
+        yield header, arrays
     except FastwalkError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise FastwalkError(f"can't read {path}: {error.strerror}.") from error
     except Exception as error:  # zipfile, zlib, json and NumPy each have their own.
-        raise damaged(path, error) from error
-    return header, arrays
+        raise FastwalkError(f"{path} isn't a whole file from Learner.save ({error}).") from error
 
 
 def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
@@ -174,12 +174,3 @@ def _is_ancestor(path: files.FilePath, lineage: Lineage) -> bool:
         return any(name == ancestor and progress <= reached for ancestor, reached in lineage)
     except Exception:  # Whatever can't be read as a learner's file is somebody else's.
         return False
-
-
-def damaged(path: object, cause: Exception) -> FastwalkError:
-    """The error for a file that can't be understood."""
-    return FastwalkError(f"{path} isn't a whole file from Learner.save ({cause}).")
-
-
-def _from_later(path: object) -> FastwalkError:
-    return FastwalkError(f"{path} was saved by a later version of fastwalk. Upgrade to open it.")

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from fastwalk import FastwalkError, FastwalkWarning, Learner, learner_file
-from fastwalk.learner_lane import StatedProblem
+from fastwalk.learner_lane import Facts, StatedProblem
 from fastwalk.policies import RULES, load_policy
 from tests.engine.support import CHECKOUT
 from tests.learner.test_learner import LIVE, PAGES, TOLD, state
@@ -46,7 +46,7 @@ def rewritten(path, header=lambda header: None, **members):
 
 def layout_of(name):
     policy = load_policy(name)
-    problem = StatedProblem(policy, 3, 4, 1.0, **TOLD)
+    problem = StatedProblem(policy, 3, 4, Facts(1.0, **TOLD))
     own = policy.resolve(problem).start(problem, 1)
     arrays = [f"{key} {array.dtype} {array.shape}" for key, array in learner_file.state_arrays(own)]
     return f"{name} {learner_file.layout(name)}", sorted(arrays)
@@ -75,7 +75,8 @@ def test_a_migration_carries_an_old_layout_forward(tmp_path, monkeypatch):
         arrays["state/spread"] = arrays.pop("state/error")
         header["policy"]["parameters"]["scale"] = header["policy"]["parameters"].pop("c")
 
-    header, arrays = learner_file.read(FIXTURE)
+    with learner_file.opened(FIXTURE) as contents:
+        header, arrays = contents
     arrays["state/error"] = arrays.pop("state/spread")
     header["policy"]["parameters"]["c"] = header["policy"]["parameters"].pop("scale")
     header["policy"]["layout"] = learner_file.layout("ucb")

@@ -127,7 +127,7 @@ def test_a_lost_play_is_named_and_can_be_abandoned_after_a_restart(tmp_path):
 def test_a_walk_with_no_play_answers_the_only_one_that_it_can():
     learner = fastwalk.Learner("even-split", ["a", "b"], remaining=3)
     first, _, third = (learner.select() for _ in range(3))
-    with pytest.raises(fastwalk.FastwalkError, match="2 of 'a' await their walks"):
+    with pytest.raises(fastwalk.FastwalkError, match="can't tell for this one from 'a'"):
         learner.observe(["a"])
     learner.observe(["b"])
     assert learner.awaited == [first, third] and learner._lane.state.race.walks[0] == 0
