@@ -20,7 +20,7 @@ from fastwalk.plots import style
 
 if TYPE_CHECKING:
     from fastwalk.results.results import Results
-    from fastwalk.results.table import Names, Table
+    from fastwalk.results.table import Table
 
 _TABLE_ROWS = 100  # A run that wrote more experiments to a file shows only so many.
 
@@ -29,26 +29,25 @@ def print_summary(results: "Results", format_: str) -> None:
     """Print the table that ends a run. It loads neither pandas nor SciPy."""
     from fastwalk.results import statistics
     from fastwalk.results.results import table_of
-    from fastwalk.results.table import Names
 
     more = len(results) - _TABLE_ROWS if format_ == "table" and results.path else 0
     table = table_of(results[:_TABLE_ROWS] if more > 0 else results)
-    _print_statistics(statistics.summary(table), Names(table), format_)
+    _print_statistics(statistics.summary(table), format_)
     if more > 0:
         print_text(f"… and {more:,} more. For all of them: fastwalk summary {results.path}")
 
 
-def _print_statistics(table: "Table", names: "Names", format_: str) -> None:
+def _print_statistics(table: "Table", format_: str) -> None:
     from fastwalk.results import formatting
 
     if format_ in ("csv", "json"):
         print_rows(table.records(), format_)
     elif format_ == "table":
-        title, rows, notes = formatting.for_a_terminal(table, names)
+        title, rows, notes = formatting.for_a_terminal(table)
         print_rows(rows, title=title)
         print_notes(notes, format_)
     else:
-        click.echo(formatting.for_a_paper(table, names, format_), nl=False)
+        click.echo(formatting.for_a_paper(table, format_), nl=False)
 
 
 @click.command("summary")
@@ -81,10 +80,7 @@ def _print_statistics(table: "Table", names: "Names", format_: str) -> None:
 def summary_command(
     file: Path,
     where: tuple[str, ...],
-    over: tuple[str, ...],
-    quantity: str | None,
     above: float | None,
-    confidence: float,
     differences: bool,
     baseline: str | None,
     exponents: bool,
@@ -92,12 +88,12 @@ def summary_command(
     since: float | None,
     labels: tuple[tuple[str, str], ...],
     format_: str,
+    **asked: Any,
 ) -> None:
     """Summarise final regret in a results file, even while it is being written."""
     from fastwalk.results import statistics
     from fastwalk.results.exponents import exponents as fit_exponents
     from fastwalk.results.results import table_of
-    from fastwalk.results.table import Names
 
     differences = differences or baseline is not None
     exponents = exponents or against is not None or since is not None
@@ -107,15 +103,14 @@ def summary_command(
         raise click.UsageError(f"--label is for tables that people read, not for {format_}.")
     if above is not None and (differences or exponents or format_ in ("latex", "markdown")):
         raise click.UsageError("--above adds columns to the plain summary: table, csv or json.")
-    table = table_of(load_where(file, where)).of(quantity, confidence).pooled(over)
-    names = Names(table, dict(labels))
+    table = table_of(load_where(file, where)).asking(labels=dict(labels), **asked)
     if differences:
         table = statistics.differences(table, baseline)
     elif exponents:
         table = fit_exponents(table, against or "epochs", since)
     else:
         table = statistics.summary(table, above)
-    _print_statistics(table, names, format_)
+    _print_statistics(table, format_)
 
 
 @click.command("plot")

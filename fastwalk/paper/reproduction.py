@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from fastwalk import files
 from fastwalk.paper.verdicts import Finding, Interval
 from fastwalk.plots import style
-from fastwalk.plots.axes import format_axes
+from fastwalk.plots.axes import format_axes, set_log_scales
 from fastwalk.results import Results
 from fastwalk.runner.sweeps import sweep
 
@@ -110,7 +110,8 @@ def points(ax: Axes, x: ArrayLike, estimates: Sequence[Interval], **style: Any) 
 
 def label(ax: Axes, x: str, y: str, *, log: str = "none", legend: Any = "best") -> None:
     """Name and scale the axes as plots of results do, once all is drawn."""
-    format_axes(ax, x, y, log)
+    set_log_scales(ax, log)
+    format_axes(ax, x, y)
     ax.legend(fontsize="small", loc=legend)
 
 

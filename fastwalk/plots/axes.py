@@ -19,15 +19,12 @@ from fastwalk.plots import style
 _NARROW = 18  # ems
 
 
-def format_axes(ax: Axes, x: str, y: str, log: str, values: Sequence[float] = ()) -> None:
-    """Name the axes, and set their scales and ticks. Call it once all is drawn.
+def format_axes(ax: Axes, x: str, y: str, values: Sequence[float] = ()) -> None:
+    """Name the axes, and set their ticks. Call it once all is drawn.
 
     The x axis has a tick at each of `values`, if there is room.
     """
     ax.set(xlabel=style.literal(x), ylabel=style.literal(y))
-    for name in "xy":
-        if name in log and getattr(ax, f"get_{name}scale")() == "linear":
-            ax.set(**{f"{name}scale": "log"})
     # Ticks are plain numbers while those are short, and powers of ten beyond.
     for axis, most in (ax.xaxis, 1.2e5), (ax.yaxis, 3e6):
         low, high = axis.get_view_interval()
@@ -48,81 +45,74 @@ def format_axes(ax: Axes, x: str, y: str, log: str, values: Sequence[float] = ()
             axis.set_minor_locator(ticker.NullLocator())
 
 
-def keep_every_value(ax: Axes, name: str, values: ArrayLike) -> bool:
-    """Make an axis that should be logarithmic symmetric about 0, if some values aren't positive.
+def set_log_scales(ax: Axes, log: str, **values: ArrayLike) -> None:
+    """Make the axes in `log`, such as "xy" or "none", logarithmic. Call it before drawing.
 
-    It is then linear near 0, and logarithmic on both sides. Returns whether that was needed.
+    An axis that must show `values` of 0 or less is linear near 0, and logarithmic on both sides.
     """
-    values = np.asarray(values, float)
-    if not (values <= 0).any():
-        return False
-    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-    # The smallest tenth of the values may share the linear part, and there are few decades.
-    small = max(np.quantile(sizes, 0.1), sizes.max() / 1e4) if len(sizes) else 1
-    linear = 10.0 ** math.floor(math.log10(small))
-    getattr(ax, f"set_{name}scale")("symlog", linthresh=linear, linscale=0.9)
-    return True
+    for name in {"x", "y"} & set(log):
+        shown, set_scale = np.asarray(values.get(name, ()), float), getattr(ax, f"set_{name}scale")
+        if (shown <= 0).any():
+            sizes = np.abs(shown[np.isfinite(shown) & (shown != 0)])
+            # The smallest tenth of the values may share the linear part, and there are few decades.
+            small = max(np.quantile(sizes, 0.1), sizes.max() / 1e4) if len(sizes) else 1
+            set_scale("symlog", linthresh=10.0 ** math.floor(math.log10(small)), linscale=0.9)
+        else:
+            set_scale("log")
 
 
 class _SpacedTicks(ticker.Locator):
     """The most ticks whose labels stand clear of each other, chosen anew at each drawing."""
 
+    axis: Any
+
     def __init__(self, preferred: Sequence[float] = ()) -> None:
         self.preferred = np.array(sorted(preferred), float)
 
     def __call__(self) -> Any:
-        low, high = sorted(self._axis.get_view_interval())
-        slack, fallback = 1e-9 * (high - low) * (self._axis.get_scale() == "linear"), None
+        low, high = sorted(self.axis.get_view_interval())
+        fallback: Any = []
         for ticks in self._choices(low, high):
-            ticks = ticks[(low - slack - 1e-9 * abs(low) <= ticks) & (ticks <= high + slack)]
-            if len(ticks) > 1 and self._fit(ticks):
-                return ticks
-            if len(ticks) and fallback is None:
-                fallback = ticks[[len(ticks) // 2]]
-        return [] if fallback is None else fallback
-
-    def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
-        if self._axis.get_scale() != "log":
-            return super().nonsingular(v0, v1)
-        usual = ticker.LogLocator()
-        usual.set_axis(self.axis)
-        return usual.nonsingular(v0, v1)
-
-    @property
-    def _axis(self) -> Any:
-        return self.axis
+            places = self._places(ticks)
+            inside = (places > -1e-9) & (places < 1 + 1e-9)
+            if inside.sum() > 1 and self._fit(ticks[inside], np.diff(places[inside])):
+                return ticks[inside]
+            if inside.any() and not fallback:
+                fallback = [ticks[inside][inside.sum() // 2]]
+        return fallback
 
     def _choices(self, low: float, high: float) -> Iterator[Floats]:
-        """Sets of ticks, the best first."""
+        """Yield sets of ticks, the best first."""
         yield self.preferred
-        scale = self._axis.get_scale()
-        if scale != "linear":
+        if self.axis.get_scale() != "linear":
             yield self.preferred[::2]
-            least = low if scale == "log" else self._axis.get_transform().linthresh
-            ends = np.log10([least, max(-low, high, least)])
-            powers = np.arange(math.floor(ends[0]), math.ceil(ends[1]) + 1)
-            if scale == "log" and high < 100 * low:
+            least = getattr(self.axis.get_transform(), "linthresh", low)
+            first, last = np.log10([least, max(-low, high, least)])
+            powers = np.arange(math.floor(first), math.ceil(last) + 1)
+            if high < 100 * low:
                 yield np.outer(10.0**powers, [1, 2, 5]).ravel()
             for step in range(1, len(powers) + 1):
-                if scale == "log":
-                    yield 10.0 ** powers[powers % step == 0]
-                else:
-                    sizes = 10.0 ** powers[step - 1 :: step]
-                    yield np.concatenate([-sizes[::-1], [0], sizes])
-        for bins in range(6 if self._axis.axis_name == "x" else 8, 0, -1):
+                sizes = 10.0 ** (
+                    powers[powers % step == 0] if low > 0 else powers[step - 1 :: step]
+                )
+                yield np.concatenate([-sizes[::-1], [0], sizes])
+        for bins in range(6 if self.axis.axis_name == "x" else 8, 0, -1):
             yield np.asarray(ticker.MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(low, high))
 
-    def _fit(self, ticks: Floats) -> bool:
-        axis, across = self._axis, self._axis.axis_name == "x"
-        scaled = axis.get_transform().transform(np.array([*axis.get_view_interval(), *ticks]))
-        places = scaled[2:] / abs(scaled[1] - scaled[0]) * points(axis.axes)[0 if across else 1]
-        font = axis.majorTicks[0].label1.get_fontproperties()
-        em = font.get_size_in_points()
-        if not across:
-            return bool((np.diff(places) >= 1.6 * em).all())
-        labels = axis.get_major_formatter().format_ticks(ticks)
+    def _places(self, ticks: Floats) -> Floats:
+        """Return where ticks stand along the axis, from 0 to 1."""
+        ends = sorted(self.axis.get_view_interval())
+        scaled: Floats = self.axis.get_transform().transform(np.array([*ends, *ticks]))
+        return (scaled[2:] - scaled[0]) / (scaled[1] - scaled[0])
+
+    def _fit(self, ticks: Floats, gaps: Floats) -> bool:
+        font = self.axis.majorTicks[0].label1.get_fontproperties()
+        em, (width, height) = font.get_size_in_points(), points(self.axis.axes)
+        if self.axis.axis_name == "y":
+            return bool((gaps * height >= 1.6 * em).all())
+        labels = self.axis.get_major_formatter().format_ticks(ticks)
         widths = np.array([text_width(label, font) for label in labels])
-        return bool((np.diff(places) >= (widths[1:] + widths[:-1]) / 2 + 0.8 * em).all())
+        return bool((gaps * width >= (widths[1:] + widths[:-1]) / 2 + 0.8 * em).all())
 
 
 def name_ticks(ax: Axes, names: Sequence[str], step: int = 1) -> None:

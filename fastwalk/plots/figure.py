@@ -26,6 +26,8 @@ _DASHES = (
     *((0, (3, 1, 1, 1, 1, 1)), (0, (2, 2))),
 )
 _MARKERS = "os^Dv<>PX"
+_LEGEND: dict[str, Any] = {"loc": "outside lower center", "borderpad": 0.1, "borderaxespad": 0.2}
+_LEGEND |= {"handlelength": 2.6, "handletextpad": 0.5, "columnspacing": 1.3}
 _LEGEND_INSIDE = 3  # More entries than this would hide the data.
 # Where a line may break, the best first: between phrases, at a comma, between words, within one.
 _BREAKS = r"(?=\()|(?<=, )(?![^(]*\))", r"(?<=, )", r"(?<=[ :/])", r"(?<=[-_.,])(?!\})"
@@ -62,54 +64,49 @@ def pens(series: Sequence[tuple[str, Any]], palette: Any, solid: bool) -> list[P
 
 
 @contextlib.contextmanager
-def panels(count: int, ax: Any, size: Any, font_size: float | None) -> Iterator[list[Axes]]:
-    """Panels to draw in: the caller's `ax`, or a new figure's. They get their legend at the end."""
+def panels(
+    count: int, ax: Any = None, size: Any = None, font_size: Any = None, ems_high: Any = None
+) -> Iterator[list[Axes]]:
+    """Give panels to draw in: the caller's `ax`, or a new figure's. They get a legend at the end.
+
+    `ems_high` is the height that suits each panel, where the figure's size is ours to choose.
+    """
     if ax is not None and size is not None:
         raise FastwalkError("your own axes have their size already: give size or ax, not both.")
+    if ax is not None and np.size(ax) != count:
+        raise FastwalkError(f"this plot has {count} panels, but {np.size(ax)} axes were given.")
     with style.style(font_size):
-        if ax is not None:
-            axes = list(np.ravel(ax))
-            if len(axes) != count:
-                raise FastwalkError(
-                    f"this plot has {count} panels, but {len(axes)} axes were given."
-                )
-            yield axes
-            _finish_callers_figure(axes)
-            return
-        axes = _new_panels(count, size)
+        axes = _new_panels(count, size, ems_high) if ax is None else list(np.ravel(ax))
         try:
             yield axes
-            _finish_own_figure(axes, size, for_page=size is not None or font_size is not None)
+            if ax is None:
+                _finish_own_figure(axes, size, for_page=size is not None or font_size is not None)
+            else:
+                _finish_callers_figure(axes)
         except BaseException:
-            pyplot.close(axes[0].get_figure(root=True))
+            if ax is None:
+                pyplot.close(axes[0].get_figure(root=True))
             raise
 
 
-def can_grow(size: Any) -> bool:
-    """Whether a new figure's size is ours to choose."""
-    return size is None and not style.is_set("figure.figsize")
-
-
-def _new_panels(count: int, size: Any) -> list[Axes]:
-    if size is not None:
-        size = _inches(size)
-        if not _holds(size, count):
-            raise FastwalkError(
-                f"{count} panels in {rcParams['font.size']:g}-point type don't fit in "
-                f"{size[0]:g} × {size[1]:g} inches. Give them more room or smaller type, or "
-                "choose fewer experiments."
-            )
-    elif style.is_set("figure.figsize") and _holds(rcParams["figure.figsize"], count):
-        size = rcParams["figure.figsize"]
-    if size is not None:
-        columns = _columns(size, count)
-    else:
+def _new_panels(count: int, size: Any, ems_high: float | None) -> list[Axes]:
+    em, inches = rcParams["font.size"] / 72, rcParams["figure.figsize"]
+    inches = inches if size is None else _inches(size)
+    columns = _columns(inches, count)
+    holds = min(inches[0] / columns, inches[1] / math.ceil(count / columns)) >= 8 * em
+    if size is not None and not holds:
+        raise FastwalkError(
+            f"{count} panels in {rcParams['font.size']:g}-point type don't fit in "
+            f"{inches[0]:g} × {inches[1]:g} inches. Give them more room or smaller type, or "
+            "choose fewer experiments."
+        )
+    if size is None and not (holds and style.is_set("figure.figsize")):
         columns = count if count <= 3 else min(math.ceil(count**0.5), 6)
-        panel = np.maximum((5.6, 3.9) if count == 1 else (4.4, 3.4), rcParams["font.size"] / 6)
-        size = panel * (columns, math.ceil(count / columns))
-    figure = style.figure(*size)
+        width, height = np.maximum((5.6, 3.9) if count == 1 else (4.4, 3.4), 12 * em)
+        height = ems_high * em if ems_high else height
+        inches = width * columns, height * math.ceil(count / columns)
+    figure, rows = style.figure(*inches), math.ceil(count / columns)
     _constrain(figure)
-    rows = math.ceil(count / columns)
     return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
@@ -122,12 +119,6 @@ def _columns(size: Sequence[float], count: int) -> int:
         return abs(math.log(shape / 1.25)) + 2 * (rows * columns - count) / count
 
     return min(range(1, count + 1), key=misfit)
-
-
-def _holds(size: Sequence[float], count: int) -> bool:
-    """Whether a figure of so many inches gives each of `count` panels eight ems each way."""
-    columns, em = _columns(size, count), rcParams["font.size"] / 72
-    return bool(min(size[0] / columns, size[1] / math.ceil(count / columns)) >= 8 * em)
 
 
 def _constrain(figure: Any) -> None:
@@ -146,7 +137,7 @@ def _finish_own_figure(axes: list[Axes], size: Any, for_page: bool) -> None:
                 f"a legend of {len(legend.texts)} series doesn't fit in a picture of this size. "
                 "Give it more room, smaller type or shorter labels, or choose fewer experiments."
             )
-        if not fits or can_grow(size):
+        if not fits or not (size is not None or style.is_set("figure.figsize")):
             width, height = legend.get_window_extent().size / figure.dpi
             figure.set_figwidth(max(figure.get_figwidth(), width + 0.2))
             figure.set_figheight(figure.get_figheight() + height)
@@ -185,26 +176,16 @@ def _legend_below(axes: list[Axes]) -> tuple[Any, bool]:
         for ax in axes
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
-    columns = len(entries)
-    while True:
-        legend = figure.legend(
-            entries.values(),
-            entries.keys(),
-            loc="outside lower center",
-            fontsize=style.small_type("legend.fontsize"),
-            ncols=columns,
-            handlelength=2.6,
-            handletextpad=0.5,
-            columnspacing=1.3,
-            borderpad=0.1,
-            borderaxespad=0.2,
-        )
+    look = _LEGEND | {"fontsize": style.small_type("legend.fontsize")}
+    legend: Any = None
+    for columns in dict.fromkeys(math.ceil(len(entries) / (n + 1)) for n in range(len(entries))):
+        if legend:
+            legend.remove()
+        legend = figure.legend(entries.values(), entries.keys(), ncols=columns, **look)
         width, height = legend.get_window_extent().size / figure.bbox.size
-        if width <= 1 or columns == 1:
-            return legend, width <= 1 and height <= 0.5
-        legend.remove()
-        rows = math.ceil(len(entries) / min(columns - 1, math.ceil(columns / width)))
-        columns = math.ceil(len(entries) / rows)
+        if width <= 1:
+            break
+    return legend, width <= 1 and height <= 0.5
 
 
 def _fit_text(axes: list[Axes], rearrange: bool) -> None:

@@ -21,7 +21,6 @@ FORMATS = ("png", "svg", "pdf")
 # A picture names its creator with a checksum of its content. The name alone wouldn't show that the
 # file is ours to replace: it survives editing, and LaTeX copies it into a paper that includes it.
 _SEAL = re.compile(rb"fastwalk, checksum [0-9a-f]{8}")
-_BLANK_SEAL = b"fastwalk, checksum 00000000"
 _MOST_BYTES = 1 << 29  # A larger file is no picture of ours, and isn't read.
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, then three more.
@@ -180,34 +179,24 @@ def save(picture: Any, path: files.FilePath, overwrite: bool = False, *, trim: b
                 drawn,
                 format=format_,
                 bbox_inches="tight" if trim else None,
-                metadata={"Creator": _BLANK_SEAL.decode()},
+                metadata={"Creator": "fastwalk, checksum 00000000"},
             )
     finally:
         pyplot.close(whole)
     with files.writing(path, overwrite, is_ours) as file:
-        file.write(_sealed(drawn.getvalue(), format_))
+        file.write(_sealed(drawn.getvalue()))
 
 
 def is_ours(path: Path) -> bool:
     """Whether a file is a picture that `save` wrote, and that nothing has changed since."""
-    if path.stat().st_size > _MOST_BYTES:
-        return False
-    content = path.read_bytes()
-    found = _SEAL.search(content)
-    return found is not None and found[0] == _seal(content, found)
+    content = path.read_bytes() if path.stat().st_size <= _MOST_BYTES else b""
+    return bool(_SEAL.search(content)) and _sealed(content) == content
 
 
-def _sealed(content: bytes, format_: str) -> bytes:
-    """The picture, with its checksum filled in."""
-    blank = _SEAL.search(content)
-    assert blank is not None
-    seal, after = _seal(content, blank), content[blank.end() :]
-    if format_ == "png":  # A PNG's text ends with a checksum of its own.
+def _sealed(content: bytes) -> bytes:
+    """Fill in a picture's checksum, which covers all but itself and the four bytes after it."""
+    before, after = _SEAL.split(content, maxsplit=1)
+    seal = b"fastwalk, checksum %08x" % zlib.crc32(before + after[4:])
+    if content.startswith(b"\x89PNG"):  # Those bytes are then the PNG's own checksum of its text.
         after = zlib.crc32(b"tEXtCreator\0" + seal).to_bytes(4) + after[4:]
-    return content[: blank.start()] + seal + after
-
-
-def _seal(content: bytes, place: re.Match[bytes]) -> bytes:
-    """The seal to put at `place`. It covers all but itself and the four bytes that follow it."""
-    rest = content[: place.start()] + content[place.end() + 4 :]
-    return b"fastwalk, checksum %08x" % zlib.crc32(rest)
+    return before + seal + after

@@ -36,7 +36,7 @@ def draw(candidates: Sequence[Candidate], name: str, title: str, ax: Axes | None
     log = "x" if numeric and spans_decades(values) else ""
     log += "y" if spans_decades([one.mean for one in candidates]) else ""
 
-    with figure.panels(1, ax, size=None, font_size=None) as (ax,):
+    with figure.panels(1, ax) as (ax,):
         pens = figure.pens([(label, None) for label in by_label], palette=None, solid=False)
         lines = [
             Line(

@@ -92,17 +92,13 @@ class Identity(NamedTuple):
     @property
     def conditions(self) -> dict[str, Any]:
         """The conditions that aren't as usual."""
-        return {
-            name: self.setting(name)
-            for name, usual in CONDITIONS.items()
-            if getattr(self, name) != usual
-        }
+        return {n: self.setting(n) for n, usual in CONDITIONS.items() if getattr(self, n) != usual}
 
     def setting(self, name: str) -> Any:
         """Return a field as a cell of a table: a number, text or None."""
         value = getattr(self, name)
         if name == "then":
-            return " + ".join(map(str, value)) or "none"
+            return " + ".join(map(str, value or ())) or "none"
         return str(value) if name in PARTS else value
 
     def without(self, names: Collection[str]) -> "Identity":
@@ -114,7 +110,7 @@ class Identity(NamedTuple):
                 part = blanks.get(field, getattr(self, field))
                 blanks[field] = NamedPart(part.name, tuple([p for p in part.given if p[0] != key]))
             elif field in self._fields:
-                blanks[field] = ALL if field in PARTS else CONDITIONS.get(field, 0)
+                blanks[field] = ALL if field in PARTS else None
         return self._replace(**blanks) if blanks else self
 
 
@@ -126,7 +122,7 @@ def phrase(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return name if value else f"no {name}"
     if name == "then":
-        return "no phases" if value == "none" else f"then {value}"
+        return f"then {value}"
     return f"T = {value:,}" if name == "epochs" else f"{name} {value:,}"
 
 

@@ -6,7 +6,7 @@ slope's interval is that of those moves, and each point's distance from the line
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +44,7 @@ def exponents(table: Table, against: str, since: float | None) -> Table:
         raise FastwalkError(f"an exponent needs a number to grow with, and {against} isn't one.")
     having = table.with_rows(row for row in table if row.get(against) is not None)
     rows, cells = [], dict[str, Any]()
-    for series in having.group_by(but=[against]):
+    for series in having.group_by(but=[against]).values():
         if against == "epochs" and len(series) == 1:
             over, (x, law) = "checkpoints", _along_curve(series, since)
         else:
@@ -56,34 +56,29 @@ def exponents(table: Table, against: str, since: float | None) -> Table:
         for name, field in {"exponent": "mean", "se": "se", "low": "low", "high": "high"}.items():
             cells[name] = float(getattr(law.slope, field)) if law.fits else math.nan
         cells |= {"fits": law.fits, "first_slope": law.first_slope, "last_slope": law.last_slope}
-        rows.append(series.as_one_row([against]).plus(cells))
-        rows[-1].slopes = law.seed_slopes
+        rows.append(series.as_one_row([against]).plus(cells | {"seed_slopes": law.seed_slopes}))
     return table.with_rows(rows, [*(name for name in table.settings if name != against), *cells])
 
 
 def power_law(x: ArrayLike, values: Floats, confidence: float = 0.95) -> PowerLaw:
     """Fit the means of `values[point, seed]`, in which NaN is an unfinished seed."""
     values = values[:, ~np.isnan(values).all(axis=0)]
-    counts = np.count_nonzero(~np.isnan(values), axis=1)
-    means = np.nansum(values, axis=1) / np.maximum(counts, 1)
-    return _fit(np.asarray(x, float), means, counts, values.shape[1], [values], confidence)
+    return _fit(np.asarray(x, float), lambda: [values], confidence)
 
 
 def _along_curve(series: Table, since: float | None) -> tuple[list[Any], PowerLaw]:
     """The epochs and fit of one experiment's curve: by default, of its last nine tenths."""
-    (experiment,), quantity = series[0].outcomes, series.quantity
+    (experiment,), quantity = series.rows[0].outcomes, series.quantity
     if quantity not in CURVES:
         raise FastwalkError(f"{quantity} has no curve to fit. Sweep the horizon.")
     chosen = experiment.epoch >= max(1, experiment.epochs / 10 if since is None else since)
-    x, means = (
-        experiment.epoch[chosen],
-        outcome.column_statistics(experiment, quantity)["mean"][chosen],
-    )
-    done = experiment.done()
-    pieces = outcome.finished_pieces([experiment], quantity, [done])
-    values = (rows[:, chosen].T for *_, rows in pieces)
-    seeds = int(done.sum())
-    return x.tolist(), _fit(x, means, np.full(len(x), seeds), seeds, values, series.confidence)
+    x, done = experiment.epoch[chosen], [experiment.done()]
+
+    def pieces() -> Iterator[Floats]:
+        for *_, rows in outcome.finished_pieces([experiment], quantity, done):
+            yield rows[:, chosen].T
+
+    return x.tolist(), _fit(x, pieces, series.confidence)
 
 
 def _across_experiments(
@@ -98,21 +93,20 @@ def _across_experiments(
     return x[chosen].tolist(), power_law(x[chosen], values[chosen], series.confidence)
 
 
-def _fit(
-    x: Ints | Floats,
-    means: Floats,
-    counts: Ints,
-    seeds: int,
-    values: Iterable[Floats],
-    confidence: float,
-) -> PowerLaw:
-    """Fit `means` of `counts` seeds each, whose values[point, seed] come some seeds at a time."""
+def _fit(x: Ints | Floats, pieces: Callable[[], Iterable[Floats]], confidence: float) -> PowerLaw:
+    """Fit the means of values[point, seed], which `pieces` gives some seeds at a time."""
+    seeds, counts, sums = 0, np.zeros(len(x), int), np.zeros(len(x))
+    for piece in pieces():
+        seeds += piece.shape[1]
+        counts += np.count_nonzero(~np.isnan(piece), axis=1)
+        sums += np.nansum(piece, axis=1)
+    means = sums / np.maximum(counts, 1)
     if len(np.unique(x)) < 2 or not (means > 0).all():
         return PowerLaw(intervals.interval([], confidence), False, math.nan, math.nan, np.empty(0))
     log_x, log_means = np.log(x, dtype=float), np.log(means)
     slope, distances = _line(log_x, log_means)
     moves, squares = [], np.zeros(len(x))
-    for piece in values:
+    for piece in pieces():
         # At a point with fewer seeds, each one moves the mean more.
         relative = np.nan_to_num(piece / means[:, None] - 1) * (seeds / counts)[:, None]
         slope_moves, distance_moves = _line(log_x, relative)

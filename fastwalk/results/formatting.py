@@ -3,13 +3,14 @@
 import math
 import re
 from collections import defaultdict
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection
+from typing import Any
 
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.plots.style import latex_literal
 from fastwalk.results import statistics
-from fastwalk.results.contents import CURVES, PARTS, phrase
-from fastwalk.results.table import Names, Row, Table
+from fastwalk.results.contents import CONDITIONS, CURVES, PARTS, Identity
+from fastwalk.results.table import Row, Table
 
 MAX_CELLS = 1_000_000
 _WORDS = {
@@ -18,122 +19,132 @@ _WORDS = {
     "best": "plays of a best node",
     "stopped": "stopping epoch",
 }
-# How a title says what all rows share, where it isn't a condition's usual phrase.
-_PHRASES = {
-    "baseline": " minus that of {}",
-    "graph": " on {}",
-    "then": " then {}",
-    "adversary": " against {}",
-    "precision": ", run to a precision of {}",
-    "pooled": ", {:,} pooled",
-    "seeds": ", {:,} {seeds}",
-}
 
 
-def in_words(quantity: str) -> str:
-    return _WORDS.get(quantity, quantity)
-
-
-def final_words(quantity: str) -> str:
-    """A seed's last value of a quantity, in words. Some quantities have only one."""
-    return ("final " if quantity in CURVES else "") + in_words(quantity)
+def in_words(quantity: str, final: bool = False) -> str:
+    """Return the name of a quantity, or of its `final` value. Some quantities have only one."""
+    return ("final " if final and quantity in CURVES else "") + _WORDS.get(quantity, quantity)
 
 
 def figures(value: float, low: float, high: float) -> tuple[str, str, str]:
-    """An estimate and the ends of its interval, to the second digit of its error."""
+    """Return an estimate and the ends of its interval, to the second digit of its error."""
     places = _error_places(value, low, high)
     return _rounded(value, places), _rounded(low, places), _rounded(high, places)
 
 
-def for_a_terminal(table: Table, names: Names) -> tuple[str, list[dict[str, Any]], list[str]]:
-    """The title, rows and notes of a narrow table. The title says once what all rows share."""
-    figure = _figure(table)
-    place = table.columns.index(figure)
-    # The names already say which parameters were swept.
-    described = [name for name in table.columns[:place] if "." not in name and name != "short"]
-    described += ["pooled"] * bool(table.over)
-    columns = {name: [_described(row, name, names) for row in table] for name in described}
-    title = _subject(table)
-    if len(set(columns.get("baseline", ()))) > 1:
-        title += " minus the baseline's"
-    for name in dict.fromkeys(
-        ["baseline", "graph", "then", "adversary", *table.settings, *_PHRASES]
-    ):
-        if name != "policy" and len(set(columns.get(name, ()))) == 1:
-            title += _title_phrase(table, name, columns.pop(name)[0])
-
-    values, ranges = zip(*map(_estimate, table), strict=True)
-    numbers = {figure: list(values), f"{100 * table.confidence:g}% interval": list(ranges)}
-    hidden = {"se", "low", "high", "pooled", "fits"}
-    hidden |= set() if _has_misfits(table) else {"first_slope", "last_slope"}
+def for_a_terminal(table: Table) -> tuple[str, list[dict[str, Any]], list[str]]:
+    """Return the title, rows and notes of a narrow table. The title says what all rows share."""
+    said = table.shared(["graph", "adversary", "epochs", *CONDITIONS, "baseline"])
+    said += table.shared(["precision", "pooled", "seeds"])
+    hidden = {*said, "se", "low", "high", "fits", "short"}
+    hidden |= set() if any(map(_is_misfit, table)) else {"first_slope", "last_slope"}
     if all(map(statistics.is_split, table)):
-        hidden |= {
-            name for name in table.columns[place:] if all(map(math.isnan, table.values(name)))
-        }
-    for name in table.columns[place + 1 :]:
-        if name not in hidden:
-            numbers[name] = [_statistic(row, name) for row in table]
-    for name, texts in numbers.items():
-        header, *cells = _aligned(name, texts, " to " if name.endswith("interval") else ".")
-        columns[header] = cells
+        hidden |= {"sd", "share_lower", *statistics.QUANTILES}
+    # The names of parts already say which parameters were swept.
+    shown = [name for name in table.columns if name not in hidden and "." not in name]
+    place = shown.index(table.figure)
+
+    described = [*shown[:place], *["pooled"] * ("pooled" in shown)]
+    columns = {name: [_described(table, row, name) for row in table] for name in described}
+    values, ranges = zip(*map(_estimate, table), strict=True)
+    columns |= _aligned(table.figure, values, ".")
+    columns |= _aligned(f"{100 * table.confidence:g}% interval", ranges, " to ")
+    for name in shown[place + 1 :]:
+        if name not in described:
+            columns |= _aligned(name, [_statistic(row, name) for row in table], ".")
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    notes = [statistics.NOTES[name] for name in table.columns if name in statistics.NOTES]
-    notes = [note.format(**table[0].cells) for note in notes]
+
+    notes = [_interval_note(table)] if table.over else []
+    notes += [statistics.NOTES[name] for name in table.columns if name in statistics.NOTES]
+    notes = [note.format(threshold=table.rows[0].get("threshold")) for note in notes]
     if any(map(statistics.is_split, table)):
         notes.append(
             "A split experiment's seeds are the means of ensembles, so their spread isn't given."
         )
-    return title, rows, [*[_interval_note(table)] * bool(table.over), *notes, *_caveats(table)]
+    return _title(table, said), rows, [*notes, *_caveats(table)]
 
 
-def for_a_paper(table: Table, names: Names, format_: str) -> str:
-    """A row for each policy, and a column for each graph and whatever else differs."""
-    writers = {"latex": _latex, "markdown": _markdown}
-    if format_ not in writers:
-        raise unknown("format", str(format_), writers)
+def for_a_paper(table: Table, format_: str) -> str:
+    """Return a row for each policy, and a column for each graph and whatever else differs."""
+    if format_ not in _MARKUPS:
+        raise unknown("format", str(format_), _MARKUPS)
     if not table:
         raise FastwalkError("there is nothing to tabulate.")
-    return writers[format_](_grid(table, names))
+    text, number, write = _MARKUPS[format_]
+    columns, one_baseline = table.group_by(but=["policy"]), table.shared(["baseline"])
+    # Cells are found by what they are, so that two with one label never replace each other.
+    lines: dict[Any, dict[Identity, Row]] = defaultdict(dict)
+    for row in table:
+        pair = [row] if one_baseline or not row.baseline else [row, row.baseline]
+        lines[tuple(side.identity.policy for side in pair)][row.identity.without(["policy"])] = row
+    if len(lines) * len(columns) > MAX_CELLS:
+        raise FastwalkError(
+            f"{len(lines):,} policies by {len(columns):,} columns are over the limit of "
+            f"{MAX_CELLS:,} cells. Choose some experiments with --where, or select()."
+        )
+
+    if table.rows[0].baseline:
+        bold = {row for row in table if row["low"] > 0 or row["high"] < 0}
+        marking = "Bold marks an interval that leaves out 0."
+    else:
+        bold = {row for column in columns.values() for row in statistics.leaders(column)}
+        end = "highest" if table.quantity in statistics.HIGHER_IS_BETTER else "lowest"
+        marking = f"Bold marks the {end} of each column, and all that can't be told from it."
+
+    def cell(row: Row | None) -> str:
+        value, detail = _estimate(row) if row else ("-", "-")
+        if row and _is_misfit(row):
+            slopes = (_statistic(row, name) for name in ("first_slope", "last_slope"))
+            value, detail = "no power law", " then ".join(slopes)
+        if value == "-":
+            return text("–")
+        return number(value, row in bold) + ("" if detail == "-" else f" ({number(detail, False)})")
+
+    said = table.shared(["adversary", "epochs", *CONDITIONS])
+    grid = [["policy", *(text(table.name(key.without(said)) or "all graphs") for key in columns)]]
+    for policies, rows in lines.items():
+        stub = text(" − ".join(map(table.label, policies)))
+        grid.append([stub, *(cell(rows.get(key)) for key in columns)])
+    first, *widths = (max(3, *map(len, column)) for column in zip(*grid, strict=True))
+    grid = [[stub.ljust(first), *map(str.rjust, cells, widths)] for stub, *cells in grid]
+    title = _title(table, [*said, "seeds", "precision"]) + "."
+    return write(grid, text(" ".join([title, _interval_note(table), marking, *_caveats(table)])))
 
 
-def _figure(table: Table) -> str:
-    return "mean" if "mean" in table.columns else "exponent"
+def _title(table: Table, said: Collection[str]) -> str:
+    """Return what a table's figures are, with the values of the columns that are `said`."""
+    first, title = table.rows[0], in_words(table.quantity, final=True).capitalize()
+    if table.figure == "exponent":
+        title = f"Exponent of mean {in_words(table.quantity)}"
+    if first.baseline and table.shared(["baseline"]):
+        title += f" minus that of {table.label(first.baseline.identity.policy)}"
+    elif first.baseline:
+        title += " minus the baseline's"
+    for name, word in table.words(first.identity).items():
+        if name in said:
+            title += {"graph": " on ", "adversary": " against "}.get(name, ", ") + table.label(word)
+    if "pooled" in said and table.over:
+        title += f", {first['pooled']:,} pooled"
+    if "seeds" in said:
+        fewest, most = min(table.values("seeds")), max(table.values("seeds"))
+        title += f", {fewest:,} to {most:,} " if fewest < most else f", {most:,} "
+        title += "ensemble" if all(map(statistics.is_split, table)) else "seed"
+        title += "s" * (most != 1)
+    if "precision" in said and table.values("precision"):
+        title += f", run to a precision of {' or '.join(table.values('precision'))}"
+    return title
 
 
-def _subject(table: Table) -> str:
-    if _figure(table) == "mean":
-        return final_words(table.quantity).capitalize()
-    return f"Exponent of mean {in_words(table.quantity)}"
-
-
-def _described(row: Row, name: str, names: Names) -> Any:
-    """A cell that says what a row is about."""
-    if name in PARTS:
-        return names.label(names.part(row, name))
+def _described(table: Table, row: Row, name: str) -> Any:
+    """Return a cell that says what a row is about."""
     if name == "baseline" and row.baseline:
-        # Without a label, a baseline keeps the name by which --baseline finds just that policy.
-        part = names.part(row.baseline, "policy")
-        return row["baseline"] if names.label(part) == str(part) else names.label(part)
-    return row.get(name)
-
-
-def _title_phrase(table: Table, name: str, value: Any) -> str:
-    if value is None or (value == "none" and name in ("adversary", "then")):
-        return ""
-    if name in _PHRASES:
-        return _PHRASES[name].format(value, seeds=_seeds_word(table, value))
-    return f", {phrase(name, value)}"
-
-
-def _seeds_word(table: Table, count: int) -> str:
-    return ("ensemble" if all(map(statistics.is_split, table)) else "seed") + "s" * (count != 1)
+        return table.label(row.baseline.identity.policy)
+    return table.label(getattr(row.identity, name)) if name in PARTS else row.get(name)
 
 
 def _estimate(row: Row) -> tuple[str, str]:
-    """A row's mean or exponent, and its interval. With capped seeds the mean is only a bound."""
-    value, low, high = figures(
-        row["mean" if "mean" in row else "exponent"], row["low"], row["high"]
-    )
+    """Return a row's mean or exponent, and its interval. Capped seeds make the mean a bound."""
+    value, low, high = figures(row.cells.get("mean", row.get("exponent")), row["low"], row["high"])
     if row["low"] == -math.inf:
         return ("-", "unknown") if row["high"] == math.inf else (f"≤ {value}", f"{high} or less")
     if row["high"] == math.inf:
@@ -142,11 +153,11 @@ def _estimate(row: Row) -> tuple[str, str]:
 
 
 def _statistic(row: Row, name: str) -> str:
-    """A share to three places or more, a slope to two, and anything else to about three digits."""
+    """Return a share to three places or more, a slope to two, and the rest to about 3 digits."""
     value: float = row[name]
     if name in statistics.SHARES:
         return _rounded(value, max(_places(value, 2), 3))
-    if "mean" not in row:
+    if name.endswith("_slope"):
         return _rounded(value, 2)
     places = _error_places(row["mean"], row["low"], row["high"])
     text = _rounded(value, min(max(_places(value, 3), places), places + 2))
@@ -158,175 +169,76 @@ def _is_misfit(row: Row) -> bool:
     return row.get("fits") is False and math.isfinite(row["first_slope"])
 
 
-def _has_misfits(table: Table) -> bool:
-    return any(map(_is_misfit, table))
-
-
 def _interval_note(table: Table) -> str:
     sources = f", over {', '.join(table.over)} and seeds both" if table.over else ""
     return f"The ranges are {100 * table.confidence:g}% confidence intervals{sources}."
 
 
 def _caveats(table: Table) -> list[str]:
-    """What a reader must know of some of the rows."""
+    """Return what a reader must know of some of the rows."""
     caveats = {
-        "A seed that hadn't stopped by T counts as T, so a mean with any is a lower bound.": any(
-            math.isinf(row["low"]) or math.isinf(row["high"]) for row in table
+        "A seed that hadn't stopped by T counts as T, so a mean with any is a lower bound.": (
+            lambda row: math.isinf(row["low"]) or math.isinf(row["high"])
         ),
-        "An interval marked short has not reached the precision that was asked for.": any(
-            row.get("short") for row in table
+        "An interval marked short has not reached the precision that was asked for.": (
+            lambda row: row.get("short")
         ),
-        "Where no power law fits, only the slopes at the two ends are given.": _has_misfits(table),
+        "Where no power law fits, only the slopes at the two ends are given.": _is_misfit,
         "A policy or graph that is tuned to T grows otherwise across horizons than over "
-        "checkpoints. For that exponent, sweep T.": "checkpoints" in table.values("over"),
+        "checkpoints. For that exponent, sweep T.": lambda row: row.get("over") == "checkpoints",
     }
-    return [caveat for caveat, applies in caveats.items() if applies]
+    return [caveat for caveat, applies in caveats.items() if any(map(applies, table))]
 
 
-def _aligned(header: str, cells: list[str], mark: str) -> list[str]:
-    """The header and its cells at one width, with their marks, such as decimal points, in line."""
+def _aligned(header: str, cells: Collection[str], mark: str) -> dict[str, list[str]]:
+    """Return a column at one width, with its marks, such as decimal points, in line."""
     tails = [len(cell) - len(cell.partition(mark)[0]) for cell in cells]
     longest = max(tails)
     padded = [cell + " " * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]
     width = max(len(header), *map(len, padded))
-    return [text.rjust(width) for text in (header, *padded)]
+    return {header.rjust(width): [text.rjust(width) for text in padded]}
 
 
-class _Cell(NamedTuple):
-    value: str
-    detail: str  # in brackets after it
-    bold: bool
+def _latex_text(words: str) -> str:
+    # After the \\ that ends a row, LaTeX would take a [ or a * as part of that command.
+    return "--" if words == "–" else re.sub(r"^\s*([\[*])", r"{\1}", latex_literal(words))
 
 
-class _Grid(NamedTuple):
-    header: list[str]
-    rows: list[tuple[str, list[_Cell | None]]]
-    caption: str
+def _latex_number(words: str, bold: bool) -> str:
+    style = r"$\mathbf{%s}$" if bold else "$%s$"
+    words = re.sub(r"-?\d[\d,.]*", lambda number: style % number[0].replace(",", "{,}"), words)
+    return words.replace("≥ $", r"$\geq ").replace("≤ $", r"$\leq ")
 
 
-def _grid(table: Table, names: Names) -> _Grid:
-    words = [names.words(row) for row in table]
-    shared = {
-        kind: word
-        for kind, word in words[0].items()
-        if kind not in ("graph", "policy") and all(own.get(kind) == word for own in words)
-    }
-    bases = [names.part(row.baseline, "policy") if row.baseline else None for row in table]
-    one_base = len(set(bases)) == 1
-
-    # Cells are found by what they are, so that two with one label never replace each other.
-    stubs: dict[object, str] = {}
-    headings: dict[object, str] = {}
-    columns: dict[object, dict[object, Row]] = defaultdict(dict)
-    for row, own, base in zip(table, words, bases, strict=True):
-        line, column = (row.identity.policy, base), row.identity.without(["policy"])
-        stubs[line] = names.label(own["policy"]) if "policy" in own else "all"
-        stubs[line] += f" − {names.label(base)}" if base and not one_base else ""
-        varying = (word for kind, word in own.items() if kind != "policy" and kind not in shared)
-        headings[column] = ", ".join(map(names.label, varying)) or "all graphs"
-        columns[column][line] = row
-    if len(stubs) * len(columns) > MAX_CELLS:
-        raise FastwalkError(
-            f"{len(stubs):,} policies by {len(columns):,} columns are over the limit of "
-            f"{MAX_CELLS:,} cells. Choose some experiments with --where, or select()."
-        )
-
-    subject = _subject(table)
-    if bases[0]:
-        subject += f" minus that of {names.label(bases[0])}" if one_base else " of each pair"
-        bold = {row for row in table if row["low"] > 0 or row["high"] < 0}
-        marking = "Bold marks an interval that leaves out 0."
-    else:
-        rivals = (table.with_rows(column.values()) for column in columns.values())
-        bold = {row for column in rivals for row in statistics.leaders(column)}
-        end = "highest" if table.quantity in statistics.HIGHER_IS_BETTER else "lowest"
-        marking = f"Bold marks the {end} of each column, and all that can't be told from it."
-    fewest, most = min(table.values("seeds")), max(table.values("seeds"))
-    seeds = f"{fewest:,} to " * (fewest < most) + f"{most:,} {_seeds_word(table, most)}"
-    asked = " or ".join(table.values("precision"))
-    about = ", ".join([subject, *map(names.label, shared.values()), seeds])
-    about += _PHRASES["precision"].format(asked) if asked else ""
-    cells = {row: _cell(row, row in bold) for row in table}
-    return _Grid(
-        ["policy", *headings.values()],
-        [
-            (stub, [cells[column[line]] if line in column else None for column in columns.values()])
-            for line, stub in stubs.items()
-        ],
-        " ".join([f"{about}.", _interval_note(table), marking, *_caveats(table)]),
-    )
+def _latex_table(grid: list[list[str]], caption: str) -> str:
+    header, *rows = (" & ".join(cells) + r" \\" for cells in grid)
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}"
+    table = [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+    return "\n".join([f"% {caption}", r"% Needs \usepackage{booktabs}.", *table, ""])
 
 
-def _cell(row: Row, bold: bool) -> _Cell | None:
-    if _is_misfit(row):
-        slopes = " then ".join(_statistic(row, name) for name in ("first_slope", "last_slope"))
-        return _Cell("no power law", slopes, bold)
-    value, ends = _estimate(row)
-    return None if value == "-" else _Cell(value, "" if ends == "-" else ends, bold)
+def _markdown_text(words: str) -> str:
+    printable = "".join(letter if letter.isprintable() else " " for letter in words)
+    # An underscore within a word means nothing to Markdown.
+    return re.sub(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable)
 
 
-def _latex(grid: _Grid) -> str:
-    def text(words: str) -> str:
-        # After the \\ that ends a row, LaTeX would take a [ or a * as part of that command.
-        return re.sub(r"^\s*([\[*])", r"{\1}", latex_literal(words))
-
-    def with_mathematics(words: str, style: str = "%s") -> str:
-        words = re.sub(r"-?\d[\d,.]*", lambda n: f"${style % n[0].replace(',', '{,}')}$", words)
-        return words.replace("≥ $", r"$\geq ").replace("≤ $", r"$\leq ")
-
-    def number(cell: _Cell | None) -> str:
-        if cell is None:
-            return "--"
-        value = with_mathematics(cell.value, r"\mathbf{%s}" if cell.bold else "%s")
-        return f"{value} ({with_mathematics(cell.detail)})" if cell.detail else value
-
-    header, *rows = (
-        " & ".join(cells) + r" \\"
-        for cells in _padded(
-            [list(map(text, grid.header))]
-            + [[text(name), *map(number, cells)] for name, cells in grid.rows]
-        )
-    )
-    return "\n".join(
-        [
-            f"% {latex_literal(grid.caption)}",
-            r"% Needs \usepackage{booktabs}.",
-            rf"\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}",
-            "",
-        ]
-    )
-
-
-def _markdown(grid: _Grid) -> str:
-    def text(words: str) -> str:
-        printable = "".join(letter if letter.isprintable() else " " for letter in words)
-        # An underscore within a word means nothing to Markdown.
-        return re.sub(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable)
-
-    def number(cell: _Cell | None) -> str:
-        if cell is None:
-            return "–"
-        value = f"**{cell.value}**" if cell.bold else cell.value
-        return f"{value} ({cell.detail})" if cell.detail else value
-
-    header, *rows = _padded(
-        [list(map(text, grid.header))]
-        + [[text(name), *map(number, cells)] for name, cells in grid.rows]
-    )
+def _markdown_table(grid: list[list[str]], caption: str) -> str:
+    header, *rows = grid
     rule = ["-" * len(header[0]), *(":".rjust(len(cell), "-") for cell in header[1:])]
     table = [f"| {' | '.join(cells)} |" for cells in (header, rule, *rows)]
-    return "\n".join([*table, "", text(grid.caption), ""])
+    return "\n".join([*table, "", caption, ""])
 
 
-def _padded(rows: list[list[str]]) -> list[list[str]]:
-    first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
-    return [[name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows]
+# How each format writes text, a number that may be bold, and the whole table.
+_MARKUPS: dict[str, tuple[Callable[..., str], ...]] = {
+    "latex": (_latex_text, _latex_number, _latex_table),
+    "markdown": (_markdown_text, lambda n, bold: f"**{n}**" if bold else n, _markdown_table),
+}
 
 
 def _error_places(value: float, low: float, high: float) -> int:
-    """The decimal places that show two digits of the mean distance to an interval's ends."""
+    """Return the decimal places that show two digits of the mean distance to an interval's ends."""
     distances = [abs(end - value) for end in (low, high) if math.isfinite(end)]
     error = sum(distances) / max(len(distances), 1)
     # A smaller error than this is only the rounding of equal numbers.
@@ -334,7 +246,7 @@ def _error_places(value: float, low: float, high: float) -> int:
 
 
 def _places(value: float, digits: int) -> int:
-    """The decimal places, perhaps negative, that show so many significant digits."""
+    """Return the decimal places, perhaps negative, that show so many significant digits."""
     if not value or not math.isfinite(value):
         return 0
     return digits - 1 - math.floor(math.log10(abs(value)))
@@ -343,4 +255,5 @@ def _places(value: float, digits: int) -> int:
 def _rounded(value: float, places: int) -> str:
     if not math.isfinite(value):
         return "-"
-    return f"{rounded:,.{max(places, 0)}f}" if (rounded := round(value, places)) else "0"
+    rounded = round(value, places)
+    return f"{rounded:,.{max(places, 0)}f}" if rounded else "0"

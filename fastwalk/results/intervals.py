@@ -25,7 +25,7 @@ all random. With the mean squares of a two-way analysis of variance, the mean's 
 Each end's distance from the mean is the root of the same sum, with each mean square multiplied by
 the square of Student's t for its own degrees of freedom. (Satterthwaite's one t for the whole sum
 covers only 87% with two graphs.) To that sum comes what an unseen seed adds to the squared
-distance, and what an unseen graph does, half as far again as the farthest.
+distance, and what an unseen graph does, 1 + 5/G times as far as the farthest.
 """
 
 import functools
@@ -43,8 +43,6 @@ Bounds = tuple[Any, Any]
 """The least and the greatest value that a seed can have: numbers, or one for each sample."""
 
 UNBOUNDED: Bounds = -math.inf, math.inf
-
-_EXPANSION_FROM = 1000  # From so many degrees of freedom on, `student` uses a series in 1/degrees.
 
 
 class Estimate(NamedTuple):
@@ -149,7 +147,7 @@ def from_moments(
     bounds: Bounds = UNBOUNDED,
     *,
     leans: Any = 1,
-    farthest: float = 8,
+    farthest: Any = 8,
 ) -> Estimate:
     """Estimate the mean of independent seeds from their moments.
 
@@ -283,7 +281,7 @@ def _estimate(
         crossed = (students(freedom, confidence) ** 2 * terms).sum(axis=0)
         graph_means = np.where(present.any(axis=-1), deviations.sum(axis=-1), np.nan)
         one_more_graph = from_moments(
-            Moments.of(graph_means / seeds[..., None]), confidence, farthest=1.5
+            Moments.of(graph_means / seeds[..., None]), confidence, farthest=1 + 5 / graphs
         )
         added = _beyond_student(alone, confidence) + _beyond_student(one_more_graph, confidence)
         down, up = np.sqrt(crossed + added)
@@ -311,29 +309,23 @@ def students(degrees: ArrayLike, confidence: float) -> Floats:
 def student(degrees: int, confidence: float) -> float:
     """The t with P(|T| < t) = `confidence`. Importing SciPy for it takes longer than a small run.
 
-    The formulas are 26.7.3 to 26.7.5 of Abramowitz and Stegun's Handbook of Mathematical Functions.
+    With t = √degrees · tan(angle), the angle's density goes as cos(angle)^(degrees − 1).
     """
-    if degrees >= _EXPANSION_FROM:
-        z = -NormalDist().inv_cdf((1 - confidence) / 2)
-        terms = (
-            z,
-            (z**3 + z) / 4,
-            (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-            (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-            (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
-        )
-        return sum(term / degrees**power for power, term in enumerate(terms))
 
-    # With t = √degrees · tan(angle), the probability is a finite sum of powers of the cosine.
-    odd = degrees % 2
-    powers = np.arange(odd, degrees - 1, 2)
-    weights = np.cumprod(np.where(powers > 1, 1 - 1 / np.maximum(powers, 1), 1))
-    slope = 2 * math.exp(math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2)) / math.pi**0.5
-    angle = 0.0
-    for _ in range(50):  # the probability is concave, so Newton's method climbs to the root
-        inside = math.sin(angle) * float((weights * math.cos(angle) ** powers).sum())
-        inside = (angle + inside) * 2 / math.pi if odd else inside
-        if confidence - inside < 1e-15:
+    def density(angle: Any) -> Any:
+        return np.exp(np.log1p(np.tan(angle) ** 2) * (1 - degrees) / 2)
+
+    def area(angle: float) -> float:
+        nodes, weights = _quadrature(48)
+        return float(weights @ density((nodes + 1) * angle / 2)) * angle / 2
+
+    wanted, angle = confidence * area(min(math.pi / 2, 10 / math.sqrt(degrees))), 0.0
+    for _ in range(50):  # The area is concave, so Newton's method climbs to the root.
+        lacking = wanted - area(angle)
+        if lacking < 1e-15 * wanted:
             break
-        angle += (confidence - inside) / (slope * math.cos(angle) ** (degrees - 1))
+        angle += lacking / density(angle)
     return math.sqrt(degrees) * math.tan(angle)
+
+
+_quadrature = functools.cache(np.polynomial.legendre.leggauss)

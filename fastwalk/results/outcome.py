@@ -177,26 +177,24 @@ def row_count(outcomes: Sequence[Outcome]) -> int:
     return max(outcome._reader.contents.rows(outcome._place) for outcome in outcomes)
 
 
-def finals(outcomes: Sequence[Outcome], quantity: str, seeds: int | None = None) -> Floats:
+def finals(outcomes: Sequence[Outcome], quantity: str) -> Floats:
     """Return [experiment, seed]: values at the horizon, with NaN where unfinished."""
     check_final(quantity)
     if quantity == "recommended":
         raise FastwalkError("recommended names a node, so it has no mean. Summarise shortfall.")
-    values = side_by_side(outcomes, quantity, slice(-1, None), seeds)[:, :, 0]
+    values = side_by_side(outcomes, quantity, slice(-1, None))[:, :, 0]
     if quantity == "stopped":  # a seed that never stopped took the whole horizon
         return np.where(values == 0, [[outcome.epochs] for outcome in outcomes], values)
     return values
 
 
 def side_by_side(
-    outcomes: Sequence[Outcome], quantity: str, columns: slice, seeds: int | None = None
+    outcomes: Sequence[Outcome], quantity: str, columns: slice = slice(None)
 ) -> Floats:
-    """Return [experiment, seed, column] for so many `seeds`, with NaN where unfinished."""
-    seeds = row_count(outcomes) if seeds is None else seeds
+    """Return [experiment, seed, column], with NaN where unfinished."""
     width = len(range(_width(outcomes[0], quantity))[columns])
-    found = np.full((len(outcomes), seeds, width), np.nan)
-    chosen = [done[:seeds] for done in done_flags(outcomes)]
-    for position, rows, piece in finished_pieces(outcomes, quantity, chosen):
+    found = np.full((len(outcomes), row_count(outcomes), width), np.nan)
+    for position, rows, piece in finished_pieces(outcomes, quantity, done_flags(outcomes)):
         found[position, rows] = piece[:, columns]
     return found
 

@@ -1,18 +1,18 @@
 """A plot's options, and its experiments sorted into panels and series.
 
-Nothing is read or drawn here, so a picture that can't be drawn is refused before Matplotlib loads.
+Nothing is drawn here, so a picture that can't be drawn is refused before Matplotlib loads.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 from fastwalk.engine.quantities import QUANTITIES
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.results import statistics
-from fastwalk.results.contents import CONDITIONS, CURVES, PARTS, NamedPart
+from fastwalk.results.contents import CONDITIONS, CURVES, PARTS, Identity
 from fastwalk.results.outcome import done_flags
-from fastwalk.results.table import Names, Table
+from fastwalk.results.table import Table
 
 MAX_PANELS = 48
 MAX_SERIES = 40
@@ -40,68 +40,95 @@ BANDS = {
 
 # Experiments that differ in one of these go in different panels.
 _PANEL_SETTINGS = ("graph", "then", "period", "adversary")
-_SERIES_CONDITIONS = [name for name in CONDITIONS if name not in _PANEL_SETTINGS]
-
-Words = tuple[NamedPart, ...]  # a title or a series' label, before it is made into text
 
 
-class Arrangement(NamedTuple):
-    kind: str
-    table: Table  # the rows to draw: experiments, pools or, in a forest, comparisons
-    names: Names
-    across: list[str]  # the settings on the axes, in which alone the rows of a series differ
-    panels: dict[Words, dict[Words, Table]]  # by title, then by the series' label
-    series: list[Words]  # every label, in the order of their pens
+class Plot:
+    """The arguments of `Results.plot`, checked, and the experiments that have started, sorted.
 
+    `panels` holds rows by their panel's title, and then by their series' label. The rows of one
+    series differ only in the settings that are `across` the axes. `series` has every label, in the
+    order of their pens.
+    """
 
-def arrange(table: Table, kind: str | None, options: Mapping[str, Any]) -> Arrangement:
-    """Check the arguments of `Results.plot`, and sort the experiments that have started."""
-    table = table.pooled(options.get("over"))
-    kind = _usual_kind(table, options.get("quantity")) if kind is None else kind
-    usual = {"curves": "regret", "plays": "plays"}.get(kind)
-    table = table.of(options.get("quantity") or usual)
-    _check_options(table, kind, options)
-    names = Names(table, options.get("labels"))
+    def __init__(self, table: Table, kind: str | None, options: Mapping[str, Any]) -> None:
+        self.kind = kind = _usual_kind(table, options) if kind is None else kind
+        self.options = options
+        quantity = self.option("quantity", {"curves": "regret", "plays": "plays"}.get(kind))
+        table = table.asking(quantity, over=self.option("over"), labels=self.option("labels"))
+        _check_options(table, kind, options)
+        if isinstance(self.option("colours"), Mapping):
+            table.check_names("colour", options["colours"])
 
-    outcomes = [outcome for row in table for outcome in row.outcomes]
-    begun = {o for o, done in zip(outcomes, done_flags(outcomes), strict=True) if done.any()}
-    if not begun:
-        raise FastwalkError("there is nothing to draw yet: no seed is finished.")
-    across, by = [], [*_PANEL_SETTINGS, "epochs"]
-    table = table.with_rows(row for row in table if not begun.isdisjoint(row.outcomes))
-    if kind == "curves":
-        by.remove("epochs")
-    elif kind == "parameter":
-        across = [_axis(table, options.get("x"))]
-        if _mixes_horizons(table, across):
-            by.remove("epochs")
-    elif kind == "delta":
-        across = [_axis(table, "policy.delta")]
-    elif kind == "heatmap":
-        x, y = options.get("x"), options.get("y")
-        across = [_axis(table, x, taken=y and _axis(table, y))]
-        across.append(_axis(table, y, taken=across[0], flag="y"))
-        table = table.with_rows(row for row in table if None not in map(row.get, across))
-        if across[0] == across[1] or not table:
+        outcomes = [outcome for row in table for outcome in row.outcomes]
+        begun = {o for o, done in zip(outcomes, done_flags(outcomes), strict=True) if done.any()}
+        if not begun:
+            raise FastwalkError("there is nothing to draw yet: no seed is finished.")
+        self.table = table.with_rows(row for row in table if not begun.isdisjoint(row.outcomes))
+        self.across = self._choose_axes()
+        self._sort()
+        labels = [label for panel in self.panels.values() for label in panel]
+        if kind == "forest":  # The baseline stays in `series`, so the others keep their colours.
+            self.table = statistics.differences(self.table, self.option("baseline"))
+        elif self.across:
+            self.table = statistics.summary(self.table)
+        self._sort()
+        labels += [label for panel in self.panels.values() for label in panel]
+        self.series = list(dict.fromkeys(labels))
+
+    def option(self, name: str, default: Any = None) -> Any:
+        given = self.options.get(name)
+        return default if given is None else given
+
+    def _choose_axes(self) -> list[str]:
+        """Return the settings on the axes. A heat map keeps only the rows that have both."""
+        table, x, y = self.table, self.option("x"), self.option("y")
+        if self.kind in ("parameter", "delta"):
+            return [_axis(table, "policy.delta" if self.kind == "delta" else x)]
+        if self.kind != "heatmap":
+            return []
+        x = _axis(table, x, taken=y and _axis(table, y))
+        y = _axis(table, y, taken=x, flag="y")
+        self.table = table.with_rows(row for row in table if None not in map(row.get, (x, y)))
+        if x == y or not self.table:
+            raise FastwalkError(f"a heat map needs experiments that vary in both {x} and {y}.")
+        return [x, y]
+
+    def _sort(self) -> None:
+        """Fill `panels`, or refuse too many. What all series share goes in the title."""
+        table, unnamed = self.table, self.across
+        shared = table.shared(CONDITIONS)
+        labelled = ["policy", *(n for n in CONDITIONS if n not in (*_PANEL_SETTINGS, *shared))]
+        graphs = table.group_by(but=[*labelled, "epochs", *unnamed]).values()
+        if self.kind in ("curves", "parameter") and not all(g.shared(["epochs"]) for g in graphs):
+            labelled.append("epochs")
+        elif self.kind == "curves":  # The axis shows the horizon.
+            unnamed = ["epochs"]
+        elif self.kind == "heatmap":
+            labelled = []
+        titled = [name for name in Identity._fields if name not in labelled]
+        self.panels: dict[Identity, dict[Identity, Table]] = defaultdict(dict)
+        for series, rows in table.group_by(but=unnamed).items():
+            self.panels[series.without(labelled)][series.without(titled)] = rows
+
+        # In a forest each comparison has a row of its own.
+        self.most_series = max(
+            sum(map(len, panel.values())) if self.kind == "forest" else len(panel)
+            for panel in self.panels.values()
+        )
+        if len(self.panels) > MAX_PANELS or self.most_series > MAX_SERIES:
             raise FastwalkError(
-                f"a heat map needs experiments that vary in both {' and '.join(across)}."
+                f"{len(self.panels):,} panels of up to {self.most_series:,} series would be "
+                f"unreadable: the limits are {MAX_PANELS} and {MAX_SERIES}. Choose some "
+                "experiments with --where, or select(), or pool them with --over."
             )
-        by += ["policy", *_SERIES_CONDITIONS]
-    panels = _sorted(table, names, across, by)
-    series = list(dict.fromkeys(label for panel in panels.values() for label in panel))
-    if kind == "forest":  # The baseline stays in `series`, so that the others keep their colours.
-        table = statistics.comparisons(table, options.get("baseline"))
-        panels = _sorted(table, names, across, by)
-        series += [label for panel in panels.values() for label in panel if label not in series]
-    _check_size(kind, panels)
-    return Arrangement(kind, table, names, across, panels, series)
 
 
-def _usual_kind(table: Table, quantity: str | None) -> str:
+def _usual_kind(table: Table, options: Mapping[str, Any]) -> str:
+    quantity = options.get("quantity")
     if not table.of_rules or quantity in CURVES:
         return "curves"
-    swept = quantity is None and len(table.values("policy.delta")) > 1
-    return "delta" if swept else "distribution"
+    deltas = table.asking(over=options.get("over")).values("policy.delta")
+    return "delta" if quantity is None and len(deltas) > 1 else "distribution"
 
 
 def _check_options(table: Table, kind: str, options: Mapping[str, Any]) -> None:
@@ -130,60 +157,19 @@ def _check_options(table: Table, kind: str, options: Mapping[str, Any]) -> None:
         statistics.require_single_seeds(table, f"--band {options['band']}")
 
 
-def _sorted(
-    table: Table, names: Names, across: Sequence[str], by: Sequence[str]
-) -> dict[Words, dict[Words, Table]]:
-    """A panel for each value of `by`, and in it a series for each remaining difference."""
-    # What all series share is said in the title, not in each label.
-    by = [*by, *(name for name in _SERIES_CONDITIONS if len(table.values(name)) == 1)]
-    horizons = "epochs" in by or _mixes_horizons(table, across)
-    panels: dict[Words, dict[Words, Table]] = defaultdict(dict)
-    for series in table.group_by(but=across):
-        words = names.words(series[0], without=across)
-        if not horizons:
-            words.pop("epochs", None)
-        title = tuple([words.pop(name) for name in by if name in words])
-        label = tuple(words.values())
-        panels[title][label] = table.with_rows([*panels[title].get(label, ()), *series])
-    return panels
-
-
-def _check_size(kind: str, panels: Mapping[Words, Mapping[Words, Table]]) -> None:
-    # In a forest each comparison has a row of its own.
-    series = max(
-        sum(map(len, panel.values())) if kind == "forest" else len(panel)
-        for panel in panels.values()
-    )
-    if len(panels) > MAX_PANELS or series > MAX_SERIES:
-        raise FastwalkError(
-            f"{len(panels):,} panels of up to {series:,} series would be unreadable: the limits "
-            f"are {MAX_PANELS} and {MAX_SERIES}. Choose some experiments with --where, or "
-            "select(), or pool them with --over."
-        )
-
-
-def _mixes_horizons(table: Table, across: Sequence[str]) -> bool:
-    """Whether a graph's panel would hold several horizons, which labels must then tell apart."""
-    if len(table.values("epochs")) == 1:
-        return False
-    panels = table.group_by(but=["policy", "epochs", *_SERIES_CONDITIONS, *across])
-    return any(len(panel.values("epochs")) > 1 for panel in panels)
-
-
 def _axis(table: Table, asked: str | None, *, taken: str | None = None, flag: str = "x") -> str:
-    """The setting to put on an axis: that asked for, or the swept one with most values."""
+    """Return the setting to put on an axis: that asked for, or the swept one with most values."""
     if asked is not None:
         name = table.full_name(asked)
         if name in table.over or not table.values(name):
             raise FastwalkError(f"{name} has no value here to put on the {flag} axis.")
         return name
     swept = [name for name in table.settings if name not in (*PARTS, "epochs", "split")]
-    counts = {name: len(table.values(name)) for name in (*swept, "epochs")}
-    varied = [name for name, count in counts.items() if count > 1 and name != taken]
+    varied = [name for name in (*swept, "epochs") if len(table.values(name)) > 1 and name != taken]
     if not varied:
         raise FastwalkError(
             f"there is no swept parameter to put on the {flag} axis. Sweep one, or name one."
         )
     # Values that no two experiments differ in alone, such as unlike graphs' sizes, make no line.
     lines = [name for name in varied if len(table.group_by(but=[name])) < len(table)]
-    return max(lines or varied, key=counts.__getitem__)
+    return max(lines or varied, key=lambda name: len(table.values(name)))

@@ -15,8 +15,8 @@ from fastwalk.results.exponents import exponents
 from fastwalk.results.formatting import for_a_paper
 from fastwalk.results.hdf5 import FileReader
 from fastwalk.results.outcome import Outcome
-from fastwalk.results.panels import arrange
-from fastwalk.results.table import Names, Row, Table
+from fastwalk.results.panels import Plot
+from fastwalk.results.table import Row, Table
 from fastwalk.results.writer import write_whole
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Results:
     def __init__(self, reader: Reader, places: Sequence[int] | None = None) -> None:
         self._reader, contents = reader, reader.contents
         outcomes = [Outcome(reader, place) for place in places or range(len(contents.entries))]
-        self._table = Table.of_outcomes(outcomes, of_rules="stopped" in contents.record)
+        self._table = Table.of(outcomes, of_rules="stopped" in contents.record)
         self.path = reader.path
         self.seeds = contents.seeds  # finished or not
         self.root_seed = contents.root_seed
@@ -58,7 +58,7 @@ class Results:
     def __getitem__(self, position: int | slice) -> Outcome | Self:
         if isinstance(position, slice):
             return self._only(self._table.rows[position])
-        return self._table[position].outcomes[0]
+        return self._table.rows[position].outcomes[0]
 
     def __repr__(self) -> str:
         place = f"in {self.path}" if self.path else "in memory"
@@ -97,7 +97,7 @@ class Results:
         and that hadn't stopped by the horizon. Those count as stopping there, so with any of them
         the mean is only a lower bound, and `high` is infinite.
         """
-        return _frame(statistics.summary(self._table.of(quantity, confidence).pooled(over), above))
+        return _frame(statistics.summary(self._table.asking(quantity, confidence, over), above))
 
     def differences(
         self,
@@ -113,7 +113,7 @@ class Results:
         paired only at the same δ and ε.
         `share_lower` is the share of seeds in which the policy ended below the baseline.
         """
-        table = self._table.of(quantity, confidence).pooled(over)
+        table = self._table.asking(quantity, confidence, over)
         return _frame(statistics.differences(table, baseline))
 
     def exponents(
@@ -131,7 +131,7 @@ class Results:
         `since` is the least value to fit. The exponent is NaN where a mean isn't positive, or no
         power law `fits`. `first_slope` and `last_slope` are the slopes at the two ends.
         """
-        return _frame(exponents(self._table.of(quantity, confidence), against, since))
+        return _frame(exponents(self._table.asking(quantity, confidence), against, since))
 
     def table(
         self,
@@ -148,11 +148,10 @@ class Results:
         Bold marks the best of a column, and all that can't be told from it. With a `baseline`, the
         cells are the differences from it. `labels` renames policies, graphs and so on.
         """
-        table = self._table.of(quantity, confidence).pooled(over)
-        names = Names(table, labels)
+        table = self._table.asking(quantity, confidence, over, labels)
         if baseline is None:
-            return for_a_paper(statistics.summary(table), names, format)
-        return for_a_paper(statistics.differences(table, baseline), names, format)
+            return for_a_paper(statistics.summary(table), format)
+        return for_a_paper(statistics.differences(table, baseline), format)
 
     def to_xarray(self) -> "xr.Dataset":
         """Every seed's results, with swept parameters as coordinates. Unfinished seeds are NaN."""
@@ -182,11 +181,11 @@ class Results:
         `overlay(ax, outcome, colour)` is called after each curve is drawn; for "parameter" it
         gets the list of the line's outcomes.
         """
-        arranged = arrange(self._table, kind, options)
+        plot = Plot(self._table, kind, options)
 
         from fastwalk.results import charts  # Only now, since it loads Matplotlib.
 
-        return charts.draw(arranged, options)
+        return charts.draw(plot)
 
     @files.one_command()
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:

@@ -8,7 +8,7 @@ the shards busy. A share thus never depends on the other experiments, or on what
 import dataclasses
 import hashlib
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -20,6 +20,7 @@ from fastwalk.arrays import Ints
 from fastwalk.errors import FastwalkError, warn
 
 MAX_SHARDS = 100_000
+_ADVICE = "Give every shard the same experiments, seeds and N, and name all of their files."
 
 
 @dataclass(frozen=True)
@@ -87,50 +88,33 @@ def check_complete(
     `finished` has each experiment's finished seeds. A shard answers for its latest run only, so an
     experiment that was dropped from a sweep keeps what it has, as it does in a file of a whole run.
     """
-    owed = Counter[str]()  # by each file whose run lacks seeds: how many of those are its own
+    for count, file in {shard.count: file for file, shard in reversed([*shards.items()])}.items():
+        present = {shard.index for shard in shards.values() if shard.count == count}
+        if missing := [f"{index}/{count}" for index in range(count) if index not in present]:
+            more = f" and {len(missing) - 10:,} more" if len(missing) > 10 else ""
+            which = f"shards {', '.join(missing[:10])}{more} are"
+            which = f"shard {missing[0]} is" if len(missing) == 1 else which
+            raise FastwalkError(f"{which} missing from the run that made {file}. {_ADVICE}")
+    unfinished = Counter[str]()
     for experiment, spans in finished:
-        lacking = np.ones(max((shard.seeds for shard in shards.values()), default=0), bool)
+        asking = {file: shard for file, shard in shards.items() if experiment in shard.experiments}
+        lacking = np.ones(max((shard.seeds for shard in asking.values()), default=0), bool)
         for span in spans:
             lacking[span.start : span.stop] = False
-        for file, shard in shards.items():
-            if experiment in shard.experiments and lacking[: shard.seeds].any():
-                owed[file] += int(lacking[shard.share(experiment)].sum())
-
-    present: dict[tuple[int, str | None], set[int]] = defaultdict(set)
-    for shard in shards.values():
-        for run in (None, *shard.runs):
-            present[shard.count, run].add(shard.index)
-    # Where seeds are lacking, every shard must have been given that very run.
-    siblings = {
-        file: present[shard.count, shard.runs[-1] if file in owed else None]
-        for file, shard in shards.items()
-    }
-    for file in sorted(shards, key=lambda file: -len(siblings[file])):
-        if len(siblings[file]) < shards[file].count:
-            raise _missing(file, siblings[file], shards)
-    for file, count in (+owed).items():
+        for file, shard in asking.items() if lacking.any() else ():
+            share = shard.share(experiment)
+            unfinished[file] += int(lacking[share].sum())
+            lacking[share] = False
+        if lacking.any():
+            raise FastwalkError(
+                f"seed {lacking.argmax()} of {experiment} falls to none of these "
+                f"shards, so one is missing or is of another run. {_ADVICE}"
+            )
+    for file, count in (+unfinished).items():
         warn(
             f"shard {shards[file]} in {file} has {count:,} unfinished seeds. Finish it and "
             "merge again, or give its command the merged file and no --shard."
         )
-    if owed and not owed.total():
-        warn(
-            "some seeds fall to none of these shards, which were last run with unlike commands or "
-            "releases. Give each the same command, and merge again."
-        )
-
-
-def _missing(file: str, present: set[int], shards: Mapping[str, Shard]) -> FastwalkError:
-    count = shards[file].count
-    missing = sorted(set(range(count)) - present)
-    listed = ", ".join(f"{index}/{count}" for index in missing[:10])
-    listed += f" and {len(missing) - 10:,} more" * (len(missing) > 10)
-    which = f"shard {listed} is" if len(missing) == 1 else f"shards {listed} are"
-    advice = "Run what is missing, and name every shard's file."
-    for other, shard in shards.items():
-        if shard.count != count or shard.index not in present:
-            advice = f"{other} is shard {shard} of another run. Give each the same command and N."
-    return FastwalkError(f"can't merge: {which} missing from the run that made {file}. {advice}")
 
 
 def _digest(value: object) -> str:

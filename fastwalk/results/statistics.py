@@ -46,9 +46,15 @@ class Batch(NamedTuple):
     baselines: Floats | None  # the same of the rows' baselines, if they have them
 
     @property
+    def sides(self) -> list[Floats]:
+        """The values, and any baselines', as far as both have seeds."""
+        sides = [self.values] if self.baselines is None else [self.values, self.baselines]
+        return [side[:, :, : min(each.shape[2] for each in sides)] for side in sides]
+
+    @property
     def net(self) -> Floats:
         """What the statistics are of: the values, less the baselines'."""
-        return self.values if self.baselines is None else self.values - self.baselines
+        return functools.reduce(np.subtract, self.sides)
 
 
 def summary(table: Table, above: float | None = None) -> Table:
@@ -65,52 +71,45 @@ def summary(table: Table, above: float | None = None) -> Table:
 
 def differences(table: Table, baseline: str | None) -> Table:
     """Return policy minus baseline, seed by seed, wherever all else was the same for both."""
+    if any(name.partition(".")[0] == "policy" for name in table.over):
+        raise FastwalkError("differences are between policies, so policies can't be pooled.")
+    rows = []
+    for row, base in _rivals(table, baseline):
+        ours, theirs = _paired_off(row, base) if table.over else (row.outcomes, base.outcomes)
+        if ours:
+            cells = {**row.cells, "baseline": base["policy"]}
+            rows.append(Row(row.identity, ours, cells, Row(base.identity, theirs, base.cells)))
+    if not rows:
+        shared = "horizon, δ and ε" if table.of_rules else "adversary and horizon"
+        raise FastwalkError(
+            f"there is nothing to compare: no two policies share a graph, {shared}."
+        )
     graph, policy, *others = table.settings
     settings = graph, policy, "baseline", *others
-    return _unpair(_with_statistics(comparisons(table, baseline), settings, [_mean, _share_lower]))
-
-
-def means(table: Table) -> Table:
-    """Add only the mean of the final values, or of their differences, with its interval."""
-    return _unpair(_with_statistics(table, table.settings, [_mean]))
-
-
-def _unpair(table: Table) -> Table:
-    """Estimate a difference from all the seeds of each side, where a precision chose their numbers.
-
-    One side may then have thousands of times the other's seeds, which pairing would throw away.
-    """
-    rows = [row for row in table if row.baseline and row.get("precision") and len(row.outcomes) < 2]
-    sides = {side.outcomes[0]: side.identity for row in rows for side in _sides(row)}
-    singles = table.with_rows(Row(identity, [own], {}) for own, identity in sides.items())
-    alone = {
-        row.outcomes[0]: intervals.Estimate(*map(row.get, intervals.Estimate._fields))
-        for row in _with_statistics(singles, (), [_mean])
-    }
-    changed = {}
-    for row in rows:
-        own, base = (alone[side.outcomes[0]] for side in _sides(row))
-        if own.seeds != base.seeds:
-            found = intervals.unpaired(own, base)._asdict()
-            changed[row] = row.plus({n: float(found[n]) for n in ("mean", "se", "low", "high")})
-    return table.with_rows(changed.get(row, row) for row in table)
+    return _with_statistics(table.with_rows(rows), settings, [_mean, _share_lower])
 
 
 def _mean(batch: Batch) -> Columns:
     """The mean and its interval, which has no end on a side where seeds were capped."""
     table, values, baselines = batch
-    bounds = np.array([_bounds(row, table.quantity) for row in table]).T
+    bounds = tuple(np.array([_bounds(row, table.quantity) for row in table]).T)
     if baselines is None:
-        found = intervals.interval(values, table.confidence, tuple(bounds), pooled=True)
+        found = intervals.interval(values, table.confidence, bounds, pooled=True)
     else:
-        found = intervals.difference(
-            values, baselines, table.confidence, tuple(bounds), pooled=True
-        )
+        found = intervals.difference(*batch.sides, table.confidence, bounds, pooled=True)
+        # A precision may give one side thousands of times the other's seeds. All of them count.
+        precise = [any(entry.precision for entry in _entries(row)) for row in table]
+        if any(precise) and values.shape[1] == 1:
+            own, base = (
+                intervals.interval(side[:, 0], table.confidence, bounds)
+                for side in (values, baselines)
+            )
+            unlike, apart = precise & (own.seeds != base.seeds), intervals.unpaired(own, base)
+            for name in "mean", "se", "low", "high":
+                getattr(found, name)[unlike] = getattr(apart, name)[unlike]
     if table.quantity == "stopped":
         found.high[[is_capped(row) for row in table]] = math.inf
-        found.low[
-            [row.baseline is not None and is_capped(row.baseline) for row in table]
-        ] = -math.inf
+        found.low[[bool(row.baseline and is_capped(row.baseline)) for row in table]] = -math.inf
     return found._asdict() | {"sd": _of_single_seeds(table, found.sd)}
 
 
@@ -130,12 +129,10 @@ def _errors(batch: Batch) -> Columns:
 
     A node is wrong if it is over epsilon below the best. A seed that never stopped names one too.
     """
-    pools, shape = [row.outcomes for row in batch.table], batch.values.shape
-    epsilon = [[[o.parameters.get("policy.epsilon", 0)] for o in pool] for pool in pools]
-    stopped, shortfall = (
-        outcome.side_by_side([*itertools.chain(*pools)], name, slice(None), shape[2]).reshape(shape)
-        for name in ("stopped", "shortfall")
-    )
+    table, outcomes = batch.table, [o for row in batch.table for o in row.outcomes]
+    epsilon = [[[o.parameters.get("policy.epsilon", 0)] for o in row.outcomes] for row in table]
+    stopped = outcome.side_by_side(outcomes, "stopped").reshape(batch.values.shape)
+    shortfall = _finals(table.rows, "shortfall")
     wrong = shortfall > np.array(epsilon, float) * (1 + _ROUNDING)
     return {"error": _share(wrong, batch.values), "capped": _share(stopped == 0, batch.values)}
 
@@ -151,34 +148,12 @@ def _precision(batch: Batch) -> Columns:
     """The precision that chose the number of seeds, and whether they fell short of it."""
     asked = ({entry.precision for entry in _entries(row) if entry.precision} for row in batch.table)
     texts = np.array([" or ".join(sorted(own)) or None for own in asked], object)
-    return {"precision": texts, "short": np.array([is_short(row) for row in batch.table])}
+    short = [any(entry.short for entry in _entries(row)) for row in batch.table]
+    return {"precision": texts, "short": np.array(short)}
 
 
 def _pool_size(batch: Batch) -> Columns:
     return {"pooled": (~np.isnan(batch.net)).any(axis=2).sum(axis=1)}
-
-
-def comparisons(table: Table, baseline: str | None) -> Table:
-    """A row for each policy and baseline, whose experiments pair off. Nothing is read yet."""
-    if any(name.partition(".")[0] == "policy" for name in table.over):
-        raise FastwalkError("differences are between policies, so policies can't be pooled.")
-    rows = []
-    for row, base in _rivals(table, baseline):
-        ours = row.outcomes
-        if table.over:
-            own, theirs = _by_setting(row), _by_setting(base)
-            ours = [own[setting] for setting in own if setting in theirs]
-            paired = [theirs[setting] for setting in own if setting in theirs]
-            base = Row(base.identity, paired, base.cells, base.over)
-        if ours:
-            cells = {**row.cells, "baseline": base["policy"]}
-            rows.append(Row(row.identity, ours, cells, row.over, base))
-    if not rows:
-        shared = "horizon, δ and ε" if table.of_rules else "adversary and horizon"
-        raise FastwalkError(
-            f"there is nothing to compare: no two policies share a graph, {shared}."
-        )
-    return table.with_rows(rows)
 
 
 def leaders(table: Table) -> list[Row]:
@@ -187,25 +162,19 @@ def leaders(table: Table) -> list[Row]:
     A mean over capped seeds is only a lower bound, so it may tie with the best but never leads.
     """
     sign = -1 if table.quantity in HIGHER_IS_BETTER else 1
-    figure = "mean" if "mean" in table.columns else "exponent"
-    rows = [row for row in table if math.isfinite(row[figure])]
-    exact = [row for row in rows if row["high"] != math.inf]
-    if not exact:
+    scores = {row: sign * row[table.figure] for row in table if math.isfinite(row[table.figure])}
+    best = min((score for row, score in scores.items() if row["high"] != math.inf), default=None)
+    if best is None:
         return []
-    best = min(sign * row[figure] for row in exact)
-    ahead = [row for row in rows if sign * row[figure] < best]
-    rows = [row for row in rows if sign * row[figure] >= best]
-    if figure == "exponent":
-        samples = {row: sign * row.slopes for row in rows if row.slopes is not None}
-        bounds = intervals.UNBOUNDED
+    rows = [row for row in scores if scores[row] >= best]
+    if table.figure == "exponent":
+        samples, bounds = [sign * row["seed_slopes"] for row in rows], intervals.UNBOUNDED
     else:
-        samples = {}
-        for batch in _batches(table.with_rows(rows)):
-            samples.update(zip(batch.table, sign * batch.values, strict=True))
+        samples = [sign * _finals([row], table.quantity)[0] for row in rows]
         ends = sign * np.array([_bounds(row, table.quantity) for row in rows])
         bounds = ends.min(), ends.max()
-    flags = intervals.tied(list(samples.values()), table.confidence, bounds)
-    return [*ahead, *itertools.compress(samples, flags)]
+    tied = itertools.compress(rows, intervals.tied(samples, table.confidence, bounds))
+    return [*(row for row in scores if scores[row] < best), *tied]
 
 
 def curve(row: Row, quantity: str, spread: bool) -> Columns:
@@ -230,7 +199,7 @@ def curve(row: Row, quantity: str, spread: bool) -> Columns:
 
 def final_values(row: Row, quantity: str) -> Floats:
     """The final value of every seed that counts in a row."""
-    values = intervals.balanced(outcome.finals(row.outcomes, quantity))
+    values = _finals([row], quantity)[0]
     return values[~np.isnan(values)]
 
 
@@ -246,7 +215,7 @@ def tail(row: Row, quantity: str) -> Columns:
     x = worst_first[ranks - 1]
     low, high = intervals.share_interval(ranks, count)
     if pooled:
-        values = intervals.balanced(outcome.finals(row.outcomes, quantity))
+        values = _finals([row], quantity)[0]
         for place, threshold in enumerate(x):
             flags = np.where(np.isnan(values), np.nan, values >= threshold)
             _, low[place], high[place] = intervals.share(flags)
@@ -264,17 +233,12 @@ def require_single_seeds(rows: Iterable[Row], what: str) -> None:
 
 def is_split(row: Row) -> bool:
     """Whether each of its seeds stands for an ensemble's mean."""
-    return row.identity.split
-
-
-def is_short(row: Row) -> bool:
-    """Whether any of its experiments has yet to reach the precision that was asked of it."""
-    return any(entry.short for entry in _entries(row))
+    return bool(row.identity.split)
 
 
 def is_capped(row: Row) -> bool:
     """Whether any seed of a rule hadn't stopped by the horizon."""
-    return bool((outcome.side_by_side(row.outcomes, "stopped", slice(None)) == 0).any())
+    return bool((outcome.side_by_side(row.outcomes, "stopped") == 0).any())
 
 
 def _with_statistics(
@@ -299,14 +263,13 @@ def _batches(table: Table) -> Iterator[Batch]:
     """Read the rows: those of one shape together, as many as fit in a piece of memory."""
     by_shape = defaultdict(list)
     for row in table:
-        seeds = min(outcome.row_count(side.outcomes) for side in _sides(row))
-        by_shape[len(row.outcomes), seeds].append(row)
-    for (size, seeds), rows in by_shape.items():
-        for piece in pieces(range(len(rows)), 8 * size * seeds):
-            own = _finals([row.outcomes for row in rows[piece]], table.quantity, seeds)
-            bases = [row.baseline.outcomes for row in rows[piece] if row.baseline]
-            baselines = _finals(bases, table.quantity, seeds) if bases else None
-            yield Batch(table.with_rows(rows[piece]), own, baselines)
+        counts = [outcome.row_count(side.outcomes) for side in _sides(row)]
+        by_shape[len(row.outcomes), *counts].append(row)
+    for (size, *seeds), rows in by_shape.items():
+        for piece in pieces(range(len(rows)), 8 * size * max(seeds)):
+            sides = zip(*map(_sides, rows[piece]), strict=True)
+            own, *base = (_finals(side, table.quantity) for side in sides)
+            yield Batch(table.with_rows(rows[piece]), own, base[0] if base else None)
 
 
 def _sides(row: Row) -> list[Row]:
@@ -317,11 +280,12 @@ def _entries(row: Row) -> list[Entry]:
     return [entry_of(o) for side in _sides(row) for o in side.outcomes]
 
 
-def _finals(pools: Sequence[Sequence[Outcome]], quantity: str, seeds: int) -> Floats:
-    """[pool, experiment, seed], reading an experiment once however many pools it is in."""
-    places = {o: place for place, o in enumerate(dict.fromkeys(itertools.chain(*pools)))}
-    values = outcome.finals(list(places), quantity, seeds)
-    return intervals.balanced(values[[[places[o] for o in pool] for pool in pools]])
+def _finals(rows: Sequence[Row], quantity: str) -> Floats:
+    """Return [row, experiment, seed], reading an experiment once however many rows it is in."""
+    distinct = dict.fromkeys(o for row in rows for o in row.outcomes)
+    places = {o: place for place, o in enumerate(distinct)}
+    values = outcome.finals(list(places), quantity)
+    return intervals.balanced(values[[[places[o] for o in row.outcomes] for row in rows]])
 
 
 def _bounds(row: Row, quantity: str, epoch: Any = None) -> intervals.Bounds:
@@ -366,9 +330,13 @@ def _check_threshold(table: Table, threshold: float) -> None:
             )
 
 
-def _by_setting(row: Row) -> dict[Any, Outcome]:
-    """A pool's experiments, by all but their policy."""
-    return {entry_of(o).identity.without(["policy"]): o for o in row.outcomes}
+def _paired_off(row: Row, base: Row) -> tuple[list[Outcome], list[Outcome]]:
+    """Return the experiments of two pools that differ only in their policy, in one order."""
+    ours, theirs = (
+        {entry_of(o).identity.without(["policy"]): o for o in side.outcomes} for side in (row, base)
+    )
+    both = [setting for setting in ours if setting in theirs]
+    return [ours[setting] for setting in both], [theirs[setting] for setting in both]
 
 
 def _rivals(table: Table, baseline: str | None) -> Iterator[tuple[Row, Row]]:
@@ -377,7 +345,8 @@ def _rivals(table: Table, baseline: str | None) -> Iterator[tuple[Row, Row]]:
     targets = _RULE_TARGETS if table.of_rules else ()
     bases = set(table)
     if baseline is not None:
-        exact = {row for row in table if str(row.identity.without(targets).policy) == baseline}
+        stored = {row: entry_of(row.outcomes[0]).identity.without(targets) for row in table}
+        exact = {row for row in table if str(stored[row].policy) == baseline}
         bases = exact or set(table.where("policy", baseline))
     rivalries = defaultdict(list)
     for row in table:

@@ -88,7 +88,8 @@ def test_summarys_other_tables(swept):
     fitted = cli_json("summary", swept.path, *where, "--exponents")
     assert [row["over"] for row in fitted] == ["horizons"] * 2
     table = cli("summary", swept.path, *where, "--baseline", "ucb", "--confidence", 0.9).stdout
-    assert table.startswith("Final regret minus that of ucb on ring:nodes=5") and "90%" in table
+    assert table.startswith("Final regret minus that of ucb:scale=1 on ring:nodes=5")
+    assert "90%" in table
     assert "exponent" in cli("summary", swept.path, "--against", "nodes").stdout
     assert "over 12.5" in cli("summary", swept.path, "--above", 12.5).stdout
     assert "plain summary" in cli("summary", swept.path, "--above", 1, "--exponents").stderr

@@ -50,6 +50,17 @@ def test_intervals_cover_the_truth_of_simulated_regret_where_one_over_seeds_alon
     assert results.summary(over="seed")["mean"].item() == pytest.approx(whole.mean())
 
 
+def test_an_unseen_graph_covers_more_of_five_skewed_graphs_than_students_interval():
+    rng = np.random.default_rng(0)
+    values = rng.exponential(size=(2000, 5, 1)) + 0.1 * rng.normal(size=(2000, 5, 20))
+    plain = stats.ttest_1samp(values.mean(axis=2), 0, axis=1).confidence_interval()
+    ours, students = (
+        np.mean((found.low < 1) & (found.high > 1))
+        for found in (intervals.interval(values, pooled=True), plain)
+    )
+    assert ours > 0.905 and ours > students + 0.02
+
+
 def test_a_pool_counts_the_seeds_that_its_started_experiments_share():
     values = crossed(np.random.default_rng(1), 1, 5, 12, 2, 2)[0]
     values[0, 10:] = values[1, 11] = values[4] = np.nan

@@ -179,8 +179,8 @@ def test_a_missing_shard_is_named(shards, out):
         ({"checkpoints": 6}, "has 5 checkpoints"),
         ({"record": ["plays"]}, "records of regret, plays, reward, and"),
         ({"playable": ["1", "2"]}, "playable nodes of ring has changed"),
-        ({"seeds": 13}, "part-0.h5 is shard 0/2 of another run"),
-        ({"epochs": 41}, "shard 1/2 is missing"),
+        ({"seeds": 13}, "seed 12 of ucb .* one is missing or is of another run"),
+        ({"epochs": 41}, "seed 1 of ucb on ring at T = 40 falls to none of these shards"),
     ],
 )
 def test_unlike_shards_are_refused(shards, out, change, message):
