@@ -163,80 +163,53 @@ def _rho(graph: Graph, rho: float | None) -> float:
     return rho
 
 
-def _greedy(outcome: Outcome) -> dict[str, Any]:
-    _require(outcome.policy_name == "greedy" and _stochastic(outcome), "greedy with no adversary")
-    return {}
-
-
-def _ucb(outcome: Outcome) -> dict[str, Any]:
-    name, given = entry_of(outcome).identity.policy
-    as_printed = name == "ucb" and set(dict(given)) <= {"rho"}
-    _require(as_printed and _stochastic(outcome), "ucb at scale 1 with no adversary")
-    return {"rho": outcome.parameters["policy.rho"]}
-
-
-def _learner(outcome: Outcome) -> dict[str, Any]:
-    # Results don't say what a plug-in knows, so it gets the benefit of the doubt.
-    policy = POLICIES.get(entry_of(outcome).identity.policy.name)
-    learns = policy is None or "M" not in policy.knows
-    _require(learns and _stochastic(outcome), "policies that don't know M, with no adversary")
-    return {}
-
-
-def _exp_weights(outcome: Outcome) -> dict[str, Any]:
-    name, given = entry_of(outcome).identity.policy
-    as_corrected = name == "exp-weights" and set(dict(given)) <= {"delta"}
-    _require(as_corrected, "exp-weights with only delta set")
-    # Results don't say whether a schedule or a plug-in kept its lengths in [0, 1].
-    bounded = {"none", *ADVERSARIES} - {"schedule"}
-    _require(
-        entry_of(outcome).identity.adversary.name in bounded,
-        "built-in adversaries other than schedule",
-    )
-    return {"delta": outcome.parameters["policy.delta"]}
-
-
-def _repaired(outcome: Outcome) -> dict[str, Any]:
-    name, given = entry_of(outcome).identity.adversary
-    _require(
-        name == "theorem7" and "repaired" in dict(given), "the adversary theorem7:repaired=true"
-    )
-    return {"sigma": outcome.parameters["adversary.sigma"]}
-
-
-def _stochastic(outcome: Outcome) -> bool:
-    return outcome.adversary_name == "none"
-
-
-def _require(holds: bool, what: str) -> None:
-    if not holds:
-        raise FastwalkError(f"it is for {what}.")
-
-
 class Bound(NamedTuple):
-    label: str
+    theorem: int
     formula: Callable[..., float]
-    options: Callable[[Outcome], dict[str, Any]]  # the formula's; it refuses what doesn't fit
+    side: Literal["upper", "lower"]
+    option: str | None  # the parameter of an experiment that the formula takes
     along: Literal["level", "curve", "end"]  # "end": the policy or instance fits one horizon
     line: Any
     marker: str
 
-    def at(self, outcome: Outcome, epochs: int) -> float:
-        options, graph = self.options(outcome), outcome.graph
-        _require(not is_replay(outcome), "walks, not replayed visits")
-        _require(len(outcome.playable_nodes) == graph.nodes, "runs with every node playable")
-        _require(not entry_of(outcome).identity.conditions, "runs with no phases, delay or batches")
-        return self.formula(graph, epochs, **options)
-
 
 BOUNDS = {
-    "theorem1": Bound("Theorem 1, upper", theorem1, _greedy, "level", "--", "v"),
-    "theorem2": Bound("Theorem 2, upper", theorem2, _ucb, "level", (0, (8, 2)), "s"),
-    "theorem4": Bound("Theorem 4, upper", theorem4, _ucb, "curve", ":", "D"),
-    "theorem5": Bound("Theorem 5, lower", theorem5, _learner, "end", "-.", "^"),
-    "theorem6": Bound("Theorem 6, upper", theorem6, _exp_weights, "end", "--", "v"),
-    "theorem7": Bound("Theorem 7, lower", theorem7, _repaired, "end", "-.", "^"),
+    "theorem1": Bound(1, theorem1, "upper", None, "level", "--", "v"),
+    "theorem2": Bound(2, theorem2, "upper", "policy.rho", "level", (0, (8, 2)), "s"),
+    "theorem4": Bound(4, theorem4, "upper", "policy.rho", "curve", ":", "D"),
+    "theorem5": Bound(5, theorem5, "lower", None, "end", "-.", "^"),
+    "theorem6": Bound(6, theorem6, "upper", "policy.delta", "end", "--", "v"),
+    "theorem7": Bound(7, theorem7, "lower", "adversary.sigma", "end", "-.", "^"),
 }
+
+
+def on(outcome: Outcome, theorem: int, epochs: int | None = None) -> float:
+    """A theorem's bound on an experiment, by default at its horizon, or why it doesn't apply."""
+    identity, bound = entry_of(outcome).identity, BOUNDS[f"theorem{theorem}"]
+    policy, tuned = identity.policy.name, set(dict(identity.policy[1]))
+    adversary, repaired = identity.adversary.name, "repaired" in dict(identity.adversary[1])
+    # Results don't say what a plug-in knows, so it gets the benefit of the doubt.
+    learns = policy not in POLICIES or "M" not in POLICIES[policy].knows
+    # Nor do they say whether a schedule or a plug-in kept its lengths in [0, 1].
+    bounded = adversary in {"none", *ADVERSARIES} - {"schedule"}
+    every = [theorem]
+    for theorems, holds, what in (
+        ([1], outcome.policy_name == "greedy", "greedy"),
+        ([2, 4], policy == "ucb" and tuned <= {"rho"}, "ucb at scale 1"),
+        ([5], learns, "policies that don't know M"),
+        ([1, 2, 4, 5], outcome.adversary_name == "none", "runs with no adversary"),
+        ([6], policy == "exp-weights" and tuned <= {"delta"}, "exp-weights with only delta set"),
+        ([6], bounded, "built-in adversaries other than schedule"),
+        ([7], adversary == "theorem7" and repaired, "the adversary theorem7:repaired=true"),
+        (every, not is_replay(outcome), "walks, not replayed visits"),
+        (every, outcome.graph.nodes == len(outcome.playable_nodes), "runs that may play any node"),
+        (every, not identity.conditions, "runs with no phases, delay or batches"),
+    ):
+        if theorem in theorems and not holds:
+            raise FastwalkError(f"it is for {what}.")
+    options = {bound.option.split(".")[1]: outcome.parameters[bound.option]} if bound.option else {}
+    return bound.formula(outcome.graph, epochs or outcome.epochs, **options)
+
 
 _REASONS = 12  # to list, at most
 
@@ -252,28 +225,29 @@ def overlay(results: Iterable[Outcome], *names: str) -> Overlay:
     for name in set(names) - {"all", *BOUNDS}:
         raise unknown("bound", str(name), [*BOUNDS, "all"])
     outcomes, everything = list(results), not names or "all" in names
-    values: dict[str, dict[str, float]] = {}  # at the horizon, by bound and experiment
-    refusals: dict[str, list[str]] = {}
+    ends: dict[Bound, dict[str, float]] = {}  # at the horizon, by experiment
+    reasons = []  # why a bound applies to none
     for name in BOUNDS if everything else dict.fromkeys(names):
+        refusals = []
         for outcome in outcomes:
             try:
-                value = BOUNDS[name].at(outcome, outcome.epochs)
-                values.setdefault(name, {})[str(outcome)] = value
+                end = on(outcome, BOUNDS[name].theorem)
+                ends.setdefault(BOUNDS[name], {})[str(outcome)] = end
             except FastwalkError as error:
-                refusals.setdefault(name, []).append(f"{name}: {error}")
-    idle = [why for name in refusals if name not in values for why in refusals[name]]
-    if idle and not (everything and values):
-        reasons = list(dict.fromkeys(idle))[:_REASONS]
-        raise FastwalkError("\n  ".join(["these bounds apply to none of the results:", *reasons]))
+                refusals.append(f"{name}: {error}")
+        reasons += [] if BOUNDS[name] in ends else dict.fromkeys(refusals)
+    if reasons and not (everything and ends):
+        listed = "\n  ".join(reasons[:_REASONS])
+        raise FastwalkError(f"these bounds apply to none of the results:\n  {listed}")
 
     def draw(ax: "Axes", drawn: Outcome | Sequence[Outcome], colour: str) -> None:
-        for name, found in values.items():
+        for bound, found in ends.items():
             if isinstance(drawn, Outcome):
                 if str(drawn) in found:
-                    _along_epochs(ax, BOUNDS[name], drawn, found[str(drawn)], colour)
+                    _along_epochs(ax, bound, drawn, found[str(drawn)], colour)
             elif any(str(outcome) in found for outcome in drawn):
-                ends = [found.get(str(outcome), np.nan) for outcome in drawn]
-                _line(ax, BOUNDS[name], _places(ax, drawn), ends, colour, ms=4)
+                heights = [found.get(str(outcome), np.nan) for outcome in drawn]
+                _line(ax, bound, _places(ax, drawn), heights, colour, ms=4)
 
     return draw
 
@@ -283,14 +257,15 @@ def _along_epochs(ax: "Axes", bound: Bound, outcome: Outcome, end: float, colour
     if bound.along == "end":
         _line(ax, bound, [outcome.epochs], [end], colour, ls="", clip_on=False)
     else:
-        heights = [bound.at(outcome, t) if bound.along == "curve" else end for t in epochs]
+        heights = [on(outcome, bound.theorem, t) if bound.along == "curve" else end for t in epochs]
         _line(ax, bound, epochs, heights, colour, marker="")
 
 
 def _line(ax: "Axes", bound: Bound, x: Any, y: Any, colour: str, **style: Any) -> None:
     """A lower bound is the same for every policy, so it takes no policy's colour."""
-    label = "" if bound.label in ax.get_legend_handles_labels()[1] else bound.label
-    colour = "#333333" if "lower" in bound.label else colour
+    label = f"Theorem {bound.theorem}, {bound.side}"
+    label = "" if label in ax.get_legend_handles_labels()[1] else label
+    colour = "#333333" if bound.side == "lower" else colour
     style = {"ls": bound.line, "marker": bound.marker} | style
     ax.plot(x, y, lw=1.2, color=colour, markerfacecolor="white", label=label, **style)
 

@@ -2,10 +2,11 @@
 
 import base64
 import collections
+import inspect
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from importlib import metadata, resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,14 +16,10 @@ import matplotlib
 
 from fastwalk import files
 from fastwalk.errors import FastwalkError, unknown, warn
-from fastwalk.paper.exp_weights import Algorithm3, ExpWeightsBound
-from fastwalk.paper.figures import Figure1, Figure2
-from fastwalk.paper.lemmas import Lemma1, Lemma3, Lemma4, Propositions
-from fastwalk.paper.lower_bounds import AdversarialLowerBound, StochasticLowerBound
-from fastwalk.paper.plateaus import GreedyPlateau, UcbPlateau
-from fastwalk.paper.reproduction import Reproduction, Workspace
+from fastwalk.paper import adversarial, figures, stochastic
+from fastwalk.paper.lemmas import lemma1, lemma3, lemma4, propositions
+from fastwalk.paper.reproduction import Workspace
 from fastwalk.paper.verdicts import CONFIDENCE, ClaimVerdict, Finding
-from fastwalk.paper.worst_cases import UcbTail, UcbWorstGap
 from fastwalk.plots import style
 from fastwalk.results.writer import sole_writer
 from fastwalk.runner.options import Execution, Sampling, takes
@@ -42,18 +39,20 @@ _REPORT_OPENING = b"""<!doctype html>
 <title>Random Walk Bandits, put to the test</title>"""
 _FINDINGS_OPENING = b'{\n  "quick": '
 
+Reproduction = Callable[[Workspace], Iterator[Finding]]
+
 # By the name that a user asks for, which is also their folder.
-REPRODUCTIONS: dict[str, list[type[Reproduction]]] = {
-    "figure1": [Figure1],
-    "figure2": [Figure2],
-    "theorem1": [GreedyPlateau],
-    "theorem2": [UcbPlateau],
-    "theorem3": [UcbTail],
-    "theorem4": [UcbWorstGap],
-    "theorem5": [StochasticLowerBound],
-    "theorem6": [ExpWeightsBound],
-    "theorem7": [AdversarialLowerBound],
-    "errata": [Algorithm3, Propositions, Lemma1, Lemma3, Lemma4],
+REPRODUCTIONS: dict[str, list[Reproduction]] = {
+    "figure1": [figures.figure1],
+    "figure2": [figures.figure2],
+    "theorem1": [stochastic.theorem1],
+    "theorem2": [stochastic.theorem2],
+    "theorem3": [stochastic.theorem3],
+    "theorem4": [stochastic.theorem4],
+    "theorem5": [stochastic.theorem5],
+    "theorem6": [adversarial.theorem6],
+    "theorem7": [adversarial.theorem7],
+    "errata": [adversarial.algorithm3, propositions, lemma1, lemma3, lemma4],
 }
 
 
@@ -85,12 +84,8 @@ def reproduce(
         _check_outputs(folder, parts, execution.overwrite)
         for place, (name, part) in enumerate(parts, 1):
             if execution.progress:
-                print(f"[{place}/{len(parts)}] {part.title}", file=sys.stderr, flush=True)
-            workspace = Workspace(folder / name, quick, seed, options)
-            workspace.folder.mkdir(exist_ok=True)
-            measured = part(workspace)
-            findings = measured.findings()
-            _save_section(workspace, measured, findings)
+                print(f"[{place}/{len(parts)}] {_paragraphs(part)[0]}", file=sys.stderr, flush=True)
+            findings = _run(part, Workspace(folder / name, quick, seed, options))
             _write(folder, execution.overwrite)
             rows += [{"reproduction": name} | finding._asdict() for finding in findings]
     return pd.DataFrame(rows).astype(str)
@@ -107,9 +102,7 @@ def _chosen(names: str | Iterable[str]) -> list[str]:
     return [name for name in REPRODUCTIONS if name in wanted or not wanted]
 
 
-def _check_outputs(
-    folder: Path, parts: Iterable[tuple[str, type[Reproduction]]], overwrite: bool
-) -> None:
+def _check_outputs(folder: Path, parts: list[tuple[str, Reproduction]], overwrite: bool) -> None:
     """Refuse, before any work, to replace a file that no reproduction wrote."""
     report = folder / NAME
 
@@ -120,8 +113,8 @@ def _check_outputs(
     files.check_output(report, overwrite, _is_report)
     for name, part in parts:
         if (folder / name).exists():
-            files.check_output(folder / name / f"{part.name}.json", overwrite, _is_findings)
-            files.check_output(folder / name / f"{part.name}.png", overwrite, is_figure)
+            files.check_output(folder / name / f"{part.__name__}.json", overwrite, _is_findings)
+            files.check_output(folder / name / f"{part.__name__}.png", overwrite, is_figure)
 
 
 def _is_report(path: Path) -> bool:
@@ -132,13 +125,20 @@ def _is_findings(path: Path) -> bool:
     return files.starts_with(path, _FINDINGS_OPENING)
 
 
-def _save_section(workspace: Workspace, measured: Reproduction, findings: list[Finding]) -> None:
-    """Keep its figure and findings, so that a later run of other sections can report it too."""
-    record = workspace.folder / f"{measured.name}.json"
-    record.unlink(missing_ok=True)  # a stop here mustn't leave old findings beside a new figure
+def _paragraphs(part: Reproduction) -> list[str]:
+    """A reproduction's title, what it is about, and its caption."""
+    return (inspect.getdoc(part) or part.__name__).split("\n\n")
+
+
+def _run(part: Reproduction, workspace: Workspace) -> list[Finding]:
+    """Run it, and save its figure and findings so that a later run can report them too."""
+    workspace.folder.mkdir(exist_ok=True)
+    record = workspace.folder / f"{part.__name__}.json"
     # The figures' text is written for a web page, not for LaTeX.
     with matplotlib.rc_context({"text.usetex": False}), style.style():
-        style.save(measured.draw(), record.with_suffix(".png"), overwrite=True)
+        findings = list(part(workspace))
+        record.unlink(missing_ok=True)  # a stop here mustn't leave old findings beside a new figure
+        style.save(workspace.axes[0], record.with_suffix(".png"), overwrite=True)
     section = {
         "quick": workspace.quick,
         "seed": workspace.seed,
@@ -148,6 +148,7 @@ def _save_section(workspace: Workspace, measured: Reproduction, findings: list[F
     }
     with files.writing(record) as file:
         file.write(json.dumps(section, indent=2, ensure_ascii=False).encode())
+    return findings
 
 
 def _write(folder: Path, overwrite: bool) -> None:
@@ -172,14 +173,15 @@ def _write(folder: Path, overwrite: bool) -> None:
         file.write(page.encode())
 
 
-def _section(folder: Path, part: type[Reproduction]) -> dict[str, Any] | None:
-    record = folder / f"{part.name}.json"
+def _section(folder: Path, part: Reproduction) -> dict[str, Any] | None:
+    record = folder / f"{part.__name__}.json"
     if not record.exists():
         return None
     try:
         saved = json.loads(record.read_text("utf-8"))
         return {key: saved[key] for key in ("quick", "seed", "version", "sweeps")} | {
-            "part": part,
+            "name": part.__name__,
+            "text": _paragraphs(part),
             "folder": folder.name,
             "findings": [Finding(**finding) for finding in saved["findings"]],
             "picture": base64.b64encode(record.with_suffix(".png").read_bytes()).decode(),

@@ -24,6 +24,44 @@ CONFIDENCE = 0.999
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
+class ClaimVerdict(enum.StrEnum):
+    CONSISTENT = "consistent"
+    CONTRADICTED = "contradicted"
+    OUT_OF_REACH = "out of reach"
+
+
+class Finding(NamedTuple):
+    claim: str
+    says: str  # what the paper says, or the correction to it
+    measured: str
+    rule: str  # how the verdict follows from the measurement
+    verdict: ClaimVerdict
+
+
+def decide(*, holds: bool, fails: bool) -> ClaimVerdict:
+    if fails:
+        return ClaimVerdict.CONTRADICTED
+    return ClaimVerdict.CONSISTENT if holds else ClaimVerdict.OUT_OF_REACH
+
+
+def unless(fails: bool) -> ClaimVerdict:
+    """For a claim that is exact or tight, so that no interval could lie wholly on its side."""
+    return decide(holds=True, fails=fails)
+
+
+def provided(enough: bool, verdict: ClaimVerdict = ClaimVerdict.CONSISTENT) -> ClaimVerdict:
+    """The verdict if the runs were enough to give one, and otherwise out of reach."""
+    return verdict if enough else ClaimVerdict.OUT_OF_REACH
+
+
+def every(*verdicts: ClaimVerdict) -> ClaimVerdict:
+    """The verdict on a claim that needs all of its parts."""
+    return decide(
+        holds=set(verdicts) == {ClaimVerdict.CONSISTENT},
+        fails=ClaimVerdict.CONTRADICTED in verdicts,
+    )
+
+
 @dataclass(frozen=True)
 class Interval:
     """A measurement, and the range that holds the truth at `CONFIDENCE`."""
@@ -41,6 +79,17 @@ class Interval:
             steps = round(self.value * 1e4), math.floor(self.low * 1e4), math.ceil(self.high * 1e4)
             value, low, high = (f"{step / 1e4:,.4f}" for step in steps)
         return f"{value} ({low} to {high})".replace("-", "−")
+
+    def within(self, low: float, high: float) -> ClaimVerdict:
+        """Consistent if the whole interval is in the range, and contradicted if none of it is."""
+        outside = self.high < low or high < self.low
+        return decide(holds=low <= self.low and self.high <= high, fails=outside)
+
+    def at_most(self, limit: float) -> ClaimVerdict:
+        return self.within(-math.inf, limit)
+
+    def at_least(self, limit: float) -> ClaimVerdict:
+        return self.within(limit, math.inf)
 
 
 @dataclass(frozen=True)
@@ -133,52 +182,3 @@ def spell(number: float, digits: int = 3) -> str:
     mantissa, _, power = f"{rounded:e}".partition("e")
     lead = "" if float(mantissa) == 1 else f"{spell(float(mantissa), digits)}×"
     return f"{lead}10{str(int(power)).translate(_RAISED)}"
-
-
-class ClaimVerdict(enum.StrEnum):
-    CONSISTENT = "consistent"
-    CONTRADICTED = "contradicted"
-    OUT_OF_REACH = "out of reach"
-
-
-class Finding(NamedTuple):
-    claim: str
-    says: str  # what the paper says, or the correction to it
-    measured: str
-    rule: str  # how the verdict follows from the measurement
-    verdict: ClaimVerdict
-
-
-def decide(*, holds: bool, fails: bool) -> ClaimVerdict:
-    if fails:
-        return ClaimVerdict.CONTRADICTED
-    return ClaimVerdict.CONSISTENT if holds else ClaimVerdict.OUT_OF_REACH
-
-
-def unless(fails: bool) -> ClaimVerdict:
-    """For a claim that is exact or tight, so that no interval could lie wholly on its side."""
-    return decide(holds=True, fails=fails)
-
-
-def within(estimate: Interval, low: float, high: float) -> ClaimVerdict:
-    """Consistent if the whole interval is in the range, and contradicted if none of it is."""
-    return decide(
-        holds=low <= estimate.low and estimate.high <= high,
-        fails=estimate.high < low or high < estimate.low,
-    )
-
-
-def at_most(estimate: Interval, limit: float) -> ClaimVerdict:
-    return within(estimate, float("-inf"), limit)
-
-
-def at_least(estimate: Interval, limit: float) -> ClaimVerdict:
-    return within(estimate, limit, float("inf"))
-
-
-def every(*verdicts: ClaimVerdict) -> ClaimVerdict:
-    """The verdict on a claim that needs all of its parts."""
-    return decide(
-        holds=set(verdicts) == {ClaimVerdict.CONSISTENT},
-        fails=ClaimVerdict.CONTRADICTED in verdicts,
-    )

@@ -2,6 +2,7 @@ import pytest
 
 from fastwalk.paper import reproduction
 from tests.paper.invented import invent
+from tests.paper.laws import sampled
 
 
 @pytest.fixture
@@ -10,5 +11,6 @@ def follow(monkeypatch):
 
     def install(law):
         monkeypatch.setattr(reproduction, "sweep", lambda spec, **_: invent(spec, law))
+        monkeypatch.setattr(reproduction, "sample", sampled)
 
     return install

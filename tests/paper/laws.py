@@ -1,6 +1,5 @@
 """For each reproduction, results that bear its claims out, and the ways to break each claim."""
 
-import copy
 import dataclasses
 
 import numpy as np
@@ -8,8 +7,9 @@ from scipy.special import ndtri
 
 from fastwalk.graphs import analysis
 from fastwalk.graphs.families import load_graph
-from fastwalk.paper import bounds
+from fastwalk.paper import bounds, figures, lemmas, reproduction
 from fastwalk.paper.bounds import xi
+from fastwalk.samples import sample
 from tests.paper.invented import levelling, quantiles
 
 
@@ -103,40 +103,40 @@ def lemma4(shift=0.0):
     return law
 
 
-# The rest change measurements that come from no sweep.
+# The rest change measurements that come from no sweep. Each gives what `monkeypatch` is to set.
 
 
-def replaced(measured, **measurements):
-    changed = copy.copy(measured)
-    vars(changed).update(measurements)
-    return changed
+_SAMPLES = {}
+
+
+def sampled(graph, walks, **options):
+    """Real walks, which are taken once."""
+    key = getattr(graph, "digest", graph), walks, *options.items()
+    if key not in _SAMPLES:
+        _SAMPLES[key] = sample(graph, walks, **options)
+    return _SAMPLES[key]
 
 
 def walks(change):
-    def tamper(measured):
-        changed = dataclasses.replace(measured.walks, lengths=change(measured.walks.lengths))
-        return replaced(measured, walks=changed)
+    def changed(*arguments, **options):
+        real = sampled(*arguments, **options)
+        return dataclasses.replace(real, lengths=change(real.lengths))
 
-    return tamper
+    return reproduction, "sample", changed
 
 
 def samples(change):
-    return lambda measured: replaced(measured, samples=change(measured))
+    real = lemmas.first_visits
+    return lemmas, "first_visits", lambda visits, node: change(real(visits, node), int(node))
 
 
-def unbiased_under_printed_q(measured):
+def unbiased_under_printed_q(samples, node):
     """Samples shifted so that the printed weights would put their estimate right."""
-    visits = analysis.expected_visits(measured.graph).copy()
+    ring = load_graph("ring")
+    visits = analysis.expected_visits(ring).copy()
     np.fill_diagonal(visits, 1)
-    ratio = visits.mean(axis=0) / analysis.hit_probabilities(measured.graph).mean(axis=0)
-    return 10 - (10 - measured.samples) * ratio[:, None]
+    ratio = visits.mean(axis=0) / analysis.hit_probabilities(ring).mean(axis=0)
+    return 10 - (10 - samples) * ratio[node]
 
 
-def loops(change):
-    return lambda measured: replaced(
-        measured, lengths={loop: change(lengths) for loop, lengths in measured.lengths.items()}
-    )
-
-
-def disconnected(measured):
-    return replaced(measured, graphs=[load_graph("ring:neighbour=0")])
+disconnected = figures, "load_graph", lambda _: load_graph("ring:neighbour=0")

@@ -48,7 +48,7 @@ def test_a_final_mean_has_the_interval_of_a_summary():
 def test_an_exponent_of_nothing_decides_nothing():
     undefined = verdicts.growth([1, 10], np.zeros((2, 5)))
     assert undefined.briefly() == "exponent undefined"
-    assert verdicts.at_most(undefined, 1) == verdicts.at_least(undefined, 1) == "out of reach"
+    assert undefined.at_most(1) == undefined.at_least(1) == "out of reach"
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_an_exponent_of_nothing_decides_nothing():
     ],
 )
 def test_only_a_whole_interval_decides(low, high, verdict):
-    assert verdicts.within(Interval((low + high) / 2, low, high), 1, 2) == verdict
+    assert Interval((low + high) / 2, low, high).within(1, 2) == verdict
 
 
 @pytest.mark.parametrize(

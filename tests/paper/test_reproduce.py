@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from html.parser import HTMLParser
+from itertools import islice
 
 import pytest
 from click.testing import CliRunner
@@ -12,7 +13,7 @@ from matplotlib import pyplot
 import fastwalk
 from fastwalk import FastwalkError, FastwalkWarning
 from fastwalk.cli import main
-from fastwalk.paper.lemmas import Lemma4
+from fastwalk.paper.lemmas import lemma4
 from fastwalk.paper.report import REPRODUCTIONS, reproduce
 from fastwalk.paper.reproduction import Workspace
 from fastwalk.plots import style
@@ -54,11 +55,16 @@ def test_each_reproduction_reports_its_findings_and_figures(name, follow, tmp_pa
     follow(lambda sweep, outcome: law[sweep if name == "errata" else name](sweep, outcome))
     findings = quickly(name, tmp_path)
 
+    claims = {case.part: len(case.verdicts) for case in CASES}
+    assert len(findings) == sum(claims[part.__name__] for part in REPRODUCTIONS[name])
     page = Page(tmp_path)
+    assert all(part.__doc__.partition("\n")[0] in page.text for part in REPRODUCTIONS[name])
     for finding in findings.itertuples():
         assert f"{finding.claim} {finding.verdict}" in page.text
         assert all(text in page.text for text in (finding.says, finding.measured, finding.rule))
-    figures = [(tmp_path / name / f"{part.name}.png").read_bytes() for part in REPRODUCTIONS[name]]
+    figures = [
+        (tmp_path / name / f"{part.__name__}.png").read_bytes() for part in REPRODUCTIONS[name]
+    ]
     shown = [re.fullmatch(r"data:image/png;base64,(.*)", src)[1] for src in page.values("src")]
     assert list(map(base64.b64decode, shown)) == figures
     # Nothing is fetched, and every link lands.
@@ -90,14 +96,14 @@ def test_a_report_keeps_earlier_sections_and_names_those_it_lacks(follow, tmp_pa
 
 def test_sweeps_are_ordinary_and_resume(tmp_path):
     workspace = Workspace(tmp_path, quick=True, seed=5, execution={"progress": False})
-    measured = Lemma4(workspace)
-    assert [finding.verdict for finding in measured.findings()] == ["contradicted", "consistent"]
+    findings = list(islice(lemma4(workspace), 2))
+    assert [finding.verdict for finding in findings] == ["contradicted", "consistent"]
 
     spec, out = tmp_path / "lemma4-quick.toml", tmp_path / "lemma4-quick.h5"
     before = out.read_bytes()
     assert fastwalk.load(out).root_seed == 5
     assert not fastwalk.estimate_sweep(spec, out=out).experiments["seeds"].any()
-    assert Lemma4(workspace).findings() == measured.findings()
+    assert list(islice(lemma4(workspace), 2)) == findings
     assert out.read_bytes() == before
 
 

@@ -1,7 +1,6 @@
 """Every verdict follows from the data: each claim meets results that break it, and says so."""
 
-import functools
-from pathlib import Path
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from fastwalk.policies import POLICIES
 from tests.paper import expected, laws
 from tests.paper.expected import documented
 
-PARTS = {part.name: part for parts in REPRODUCTIONS.values() for part in parts}
+PARTS = {part.__name__: part for parts in REPRODUCTIONS.values() for part in parts}
 YES, NO, UNSURE = "consistent", "contradicted", "out of reach"
 
 
@@ -88,7 +87,7 @@ CASES = [
         laws.walks(few(100, 111)),
     ),
     Case("propositions", "real walks", [YES, NO, YES]),
-    Case("propositions", "a step too many", [NO] * 3, None, laws.samples(lambda m: m.samples + 1)),
+    Case("propositions", "a step too many", [NO] * 3, None, laws.samples(lambda z, _: z + 1)),
     Case(
         "propositions",
         "samples that suit the printed q",
@@ -100,25 +99,21 @@ CASES = [
     Case("lemma1", "a step shorter", [YES, YES], None, laws.walks(lambda lengths: lengths - 1)),
     Case("lemma1", "a step longer", [NO, NO], None, laws.walks(lambda lengths: lengths + 1)),
     Case("lemma3", "real walks", [NO, YES]),
-    Case("lemma3", "a few vast walks", [NO, NO], None, laws.loops(few(10, 1e6))),
-    Case("lemma3", "no long walk", [UNSURE, YES], None, laws.loops(np.ones_like)),
+    Case("lemma3", "a few vast walks", [NO, NO], None, laws.walks(few(10, 1e6))),
+    Case("lemma3", "no long walk", [UNSURE, YES], None, laws.walks(np.ones_like)),
     Case("lemma4", "as claimed", [YES, YES], laws.lemma4()),
     Case("lemma4", "too many covers", [NO, YES], laws.lemma4(shift=2)),
     Case("lemma4", "too few", [YES, NO], laws.lemma4(shift=-2)),
 ]
 
 
-@functools.cache
-def sampled(part):
-    """Those that only sample walks, which is done once."""
-    return PARTS[part](Workspace(Path(), quick=True))
-
-
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.part}: {case.story}")
-def test_verdicts_follow_the_results(case, follow, tmp_path):
+def test_verdicts_follow_the_results(case, follow, tmp_path, monkeypatch):
     follow(case.law)
-    measured = PARTS[case.part](Workspace(tmp_path, True)) if case.law else sampled(case.part)
-    findings = (case.tamper(measured) if case.tamper else measured).findings()
+    if case.tamper:
+        monkeypatch.setattr(*case.tamper)
+    # Stopping at the last finding saves drawing the figure.
+    findings = list(islice(PARTS[case.part](Workspace(tmp_path, True)), len(case.verdicts)))
     assert [finding.verdict for finding in findings] == case.verdicts
     assert {finding.claim for finding in findings} <= documented().keys()
 
@@ -147,6 +142,6 @@ def test_the_check_of_a_quick_run_fails_on_any_difference():
 def test_a_new_built_in_enters_no_verdict(part, follow, tmp_path, monkeypatch):
     monkeypatch.setitem(POLICIES, "newcomer", POLICIES["uniform"])
     follow(getattr(laws, part)())
-    PARTS[part](Workspace(tmp_path, True))
+    list(islice(PARTS[part](Workspace(tmp_path, True)), 2))
     sweeps = [path.read_text("utf-8") for path in tmp_path.glob("*.toml")]
     assert sweeps and all("detect-commit" in text and "newcomer" not in text for text in sweeps)
