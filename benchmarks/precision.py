@@ -49,8 +49,9 @@ def raced(population: Floats, most: int) -> tuple[float, float]:
     bounds = 0, EPOCHS * fastwalk.inspect("ring").gaps.max()
     truth, right, used = SCALES[population.mean(axis=1).argmin()], [], []
     for seeds in draws:
-        race = Race(load_policy("ucb"), {"scale": SCALES})
-        race.run(Redrawn(population, bounds, seeds), Sampling.read({"seeds": most}))
+        trials = Redrawn(population, bounds, seeds)
+        race = Race(load_policy("ucb"), {"scale": SCALES}, trials, Sampling.read({"seeds": most}))
+        race.run()
         right.append(race.leader == (truth,))
         used.append(sum(map(len, race.scores.values())))
     return float(np.mean(right)), float(np.mean(used))

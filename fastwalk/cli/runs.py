@@ -24,7 +24,7 @@ def run_and_report(
     """Call `run`, `identify` or `sweep` with a command's options, and print the summary."""
     from fastwalk.cli.results import print_summary
 
-    results = _call(function, subject, **options)
+    results: Results = _call(function, subject, **options)
     print_summary(results, format_)
     return results
 

@@ -27,7 +27,6 @@ from fastwalk.plots import style
 from fastwalk.policies import load_policy
 from fastwalk.policies.base import Policy
 from fastwalk.results import intervals
-from fastwalk.results.intervals import Bounds
 from fastwalk.results.outcome import bounds, entry_of
 from fastwalk.runner.experiments import Choice, GraphSpec, grid_of, jobs_of, regret_policy
 from fastwalk.runner.options import Options, Sampling, all_but, several, takes
@@ -48,6 +47,7 @@ _RACE_CONFIDENCE = 0.9
 _UNIFORM_SEEDS = 256  # Uniform play's regret hardly varies.
 
 Point = tuple[Any, ...]  # a candidate: its value of each parameter that is varied
+Axes = Mapping[str, Iterable[Any]]  # each of those parameters, with its values or its `Ladder`
 
 
 class Ladder:
@@ -59,7 +59,7 @@ class Ladder:
         self._add(range(-_FIRST_RUNGS, _FIRST_RUNGS + 1))
 
     def __iter__(self) -> Iterator[float]:
-        """The values, nearest the default first, so that it wins an exact tie."""
+        """Yield the values, nearest the default first, so that it wins an exact tie."""
         return iter(sorted(self._rungs, key=lambda value: abs(self._rungs[value])))
 
     def extend(self, leader: float) -> None:
@@ -95,7 +95,7 @@ class Trials:
     def __init__(self, graphs: Sequence[Any], options: Options) -> None:
         self._grid, self._options = grid_of(graphs, (), options), options
         self.graph_names: list[str] = []
-        self.bounds: Bounds = intervals.UNBOUNDED  # of a score
+        self.bounds: intervals.Bounds = intervals.UNBOUNDED  # of a score
         self._weights = np.ones(len(graphs))
         if len(graphs) > 1:
             uniform = self._regrets([load_policy("uniform")], _UNIFORM_SEEDS).mean(axis=(1, 2))
@@ -128,8 +128,8 @@ class Trials:
 class Race:
     """The candidates on a grid of parameters, and the scores that each has had so far."""
 
-    def __init__(self, policy: Policy[Any], axes: Mapping[str, Iterable[Any]]) -> None:
-        self._policy, self._axes = policy, axes
+    def __init__(self, policy: Policy[Any], axes: Axes, trials: Trials, sampling: Sampling) -> None:
+        self._policy, self._axes, self._trials, self._sampling = policy, axes, trials, sampling
         self.policies: dict[Point, Policy[Any]] = {}
         self.scores: dict[Point, Floats] = {}
 
@@ -137,76 +137,75 @@ class Race:
     def leader(self) -> Point:
         return min(self.scores, key=lambda point: self.scores[point].mean())
 
-    def rivals(self, limits: Bounds, confidence: float = 0.95) -> list[Point]:
-        """The leader, and each candidate whose mean is within their two intervals' reach of it.
+    def interval(self, scores: Floats, confidence: float = 0.95) -> intervals.Estimate:
+        return intervals.interval(scores, confidence, self._trials.bounds)
+
+    def rivals(self, confidence: float = 0.95) -> list[Point]:
+        """Return the leader, and each candidate within their two intervals' reach of it.
 
         One that was left behind returns if the leader's luck runs out.
         """
-        found = {
-            point: intervals.interval(scores, confidence, limits)
-            for point, scores in self.scores.items()
-        }
+        found = {point: self.interval(scores, confidence) for point, scores in self.scores.items()}
         best = found[self.leader]
         return [point for point, own in found.items() if not intervals.unpaired(own, best).low > 0]
 
-    def run(self, trials: Trials, sampling: Sampling) -> None:
+    def run(self) -> None:
         """Race until one candidate is left, or none of those left may have more seeds."""
-        while True:
-            chosen = self._newcomers() or self._least_tried(trials.bounds, sampling)
-            if not chosen:
-                self._search(Ladder.refine)
-                chosen = self._newcomers()
-            if not chosen:
-                return
+        while chosen := self._newcomers() or self._least_tried() or self._refined():
             had = len(self.scores.get(chosen[0], ()))
-            seeds = min(max(2 * had, FIRST_SEEDS), sampling.seeds)
-            found = trials.scores([self.policies[point] for point in chosen], seeds)
+            seeds = min(max(2 * had, FIRST_SEEDS), self._sampling.seeds)
+            found = self._trials.scores([self.policies[point] for point in chosen], seeds)
             self.scores.update(zip(chosen, found, strict=True))
             self._search(Ladder.extend)
+
+    def fresh_scores(self) -> Floats:
+        """Return the leader's scores on seeds that no candidate had in the race."""
+        used, most = max(map(len, self.scores.values())), self._sampling.seeds
+        for seeds in rounds(most) if self._sampling.precision else [most]:
+            fresh = self._trials.scores([self.policies[self.leader]], used + seeds)[0][used:]
+            if self._has_enough(fresh):
+                break
+        return fresh
+
+    def _newcomers(self) -> list[Point]:
+        """Enter the points of the grid that have no score yet, and return them."""
+        axes = [list(axis) for axis in self._axes.values()]
+        if (size := math.prod(map(len, axes))) > MOST_CANDIDATES:
+            raise FastwalkError(f"{size:,} candidates are over the limit of {MOST_CANDIDATES:,}.")
+        for point in (point for point in itertools.product(*axes) if point not in self.policies):
+            with contextlib.suppress(FastwalkError):  # A ladder may pass what the policy allows.
+                parameters = dict(zip(self._axes, point, strict=True))
+                self.policies[point] = load_policy(self._policy, parameters=parameters)
+        if not self.policies:
+            raise FastwalkError(f"{self._policy.name} allows none of those values together.")
+        return [point for point in self.policies if point not in self.scores]
+
+    def _least_tried(self) -> list[Point]:
+        """Return, of the rivals that may have more seeds, those with the fewest."""
+        rivals = self.rivals(_RACE_CONFIDENCE)
+        if len(rivals) == 1:  # It takes the full confidence to end the race early.
+            rivals = self.rivals()
+        hungry = [point for point in rivals if not self._has_enough(self.scores[point])]
+        if len(rivals) == 1 or not hungry:
+            return []
+        fewest = min(len(self.scores[point]) for point in hungry)
+        return [point for point in hungry if len(self.scores[point]) == fewest]
+
+    def _refined(self) -> list[Point]:
+        self._search(Ladder.refine)
+        return self._newcomers()
 
     def _search(self, step: Callable[[Ladder, float], None]) -> None:
         for axis, value in zip(self._axes.values(), self.leader, strict=True):
             if isinstance(axis, Ladder):
                 step(axis, value)
 
-    def _newcomers(self) -> list[Point]:
-        """Enter the points of the grid that have no score yet, and return them."""
-        axes = [list(axis) for axis in self._axes.values()]
-        if (size := math.prod(map(len, axes))) > MOST_CANDIDATES:
-            raise FastwalkError(
-                f"{size:,} candidates are over the limit of {MOST_CANDIDATES:,}. Vary less."
-            )
-        for point in itertools.product(*axes):
-            if point not in self.policies:
-                # A ladder may reach past the values that the policy allows.
-                with contextlib.suppress(FastwalkError):
-                    parameters = dict(zip(self._axes, point, strict=True))
-                    self.policies[point] = load_policy(self._policy, parameters=parameters)
-        if not self.policies:
-            raise FastwalkError(f"{self._policy.name} allows none of those values together.")
-        return [point for point in self.policies if point not in self.scores]
-
-    def _least_tried(self, limits: Bounds, sampling: Sampling) -> list[Point]:
-        """Of the rivals that may have more seeds, those with the fewest."""
-        rivals = self.rivals(limits, _RACE_CONFIDENCE)
-        if len(rivals) == 1:  # It takes the full confidence to end the race early.
-            rivals = self.rivals(limits)
-        hungry = [
-            point for point in rivals if not _has_enough(self.scores[point], limits, sampling)
-        ]
-        if len(rivals) == 1 or not hungry:
-            return []
-        fewest = min(len(self.scores[point]) for point in hungry)
-        return [point for point in hungry if len(self.scores[point]) == fewest]
-
-
-def _has_enough(scores: Floats, limits: Bounds, sampling: Sampling) -> bool:
-    """Whether these are the most seeds allowed, or have the precision asked for."""
-    if len(scores) >= sampling.seeds:
-        return True
-    return sampling.precision is not None and (
-        shortfall(intervals.interval(scores, bounds=limits), sampling.precision) <= 1
-    )
+    def _has_enough(self, scores: Floats) -> bool:
+        """Return whether these are the most seeds allowed, or have the precision asked for."""
+        precision = self._sampling.precision
+        if len(scores) >= self._sampling.seeds:
+            return True
+        return precision is not None and shortfall(self.interval(scores), precision) <= 1
 
 
 @files.one_command()
@@ -238,18 +237,17 @@ def tune(
     axes = _axes(base, vary)
     if plot is not None:
         style.check_path(plot, options.overwrite)
-    race = Race(base, axes)
     with tempfile.TemporaryDirectory() as scratch:
         if options.out is None:  # Nobody will read the curves.
             options = Options.read(given | {"out": f"{scratch}/tuning.h5", "checkpoints": 1})
         trials = Trials(sources, options)
-        race.run(trials, options)
-        best = race.leader
-        measured = race.scores | {best: _fresh_scores(race, trials, options)}
-    ties = race.rivals(trials.bounds)
+        race = Race(base, axes, trials, options)
+        race.run()
+        best, ties = race.leader, race.rivals()
+        measured = race.scores | {best: race.fresh_scores()}
 
-    points = sorted(race.scores, key=_by_value)
-    found = [intervals.interval(measured[point], bounds=trials.bounds) for point in points]
+    points = sorted(measured, key=_by_value)
+    found = [race.interval(measured[point]) for point in points]
     table = pd.DataFrame(found)[["seeds", "mean", "low", "high"]]
     table.insert(0, "policy", [_as_typed(policy, race.policies[point], axes) for point in points])
     table["best"] = [point == best for point in points]
@@ -269,22 +267,12 @@ def tune(
 
 
 def measure_in_words(graphs: int) -> str:
-    """What the means of a race on so many graphs are of."""
+    """Return what the means of a race on so many graphs are of."""
     return "final regret" if graphs == 1 else "regret relative to uniform play"
 
 
-def _fresh_scores(race: Race, trials: Trials, sampling: Sampling) -> Floats:
-    """The winner's scores on seeds that no candidate had in the race."""
-    used = max(map(len, race.scores.values()))
-    for seeds in rounds(sampling.seeds) if sampling.precision else [sampling.seeds]:
-        fresh = trials.scores([race.policies[race.leader]], used + seeds)[0][used:]
-        if _has_enough(fresh, trials.bounds, sampling):
-            break
-    return fresh
-
-
-def _axes(policy: Policy[Any], vary: Any) -> dict[str, Iterable[Any]]:
-    """Each parameter to vary, with its checked values or else a ladder."""
+def _axes(policy: Policy[Any], vary: Any) -> Axes:
+    """Return each parameter to vary, with its checked values or else a ladder."""
     if isinstance(vary, Mapping):
         given = [(name, several(values)) for name, values in vary.items()]
     else:
@@ -313,15 +301,14 @@ def _axes(policy: Policy[Any], vary: Any) -> dict[str, Iterable[Any]]:
 
 
 def _by_value(point: Point) -> list[float]:
-    """Numbers go in order. Other values stay as they were given."""
+    """Return a key that puts numbers in order, and leaves other values as they were given."""
     return [value if isinstance(value, int | float) else math.inf for value in point]
 
 
 def _as_typed(spec: Any, policy: Policy[Any], varied: Iterable[str]) -> str:
-    """The text with which -p gives this candidate."""
+    """Return the text with which -p gives this candidate."""
     name = specs.parse(spec)[0] if isinstance(spec, str) else policy.name
     shown = {*specs.given(policy), *varied}
-    pairs = [
-        f"{key}={specs.spell(value)}" for key, value in policy.parameters.items() if key in shown
-    ]
+    values = policy.parameters
+    pairs = [f"{key}={specs.spell(values[key])}" for key in values if key in shown]
     return f"{name}:{','.join(pairs)}"

@@ -32,8 +32,8 @@ class Bowl:
 
 
 def raced(policy, axes, mean, sd=0.1):
-    race = Race(load_policy(policy), axes)
-    race.run(Bowl(mean, sd), Sampling.read({"seeds": 4096}))
+    race = Race(load_policy(policy), axes, Bowl(mean, sd), Sampling.read({"seeds": 4096}))
+    race.run()
     return race
 
 
@@ -52,7 +52,7 @@ def test_the_search_ends_at_the_values_that_a_policy_allows_and_on_a_slope_witho
 def test_close_candidates_get_the_seeds_and_equal_ones_tie():
     means = {1.0: 0, 2.0: 0, 4.0: 0.3, 8.0: 5}
     race = raced("ucb", {"scale": list(means)}, lambda scale, **_: means[scale], sd=1)
-    assert race.rivals(Bowl.bounds) == [(1,), (2,)]
+    assert race.rivals() == [(1,), (2,)]
     seeds = [len(scores) for scores in race.scores.values()]
     assert seeds[:2] == [4096, 4096] and seeds[2] < 1024 and seeds[3] == 128
 
