@@ -27,12 +27,12 @@ _SHORTENING = 16  # The last try is then a turn of a quarter of a second.
 
 
 class Cluster(pools.Pool):
-    """A Dask cluster, whose workers come and go."""
+    """A Dask cluster. Its workers may die, so a state comes back even if it has no file."""
 
     local = False
 
-    def __init__(self, client: Any, executor: ClientExecutor, device: str) -> None:
-        super().__init__(executor, -1, device)  # Its workers have yet to be counted.
+    def __init__(self, client: Any, executor: ClientExecutor, options: Execution) -> None:
+        super().__init__(executor, -1, options)  # Its workers have yet to be counted.
         self._client, self._expected, self._counted_at = client, 1, -math.inf
         self._sent: dict[pools.LargeFields, Any] = {}  # a future for each
         self._losses: dict[Task, int] = {}  # since a task last made headway
@@ -104,7 +104,7 @@ def open_cluster(options: Execution) -> Iterator[Cluster]:
         client = given if address is None else _connect(address)
         executor = client.get_executor(pure=False)
     try:
-        yield Cluster(client, executor, options.device)
+        yield Cluster(client, executor, options)
     except Exception as error:
         if client.status == "running" and not isinstance(error, ConnectionError):
             raise

@@ -221,7 +221,8 @@ def jobs_of(grid: Grid, options: Options) -> list[Job]:
         is_rule = isinstance(experiment.policy, Rule)
         if is_rule and options.precision:
             raise FastwalkError("a precision is of regret, and rules have none. Give seeds.")
-        epochs, record = checkpoints[experiment.epochs], (*options.record, *STOPPING * is_rule)
+        record = (*options.record, *STOPPING) if is_rule else options.record
+        epochs = checkpoints[experiment.epochs]
         with at(place):
             job = Job(experiment, options.seed, epochs, record, options.device, options.checked)
             job.warn()
@@ -232,10 +233,8 @@ def jobs_of(grid: Grid, options: Options) -> list[Job]:
 
 def _check_memory(grid: Grid) -> None:
     """Refuse graphs of families that wouldn't fit in memory together, before any is built."""
-    edges = []
-    for choice in dict.fromkeys(
-        each for walks in grid.walks for each in (walks.first, *walks.then)
-    ):
+    edges, choices = [], (each for walks in grid.walks for each in (walks.first, *walks.then))
+    for choice in dict.fromkeys(choices):
         if choice.family:
             with at(choice.key):
                 parameters = {**specs.parse(choice.spec)[1], **choice.parameters}

@@ -116,7 +116,7 @@ class Checkpoints(NamedTuple):
     chosen: tuple[int, ...] = ()
 
     @classmethod
-    def read(cls, given: object, name: str = "checkpoints") -> Self:
+    def read(cls, given: Any, name: str = "checkpoints") -> Self:
         """Read what a user wrote."""
         spacing = "log"
         if isinstance(given, str) and ":" in given:
@@ -130,11 +130,8 @@ class Checkpoints(NamedTuple):
             given = given.strip().removesuffix(",").split(",")
         if spacing.strip() not in ("linear", "log"):
             raise FastwalkError(f"checkpoints can't be spaced as {spacing!r}. {_FORMS}")
-        if (
-            isinstance(given, str)
-            or not isinstance(given, Iterable)
-            or not getattr(given, "ndim", 1)
-        ):
+        is_list = isinstance(given, Iterable) and not isinstance(given, str)
+        if not is_list or getattr(given, "ndim", None) == 0:
             return cls(_checkpoint_count(given), spacing.strip())
         chosen = sorted({specs.count(epoch, "each of the checkpoints") for epoch in given})
         if not chosen:
@@ -301,7 +298,7 @@ class Execution(Group):
 
 @dataclass(frozen=True, kw_only=True)
 class Options(Execution, Sampling, Conditions):
-    """All the options of a run."""
+    """All the options of a run. Jobs take their conditions from a `Grid`, and not from here."""
 
 
 OPTIONS = Options.declared()

@@ -44,9 +44,9 @@ class Pool:
 
     local = True  # whether tasks run in this process
 
-    def __init__(self, executor: Executor, workers: int, device: str) -> None:
-        self._executor, self._workers = executor, workers
-        self.task_size = GPU if device != "cpu" else LOCAL if self.local else REMOTE
+    def __init__(self, executor: Executor, workers: int, options: Execution) -> None:
+        self._executor, self._workers, self._saving = executor, workers, options.out is not None
+        self.task_size = GPU if options.device != "cpu" else LOCAL if self.local else REMOTE
 
     def workers(self) -> int:
         """Return how many tasks can run at once, just now. A cluster may have no worker yet."""
@@ -59,7 +59,7 @@ class Pool:
     def submit(self, task: Task) -> Future[Turn]:
         """Give a task a turn."""
         try:
-            return self._executor.submit(advance, task, task.turn_seconds)
+            return self._executor.submit(advance, task, self._seconds(task))
         except RuntimeError as error:
             if "thread" not in str(error):
                 raise
@@ -71,6 +71,9 @@ class Pool:
         """Return what a turn has brought back, or None if it was lost and should be run again."""
         return future.result()
 
+    def _seconds(self, task: Task) -> float:
+        return task.turn_seconds if self._saving else math.inf
+
 
 class Processes(Pool):
     """An executor of other processes. It can't be told to keep a graph, so each task has a copy."""
@@ -81,21 +84,24 @@ class Processes(Pool):
     def submit(self, task: Task) -> Future[Turn]:
         if self._latest[0] != (large := large_fields(task)):
             self._latest = large, dumps(large)
-        return self._executor.submit(advance_packed, self._latest[1], pack(task), task.turn_seconds)
+        return self._executor.submit(
+            advance_packed, self._latest[1], pack(task), self._seconds(task)
+        )
 
 
 @contextmanager
 def open_pool(options: Execution) -> Iterator[Pool]:
     """Give the pool of the caller's executor, or else of threads of our own."""
-    executor, device = options.executor, options.device
+    executor = options.executor
     workers = options.threads or getattr(executor, "_max_workers", None) or machine.cores()
     if executor is None:
-        workers = workers if device == "cpu" else 2  # One copies while the other feeds the GPU.
+        if options.device != "cpu":
+            workers = 2  # One thread copies while the other feeds the GPU.
         with _own_threads(workers) as threads:
-            yield Pool(threads, workers, device)
+            yield Pool(threads, workers, options)
     elif isinstance(executor, Executor):
         kind = Pool if isinstance(executor, ThreadPoolExecutor) else Processes
-        yield kind(executor, workers, device)
+        yield kind(executor, workers, options)
     else:
         raise FastwalkError(
             "an executor is a concurrent.futures.Executor or a Dask Client, "

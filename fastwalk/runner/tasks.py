@@ -1,7 +1,7 @@
 """Tasks: how the work is cut into them, and how a worker advances one.
 
-A task is some seeds of one job. A long one runs in turns of about a minute, after each of which its
-state comes back and can be saved. `advance` runs a turn, on a thread or on another machine.
+A task is some seeds of one job. A long one can run in turns of about a minute, after each of which
+its state comes back to be saved. `advance` runs a turn, on a thread or on another machine.
 """
 
 import contextlib
