@@ -13,11 +13,13 @@ from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis, hardness
 from fastwalk.graphs.families import load_graph
 from fastwalk.graphs.graph import Graph
-from fastwalk.plots.graphs import draw
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+# The figures of each node, by the names that every table gives them.
+COLUMNS = {"value": "values", "sd": "sd", "gap": "gaps", "centrality": "centrality"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,10 +87,13 @@ class Inspection:
         """A row per node, with the columns node, value, sd, gap and centrality."""
         import pandas as pd
 
-        return pd.DataFrame({"node": list(self.graph.labels), **figures(self)})
+        figures = {column: getattr(self, figure) for column, figure in COLUMNS.items()}
+        return pd.DataFrame({"node": list(self.graph.labels), **figures})
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the nodes round the exit, coloured by value."""
+        from fastwalk.plots.graphs import draw
+
         return draw(self.graph, ax)
 
 
@@ -110,13 +115,3 @@ def inspect(
     if not (nodes := sorted({loaded.index(str(label)) for label in labels})):
         raise FastwalkError("the list of playable nodes is empty.")
     return Inspection(loaded, tuple(nodes))
-
-
-def figures(found: Inspection) -> dict[str, Floats]:
-    """The figures per node, under the names that every format gives them."""
-    return {
-        "value": found.values,
-        "sd": found.sd,
-        "gap": found.gaps,
-        "centrality": found.centrality,
-    }

@@ -10,19 +10,14 @@ import click
 
 from fastwalk import files, specs
 from fastwalk.cli.options import FILE, Count, format_option, playable_labels, run_options
-from fastwalk.cli.output import Row, print_json, print_rows, print_text, spell, spreadsheet_safe
+from fastwalk.cli.output import print_json, print_rows, print_text, spell, spreadsheet_safe
 from fastwalk.plots import style
 
 if TYPE_CHECKING:
-    from fastwalk.arrays import Ints
     from fastwalk.graphs.hardness import Identification
     from fastwalk.inspection import Inspection
     from fastwalk.logs.visits import Visits
-    from fastwalk.policies import Policy
-    from fastwalk.samples import Sample
 
-
-COLUMNS = ("node", "value", "sd", "gap", "centrality")
 LISTED = 100  # the most nodes in a table
 TOP = 20  # the nodes that `inspect` lists of a larger graph
 SHARES = 3  # the largest shares of starts that it names
@@ -65,31 +60,34 @@ def inspect_command(
     """
     import numpy as np
 
-    from fastwalk.inspection import inspect
+    from fastwalk.inspection import COLUMNS, inspect
 
     found = inspect(graph, epochs=epochs, playable=playable_labels(playable, playable_file))
     if plot:  # after the graph is read, so that --overwrite is never advised for its own file
         style.check_path(plot, overwrite)
-    if top is None and format_ == "table" and found.graph.nodes > LISTED:
+    name, nodes = found.graph.name, found.graph.nodes
+    if top is None and format_ == "table" and nodes > LISTED:
         top = TOP
-    listed = np.argsort(found.gaps, kind="stable")[:top] if top else np.arange(found.graph.nodes)
-    rows = _rows(found, listed)
+    listed = np.argsort(found.gaps, kind="stable")[:top] if top else np.arange(nodes)
+    labels = (found.graph.labels[node] for node in listed.tolist())
+    figures = [getattr(found, figure)[listed].tolist() for figure in COLUMNS.values()]
+    cells = zip(labels, *figures, strict=True)
+    rows = (dict(zip(["node", *COLUMNS], row, strict=True)) for row in cells)
 
     if format_ == "table":
-        print_text(
-            f"{found.graph.name} (nodes: {found.graph.nodes:,}, edges: {found.graph.edges:,})"
-        )
+        print_text(f"{name} (nodes: {nodes:,}, edges: {found.graph.edges:,})")
         click.echo()
-        print_rows(rows, columns=COLUMNS)
-        click.echo()
-        for line in _report_graph(found, len(listed)):
+        print_rows(rows)
+        for line in _remarks(found, len(listed)):
             print_text(line)
     elif format_ == "csv":
-        print_rows(rows, "csv", columns=COLUMNS)
+        print_rows(rows, "csv")
     else:
         keys = "max_row_sum", "spectral_radius", "assumption_holds", "broken_assumptions"
         document = {key: getattr(found, key) for key in keys} | {"nodes": list(rows)}
-        document["identification"] = _identification(found.identification)
+        hard = found.identification
+        candidates = None if hard.shares is None else list(hard.playable)
+        document["identification"] = vars(hard) | {"playable": candidates}
         print_json(document, compact=len(listed) > 10_000)
     if format_ != "table" and not found.gaps.any():
         print_text(_best(found), err=True)
@@ -97,43 +95,24 @@ def inspect_command(
         style.save(found.plot(), plot, overwrite)
 
 
-def _rows(found: "Inspection", listed: "Ints") -> Iterator[Row]:
-    from fastwalk.inspection import figures
-
-    labels = (found.graph.labels[node] for node in listed.tolist())
-    columns = [figures(found)[name][listed].tolist() for name in COLUMNS[1:]]
-    return (dict(zip(COLUMNS, row, strict=True)) for row in zip(labels, *columns, strict=True))
-
-
-def _report_graph(found: "Inspection", listed: int) -> Iterator[str]:
+def _remarks(found: "Inspection", listed: int) -> Iterator[str]:
     """The lines below the table of nodes."""
     from fastwalk.graphs.analysis import DENSE_LIMIT
 
+    yield ""
     if listed < found.graph.nodes:
         yield f"These are the best {listed:,}. --top N lists more, and --format csv all."
     if found.graph.nodes > DENSE_LIMIT:
         yield f"Centrality is computed for up to {DENSE_LIMIT:,} nodes."
     yield _best(found)
     yield from _hardness(found.identification)
-    yield (
-        f"Largest row sum: {_chance(found.max_row_sum)}. "
-        f"Spectral radius: {_chance(found.spectral_radius)}."
-    )
+    rho, radius = _chance(found.max_row_sum), _chance(found.spectral_radius)
+    yield f"Largest row sum: {rho}. Spectral radius: {radius}."
     if found.assumption_holds:
         yield "The paper's assumption holds: primitive, row sums below 1, lengths in [0, 1]."
     else:
         yield "The paper's assumption fails. Simulations still run, but its bounds don't apply:"
         yield from (f"  - {clause}" for clause in found.broken_assumptions)
-
-
-def _identification(hard: "Identification") -> dict[str, Any]:
-    return {
-        "walks": hard.walks,
-        "rewards": hard.rewards,
-        "shares": None if hard.shares is None else hard.shares.tolist(),
-        "playable": None if hard.shares is None else list(hard.playable),
-        "reason": hard.reason,
-    }
 
 
 def _hardness(hard: "Identification") -> Iterator[str]:
@@ -168,10 +147,9 @@ def _best(found: "Inspection") -> str:
 
     gaps, graph = found.gaps, found.graph
     if not gaps.any():
-        unless = (
-            graph.default_adversary and f" until its adversary, {graph.default_adversary}, acts"
-        )
-        return f"All values are equal, so there is nothing to learn{unless or ''}."
+        adversary = graph.default_adversary
+        until = f" until its adversary, {adversary}, acts" if adversary else ""
+        return f"All values are equal, so there is nothing to learn{until}."
     best = (gaps == 0).nonzero()[0].tolist()
     return (
         f"Best node{'s' if len(best) > 1 else ''}: {some_of(graph.labels, best)}, "
@@ -216,15 +194,7 @@ def sample_command(
     if out:
         files.check_output(out, overwrite)
     taken = sample(loaded, walks, start=start or None, seed=seed, keep=out is not None)
-    _report_sample(taken, format_)
-    if plot:
-        style.save(taken.plot(), plot, overwrite)
-    if out and taken.visits:
-        _write_walks(taken.visits, out)
-
-
-def _report_sample(taken: "Sample", format_: str) -> None:
-    nodes, walks = taken.nodes, len(taken.lengths)
+    nodes = taken.nodes
     if format_ == "json":
         document = {"walks": walks, "lengths": taken.distribution()}
         print_json(document | {"nodes": nodes.to_dict("records")}, compact=len(nodes) > 10_000)
@@ -237,6 +207,10 @@ def _report_sample(taken: "Sample", format_: str) -> None:
             print_text(f"These are the {LISTED} most visited nodes. --format csv lists all.")
         click.echo()
         print_rows([taken.distribution()], title="Their lengths")
+    if plot:
+        style.save(taken.plot(), plot, overwrite)
+    if out and taken.visits:
+        _write_walks(taken.visits, out)
 
 
 def _write_walks(visits: "Visits", out: Path) -> None:
@@ -263,13 +237,9 @@ def list_command(kind: str | None, format_: str) -> None:
     from fastwalk.policies import POLICIES, RULES
     from fastwalk.strategies.adversaries import ADVERSARIES
 
-    kinds = {
-        "graphs": [_row(family) for family in FAMILIES.values()],
-        "policies": [_row(policy, **_needs(policy)) for policy in POLICIES.values()],
-        "adversaries": [_row(adversary) for adversary in ADVERSARIES.values()],
-        "rules": [_row(rule, **_needs(rule)) for rule in RULES.values()],
-    }
-    shown = {kind: kinds[kind]} if kind else kinds
+    kinds: dict[str, Any] = {"graphs": FAMILIES, "policies": POLICIES}
+    kinds |= {"adversaries": ADVERSARIES, "rules": RULES}
+    shown = {name: list(map(_row, kinds[name].values())) for name in ([kind] if kind else kinds)}
     if format_ == "json":
         print_json(shown)
     elif format_ == "csv":
@@ -277,34 +247,25 @@ def list_command(kind: str | None, format_: str) -> None:
         print_rows(rows, "csv", columns=list({key: None for row in rows for key in row}))
     else:
         for name, table in shown.items():
-            _print_entries(name, table)
+            click.secho(name.capitalize(), bold=True)
+            for row in table:
+                click.echo(f"  {row.pop('name'):<18}{row.pop('about')}")
+                parameters = row.pop("parameters")
+                for line in filter(None, ("; ".join(map(" ".join, row.items())), parameters)):
+                    click.secho(f"{'':<22}{line}", dim=True)
+            click.echo()
 
 
-def _row(spec: type[specs.Spec], **more: str) -> dict[str, str]:
-    """A name's entry in `list`."""
+def _row(spec: Any) -> dict[str, str]:
+    """A name's entry in `list`. That of a policy or rule says what it knows, reads and costs."""
     defaults = (
         f"{field.name}={'auto' if field.default is None else specs.spell(field.default)}"
         for field in dataclasses.fields(spec)
     )
     about = (spec.__doc__ or "").partition("\n")[0]
-    return {"name": spec.name, "about": about, "parameters": ", ".join(defaults), **more}
-
-
-def _needs(policy: "type[Policy[Any]]") -> dict[str, str]:
-    """What a policy knows, reads and costs."""
-    limit = f", up to {policy.most_nodes:,} nodes" if policy.most_nodes else ""
-    return {
-        "knows": ", ".join(policy.knows) or "nothing",
-        "reads": ", ".join(policy.reads()) or "nothing",
-        "cost": policy.cost + limit,
-    }
-
-
-def _print_entries(kind: str, rows: list[dict[str, str]]) -> None:
-    click.secho(kind.capitalize(), bold=True)
-    for row in rows:
-        facts = "; ".join(f"{key} {row[key]}" for key in ("knows", "reads", "cost") if key in row)
-        click.echo(f"  {row['name']:<18}{row['about']}")
-        for line in filter(None, (facts, row["parameters"])):
-            click.secho(f"{'':<22}{line}", dim=True)
-    click.echo()
+    row = {"name": spec.name, "about": about, "parameters": ", ".join(defaults)}
+    if hasattr(spec, "cost"):
+        row["knows"] = ", ".join(spec.knows) or "nothing"
+        row["reads"] = ", ".join(spec.reads()) or "nothing"
+        row["cost"] = spec.cost + (f", up to {spec.most_nodes:,} nodes" if spec.most_nodes else "")
+    return row

@@ -1,26 +1,19 @@
-"""Graph files that list an edge on each row, under a header or bare.
-
-This module also holds what every format shares: the options, and `FileEdges`, which is a file's
-edges with their weights as it has them. Where a file could be read in two ways, a `Doubt` gives the
-options that settle it.
-"""
+"""Graph files that list an edge on each row, under a header or bare."""
 
 import csv
-import dataclasses
 import re
 from collections.abc import Sequence
 from itertools import chain, pairwise
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from fastwalk.arrays import Flags, Floats, Ints
+from fastwalk.arrays import Flags, Ints
 from fastwalk.cells import encode, number_nodes, warn_of_lookalikes
 from fastwalk.doubts import Doubt, Readings
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.edges import SUM_TOLERANCE
-from fastwalk.specs import Spec
+from fastwalk.graphs.weights import FileEdges, GraphOptions
 from fastwalk.tables import LINE, Column, Row, Table, TextFile, split
 from fastwalk.text import is_integer, is_number, key
 
@@ -41,6 +34,7 @@ _LENGTH = "lengths?|len"
 _LIKE_LENGTH = "(len|lne|reward|time(?!stamp)|duration|dwell|seconds|cost|distance).*"
 _NO_WEIGHT = "(.*id|label|key|index|unnamed.*|timestamp|(un)?directed)?"
 _WAYS = "directed|undirected|mutual"
+_COMMENT = r"^[\s\x22]*[#%]([^,;|].*|[,;|\s]*)$"  # but not a first cell that is just #
 _TAG = r"[#%][^#%\s]"  # how a label such as #python starts
 
 _WEIGHT_READINGS: Readings = {
@@ -56,41 +50,6 @@ ADJACENCY = (
     "An adjacency list isn't read: put each link on a line of its own. "
     "If this is a click log, make a graph of it with `fastwalk fit`."
 )
-
-
-@dataclasses.dataclass(frozen=True)
-class GraphOptions(Spec):
-    """The options of `read_graph`."""
-
-    name = "graph file"
-
-    weights: Literal["probability", "count", "none"] | None
-    exit: Literal["link", "ends", "none"] | float | None
-    directed: bool | None
-    decimal: Literal["point", "comma"] | None
-    length: str | None
-    header: bool | None
-    comments: bool | None
-    layout: Literal["edges", "matrix"] | None
-
-    def check(self) -> None:
-        if isinstance(self.exit, float):
-            self.require("exit", 0 <= self.exit <= 1, "link, ends, none or a probability")
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class FileEdges:
-    """A file's edges as it gives them. A target of `len(labels)` is the exit."""
-
-    labels: Sequence[str]
-    source: Ints
-    target: Ints
-    weight: Floats
-    weights: str  # what they are: "probability", "count", or "none" if they don't matter
-    length: Floats | None = None
-    is_matrix: bool = False
-    undirected: Flags | None = None  # the edges that the file says go both ways
-    titles: Sequence[str] = ()  # the lines above the edges
 
 
 def is_comment(line: str) -> bool:
@@ -131,10 +90,12 @@ def from_table(table: Table, options: GraphOptions, listed: Sequence[str] = ()) 
                 f"{labels[int(short.argmax())]!r} sum to {totals[short][0]:.10g}.",
                 _WEIGHT_READINGS,
             )
-    lengths = None if length is None else table.numbers(length, decimal=options.decimal, missing=1)
+    lengths = np.ones(len(sources))
+    if length is not None:
+        lengths = table.numbers(length, decimal=options.decimal, missing=1)
     spare = table.others(source, target, weight, length)
-    both_ways = _undirected(spare) if options.directed is None else None
-    edges = FileEdges(labels, sources, targets, amounts, weights, lengths, undirected=both_ways)
+    both_ways = options.directed is None and _undirected(spare)
+    edges = FileEdges(labels, sources, targets, amounts, lengths, weights, both_ways)
     if options.layout is None and weight is None:
         _check_no_lists(edges)
     return edges
@@ -145,12 +106,11 @@ def _ends(
 ) -> tuple[list[str], Ints, Ints]:
     """The nodes' labels, and the numbers of each row's source and target."""
 
-    def cells(column: Column) -> pl.Series:
-        text = column.text()
-        return text.str.replace(f"^'({FORMULA})", "$1") if tuple(table.names) == WRITTEN else text
-
+    texts = (column.text() for column in (source, target))
+    if tuple(table.names) == WRITTEN:
+        texts = (text.str.replace(f"^'({FORMULA})", "$1") for text in texts)
     listed_cells = pl.Series(listed, dtype=pl.String).replace("", None).drop_nulls()
-    (first, *ends), labels = encode(chain([listed_cells], map(cells, (source, target))))
+    (first, *ends), labels = encode(chain([listed_cells], texts))
     if not len(ends[0]):
         raise FastwalkError(f"{table.name} has a header, but no edges.")
     for codes, role in zip(ends, ("source", "target"), strict=True):
@@ -192,15 +152,12 @@ def _weight_column(
     """The column of weights, among the `spare` ones if none is named so, and what they are."""
     if options.weights == "none":
         return None, "none"
-    probability = table.find(_PROBABILITY)
-    count = table.find(_COUNT) if probability is None or options.weights == "count" else None
-    if count is not None:
-        return count, options.weights or "count"
-    if probability is not None:
-        return probability, options.weights or "probability"
-    spare = [column for column in spare if not column.is_named(_NO_WEIGHT)]
-    if options.length == "none":
-        spare = [column for column in spare if not column.is_named(_LIKE_LENGTH)]
+    names = [("probability", _PROBABILITY), ("count", _COUNT)]
+    for kind, name in reversed(names) if options.weights == "count" else names:
+        if column := table.find(name):
+            return column, options.weights or kind
+    unwanted = [_NO_WEIGHT, _LIKE_LENGTH] if options.length == "none" else [_NO_WEIGHT]
+    spare = [column for column in spare if not column.is_named(*unwanted)]
     numeric = list(filter(_matters, spare))
     if options.weights is None and not numeric:
         return None, "none"
@@ -217,7 +174,7 @@ def _weight_column(
     )
 
 
-def _undirected(columns: list[Column]) -> Flags | None:
+def _undirected(columns: list[Column]) -> Flags | bool:
     """The rows that go both ways, if one of these columns says, as Gephi's Type does."""
     for column in columns:
         name = key(column.name)
@@ -232,7 +189,7 @@ def _undirected(columns: list[Column]) -> Flags | None:
             )
         both_ways = "false|no|0" if name == "directed" else "true|yes|1"
         return cells.str.contains(f"^(undirected|mutual|{both_ways})$").to_numpy()
-    return None
+    return False
 
 
 def _check_no_lists(edges: FileEdges) -> None:
@@ -261,37 +218,26 @@ def _names_ends(cells: Sequence[str]) -> bool:
 
 def under_header(file: TextFile, options: GraphOptions) -> FileEdges | None:
     """A table whose header names its source and target, or None if there is no such header."""
-    numbered_rows = any(re.match("#[,;|]", line) for line in file.head)  # a column named #
 
     def is_header(cells: list[str], below: list[Row]) -> bool:
-        if not _names_ends(cells) or (is_comment(cells[0]) and not numbered_rows):
-            return False
         # A title such as "Links from page to page" is wider than the rows, and parts the two words.
         fits = not below or len(cells) <= max(map(len, below))
-        return fits or any(map(_names_ends, pairwise(cells)))
+        return _names_ends(cells) and (fits or any(map(_names_ends, pairwise(cells))))
 
-    if options.header is False or options.layout == "matrix":
-        return None
-    if (place := file.find(is_header)) is None:
+    place = options.header is not False and options.layout != "matrix" and file.find(is_header)
+    if not place:
         return None
     line, separator = place
-    header, titles = file.rows[separator][line], file.head[:line]
-    rows = file.rows[separator]
+    rows, width = file.rows[separator], len(file.rows[separator][line])
     below = {cell for at, row in rows.items() if at > line for cell in row[:2]}
     for at, row in rows.items():
-        if at < line and len(row) == len(header) and below & set(row[:2]) and not options.header:
+        if at < line and len(row) == width and below & set(row[:2]) and not options.header:
             raise Doubt(
                 f"line {at + 1}, {file.head[at][:60]!r}, looks like an edge, but stands above what "
                 f"looks like the header, on line {line + 1}.",
-                {
-                    "If both are edges": {"header": False},
-                    "If only what is below the header counts": {"header": True},
-                },
+                {"If both are edges": {"header": False}, "If it is a title": {"header": True}},
             )
-    if options.comments or not is_written(file):
-        file = without_comments(file, options)
-    edges = from_table(file.table(line, separator, header), options)
-    return dataclasses.replace(edges, titles=titles)
+    return from_table(file.table(line, separator), options).replace(titles=file.head[:line])
 
 
 def is_written(file: TextFile) -> bool:
@@ -303,19 +249,14 @@ def is_written(file: TextFile) -> bool:
     return not any(is_integer(cell) for row in csv.reader(lines) for cell in row[3:4])
 
 
-def blank_comments(file: TextFile) -> TextFile:
-    """With each line that starts with # or % left empty."""
-    if b"#" not in file.data and b"%" not in file.data:
-        return file
-    return file.rewritten(LINE.str.replace(r"^[\s\x22]*[#%].*", ""))
-
-
 def without_comments(file: TextFile, options: GraphOptions) -> TextFile:
     """With comments left empty. A line such as `#python java` may be an edge instead."""
     if b" # " in file.data or b"{}" in file.data:  # networkx writes {} for no attributes
         file = file.rewritten(LINE.str.replace(r"^([\d.\s]*\d\s+[\d.]+)\s+# .*|\s\{\}\s*$", "$1"))
-    bare = blank_comments(file)
-    if bare is file or options.comments:
+    if b"#" not in file.data and b"%" not in file.data:
+        return file
+    bare = file.rewritten(LINE.str.replace(_COMMENT, ""))
+    if options.comments:
         return bare
     separator, rows = file.likely_rows()
     targets = [cell for row in rows.values() for cell in row[1:2]]
@@ -336,23 +277,29 @@ def without_comments(file: TextFile, options: GraphOptions) -> TextFile:
     return bare
 
 
-def headless(file: TextFile, options: GraphOptions) -> FileEdges:
-    """Edges with no header: a source and a target, and perhaps a weight and a length."""
-    bare = without_comments(file, options)
+def headless(bare: TextFile, lines: list[str], options: GraphOptions) -> FileEdges:
+    """Edges with no header: a source and a target, and perhaps a weight and a length.
+
+    `lines` are the file's first ones, with their comments.
+    """
     separator, rows = bare.likely_rows()
     if not rows:
-        raise FastwalkError(f"{file.name} has only comments, and no edges.")
+        raise FastwalkError(f"{bare.name} has only comments, and no edges.")
     if separator == "\t" and set(map(len, bare.rows[" "].values())) == {2}:
         separator, rows = " ", bare.rows[" "]  # Some lines may have a space for the tab.
     start = _first_edge(bare, rows, options)
-    columns = _bare_columns(file, separator, rows, start, options)
+    # NumPy writes a header behind a #. It counts only if it fits the columns, one name for each.
+    above = [line for line in lines[:start] if line.strip()]
+    columns = split(above[-1].lstrip("#% "), separator) if above else []
+    if len(columns) != len(rows[start]) or not _names_ends(columns):
+        columns = _bare_columns(bare, rows, start, options)
     table = bare.body(start, separator, columns)
     if not options.header and columns[:2] == ["source", "target"]:
         _check_above(table, {line: row for line, row in rows.items() if line <= start}, options)
-    return dataclasses.replace(from_table(table, options), titles=file.head[:start])
+    return from_table(table, options).replace(titles=lines[:start])
 
 
-def _first_edge(file: TextFile, rows: dict[int, list[str]], options: GraphOptions) -> int:
+def _first_edge(file: TextFile, rows: dict[int, Row], options: GraphOptions) -> int:
     """The first line of the edges, all of which must have as many cells."""
     lines = list(rows)
     later = [rows[line] for line in lines[len(lines) // 2 :]]
@@ -376,17 +323,9 @@ def _first_edge(file: TextFile, rows: dict[int, list[str]], options: GraphOption
     return edges[0]
 
 
-def _bare_columns(
-    file: TextFile, separator: str, rows: dict[int, list[str]], start: int, options: GraphOptions
-) -> list[str]:
+def _bare_columns(file: TextFile, rows: dict[int, Row], start: int, options: GraphOptions) -> Row:
     """The names that the columns would have under a header."""
-    width = len(rows[start])
-    # NumPy writes a header behind a #. It counts only if it fits the columns, one name for each.
-    above = [line for line in file.head[:start] if line.strip()]
-    names = split(above[-1].lstrip("#% "), separator) if above else []
-    if len(names) == width and _names_ends(names):
-        return names
-    top = next(iter(rows.values()))
+    width, top = len(rows[start]), next(iter(rows.values()))
     if len(top) == width and {"probability", "count", "length"} & set(map(key, top[:2])):
         return top  # a header that lacks a source or a target, and is refused for that
     if width > 2 and options.weights is None:
@@ -408,7 +347,7 @@ def _bare_columns(
     return [*known, *map(str, range(len(known) + 1, width + 1))][:width]
 
 
-def _check_above(table: Table, rows: dict[int, list[str]], options: GraphOptions) -> None:
+def _check_above(table: Table, rows: dict[int, Row], options: GraphOptions) -> None:
     """Check that the last of these rows is the first edge, and that those above it are none."""
     *above, (start, first) = rows.items()
     later = pl.concat([end.text()[1:] for end in table.columns[:2]])
@@ -426,12 +365,10 @@ def _check_above(table: Table, rows: dict[int, list[str]], options: GraphOptions
             )
     if options.header is False or not links:
         return
-    numbers = all(map(is_integer, first))
-    if numbers and _are_sizes(first, labels, links):
+    numbered = all(map(is_integer, filter(None, chain(first, labels))))
+    if all(map(is_integer, first)) and _are_sizes(first, labels, links):
         what = "the numbers of nodes and links"
-    elif len(first) == 2 and labels.isdisjoint(first):
-        if numbers and all(map(is_integer, filter(None, labels))):
-            return
+    elif len(first) == 2 and labels.isdisjoint(first) and not numbered:
         what = "a header or a title, since neither name comes again"
     else:
         return

@@ -18,18 +18,9 @@ import polars as pl
 from fastwalk.arrays import Floats
 from fastwalk.doubts import Doubt
 from fastwalk.errors import FastwalkError
-from fastwalk.graphs.edge_lists import (
-    ADJACENCY,
-    EXIT,
-    FileEdges,
-    GraphOptions,
-    blank_comments,
-    from_table,
-    is_comment,
-    nodes_among,
-    without_comments,
-)
+from fastwalk.graphs.edge_lists import ADJACENCY, EXIT, from_table, nodes_among, without_comments
 from fastwalk.graphs.edges import check_size
+from fastwalk.graphs.weights import FileEdges, GraphOptions
 from fastwalk.tables import LINE, Column, Row, Table, TextFile, lazy_table, read_errors, split
 from fastwalk.text import counts_up, is_integer, is_number
 
@@ -64,26 +55,23 @@ def _from_network(
 
 
 def network(file: TextFile, options: GraphOptions) -> FileEdges | None:
-    """GraphML, GML or an edge list with attributes, all of which networkx parses."""
+    """Pajek's format, or one that networkx parses: GraphML, GML or an edge list with attributes."""
     head = "\n".join(file.head)
+    if re.search(r"(?im)^\s*\*vertices\s+\d", head):
+        return _pajek(file, options)
     graphml, gml = "<graphml" in head, re.search(r"(?m)^\s*graph\s*\[", head)
     attributes = b"{'" in file.data and re.search(rb"(?m)^\S+\s+\S+\s+\{'", file.data)
     if not (graphml or gml or attributes):
         return None
     import networkx as nx
 
-    if not (graphml or gml):
-        file = without_comments(file, options)
-    text = file.data.decode().lstrip()
+    text = (file if graphml or gml else without_comments(file, options)).data.decode().lstrip()
     defaults = _graphml_defaults(text, file.name) if graphml else {}
     with read_errors(file.name, Exception):  # its parsers have many kinds of error
-        if graphml:
-            parsed = nx.parse_graphml(text)
-        elif gml:
-            parsed = nx.parse_gml(text, label=None)
+        if graphml or gml:
+            parsed = nx.parse_graphml(text) if graphml else nx.parse_gml(text, label=None)
         else:  # Left to itself, networkx would cut a line at the # in a label.
-            lines = text.split("\n")
-            parsed = nx.parse_edgelist(lines, comments=None, create_using=nx.MultiDiGraph)
+            parsed = nx.parse_edgelist(text.split("\n"), None, create_using=nx.MultiDiGraph)
     shared = defaults | {"undirected": not parsed.is_directed()}
     links = [(one, other, shared | own) for one, other, own in parsed.edges(data=True)]
     return _from_network(file.name, dict(parsed.nodes(data="label")), links, options)
@@ -105,15 +93,13 @@ def _graphml_defaults(text: str, name: str) -> dict[str, Any]:
     return defaults
 
 
-def pajek(file: TextFile, options: GraphOptions) -> FileEdges | None:
-    """Pajek's format, which networkx misreads if it has lists of links, or both arcs and edges."""
-    if not any(re.match(r"(?i)\s*\*vertices\s+\d", line) for line in file.head):
-        return None
+def _pajek(file: TextFile, options: GraphOptions) -> FileEdges:
+    """networkx misreads a Pajek file that has lists of links, or both arcs and edges."""
     labels: dict[int, str | None] = {}
     links, section, matrix_row = [], "", 0
     for number, line in enumerate(file.data.decode().split("\n"), 1):
         cells = split(line, " ")
-        if not cells or is_comment(line) or cells[0].lower() == "*network":
+        if not cells or re.match(r"(?i)[#%]|\*network$", cells[0]):
             continue
         try:
             if cells[0].lower() == "*vertices" and not labels:
@@ -140,18 +126,14 @@ def pajek(file: TextFile, options: GraphOptions) -> FileEdges | None:
 
 
 def _vertex(cell: str, labels: dict[int, str | None]) -> int:
-    if int(cell) not in labels:
-        raise ValueError(cell)
-    return int(cell)
+    return range(1, len(labels) + 1).index(int(cell)) + 1  # a ValueError if there is none
 
 
-def _pajek_links(
-    section: str, cells: list[str], matrix_row: int, vertices: int
-) -> list[tuple[str, str, str]]:
+def _pajek_links(section: str, cells: Row, row: int, vertices: int) -> list[tuple[str, str, str]]:
     """The source, target and weight of each link on one line of a section."""
     if section == "matrix":
         entries = zip(range(1, vertices + 1), cells, strict=True)
-        return [(str(matrix_row), str(column), cell) for column, cell in entries if float(cell)]
+        return [(str(row), str(column), cell) for column, cell in entries if float(cell)]
     if section.endswith("list"):
         return [(cells[0], target, "1") for target in cells[1:]]
     # The weight may be left out before attributes such as `c Blue`, which come in pairs.
@@ -184,12 +166,9 @@ def matrix_market(file: TextFile, options: GraphOptions) -> FileEdges | None:
     entry = rf"\d+\s+\d+\s+{number}" if found[1].lower() == "coordinate" else number
     entry = r"\d+\s+\d+" if field == "pattern" else entry
     lines = file.lines().filter(~LINE.str.contains("^(%|$)"))
-    odd = pl.concat(
-        [
-            lines.head(1).filter(~LINE.str.contains(r"^\d+(\s+\d+){1,2}$")),
-            lines.slice(1).filter(~LINE.str.contains(f"^{entry}$")).head(1),
-        ]
-    ).collect()
+    sizes = lines.head(1).filter(~LINE.str.contains(r"^\d+(\s+\d+){1,2}$"))
+    entries = lines.slice(1).filter(~LINE.str.contains(f"^{entry}$")).head(1)
+    odd = pl.concat([sizes, entries]).collect()
     if len(odd):
         raise FastwalkError(
             f"{file.name}, line {odd['number'][0]}: {odd['line'][0][:60]!r} doesn't belong in a "
@@ -197,10 +176,10 @@ def matrix_market(file: TextFile, options: GraphOptions) -> FileEdges | None:
         )
     data = file.data.lstrip()
     try:
-        rows, columns, entries, _, _, symmetry = mminfo(io.BytesIO(data))
+        rows, columns, count, _, _, symmetry = mminfo(io.BytesIO(data))
         if rows != columns:
             raise ValueError(f"the matrix must be square, not {rows} × {columns}")
-        check_size(rows, entries)
+        check_size(rows, count)
         matrix = sparse.coo_array(mmread(io.BytesIO(data)), dtype=np.float64)
         if not ((matrix.data >= 0) & np.isfinite(matrix.data)).all():
             raise ValueError("an entry is negative or not finite")
@@ -210,8 +189,7 @@ def matrix_market(file: TextFile, options: GraphOptions) -> FileEdges | None:
         raise FastwalkError(f"{file.name}: {str(error).rstrip('.')}.") from None
     matrix.eliminate_zeros()
     labels = [str(node + 1) for node in range(rows)]
-    edges = matrix.row, matrix.col, matrix.data
-    return FileEdges(labels, *edges, options.weights or weights, is_matrix=True)
+    return FileEdges.of_matrix(labels, *matrix.coords, matrix.data, options.weights or weights)
 
 
 def _folded(name: str) -> str:
@@ -219,23 +197,21 @@ def _folded(name: str) -> str:
 
 
 def _names_at(cells: Row, below: list[Row]) -> int | None:
-    """If these cells head a matrix, where its rows are named: first, or in the first text."""
-    words = [at for row in below[:1] for at, cell in enumerate(row) if cell and not is_number(cell)]
-    return next((at for at in (0, *words[:1]) if _heads_matrix(cells, below, at)), None)
+    """If these cells head a matrix, where its rows are named: first, or in the first text.
 
-
-def _heads_matrix(cells: Row, below: list[Row], at: int) -> bool:
-    """Whether the rows below hold numbers, and at one position different names, most from these."""
-    names = [_folded(row[min(at, len(row) - 1)]) for row in below]
-    known = set(map(_folded, cells))
-    if not below or 2 * sum(name in known for name in names) <= len(names):
-        return False
-    if 2 * len(set(names)) <= len(names) or len(cells) < 2:
-        return False
-    if cells[0] and all(map(is_number, cells)):  # rather a row of data
-        return False
-    numeric = [is_number(cell) for row in below for cell in (row[:at] + row[at + 1 :])[:19] if cell]
-    return 2 * sum(numeric) > len(numeric) and (max(len(cells), len(below[0])) > 2 or not cells[0])
+    The rows below must hold numbers, and at that position different names, most from these cells.
+    """
+    if not below or len(cells) < 2 or all(map(is_number, cells)):
+        return None
+    known, wide = set(map(_folded, cells)), max(len(cells), len(below[0])) > 2 or not cells[0]
+    words = [at for at, cell in enumerate(below[0]) if cell and not is_number(cell)]
+    for at in 0, *words[:1]:
+        names = [_folded(row[min(at, len(row) - 1)]) for row in below]
+        if wide and 2 * min(len(set(names)), sum(name in known for name in names)) > len(names):
+            others = [cell for row in below for cell in (row[:at] + row[at + 1 :])[:19] if cell]
+            if 2 * sum(map(is_number, others)) > len(others):
+                return at
+    return None
 
 
 def labelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None:
@@ -289,13 +265,12 @@ def labelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None:
     kept = source < len(nodes)
     if (target[~kept] < len(nodes)).any():
         raise table.error(left.index(EXIT), f"{EXIT} is the exit, so it can lead only to itself.")
-    edges = source[kept], target[kept], cells[row_of, column_of][kept]
-    return FileEdges(nodes, *edges, options.weights or "probability", is_matrix=True)
+    edges = FileEdges.of_matrix(nodes, source, target, cells[row_of, column_of], options.weights)
+    return edges.take(kept)
 
 
 def unlabelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None:
     """A square of numbers, perhaps under a row of names or a line with its size."""
-    file = blank_comments(file)
     separator, rows = file.likely_rows()
     numeric = {line: row for line, row in rows.items() if all(map(is_number, row))}
     if not numeric or options.layout == "edges":
@@ -312,9 +287,7 @@ def unlabelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None
     _check_states(file, states)
     table = file.body(start, separator, [str(n + 1) for n in range(states)])
     height = len(table.columns[0].values())
-    if (
-        len(top) == states and counts_up(top) and height == states + 1
-    ):  # The columns are named by number.
+    if len(top) == states == height - 1 and counts_up(top):  # The columns are named by number.
         above, height = top, states
         table = table.where(np.arange(states + 1) > 0)
     if height != states:
@@ -325,13 +298,12 @@ def unlabelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None
     matrix = _cells(table, table.columns, options)
     names = above if len(above) == states > 1 else [str(state) for state in range(states)]
     source, target = np.nonzero(matrix)
-    weights = options.weights or "probability"
-    return FileEdges(names, source, target, matrix[source, target], weights, is_matrix=True)
+    return FileEdges.of_matrix(names, source, target, matrix[source, target], options.weights)
 
 
 def _is_matrix(file: TextFile, separator: str, rows: dict[int, list[str]]) -> bool:
     """Whether these rows of numbers are a matrix, and not edges or an adjacency list."""
-    if not all(is_integer(cell) for row in rows.values() for cell in row[:2]):
+    if not all(is_integer(word) for row in rows.values() for word in " ".join(row[:2]).split()):
         return True  # Fractions aren't nodes' numbers.
     cells = {cell for row in rows.values() for cell in row}
     widths = {len(row) for row in rows.values()}

@@ -1,16 +1,19 @@
 """A drawing like the paper's Figure 2: the nodes on a circle, and the exit at its centre."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.patches import Circle, FancyArrowPatch
+from matplotlib.path import Path
 
 from fastwalk.arrays import Floats, Ints
 from fastwalk.graphs.analysis import values
 from fastwalk.graphs.graph import Graph
 from fastwalk.plots import style
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 WHOLE = 40  # the most nodes of a graph that is drawn whole
 EXCERPT = 20  # the nodes drawn of a larger one
@@ -20,7 +23,8 @@ EXIT_RADIUS = 0.1
 INK, FAINT = "#333333", "#b8b8b8"
 
 
-def draw(graph: Graph, ax: "Axes | None" = None) -> "Axes":
+def draw(graph: Graph, ax: Axes | None = None) -> Axes:
+    """Draw the graph, or of a large one the part that matters most, coloured by value."""
     shown = np.arange(graph.nodes) if graph.nodes <= WHOLE else _excerpt(graph)
     moves = graph.matrix[shown][:, shown].toarray()
     loops = moves.diagonal().copy()
@@ -61,7 +65,7 @@ def _excerpt(graph: Graph) -> Ints:
 class _Circle:
     """Draws on the unit circle, clockwise from the top. Points are complex numbers."""
 
-    def __init__(self, ax: "Axes", nodes: int, *, numbered: bool) -> None:
+    def __init__(self, ax: Axes, nodes: int, *, numbered: bool) -> None:
         self.ax, self.numbered = ax, numbered
         self.place = 1j * np.exp(-2j * np.pi * np.arange(nodes) / nodes)
         self.radius = min(0.11, 1.9 / nodes)
@@ -103,11 +107,6 @@ class _Circle:
         return float(np.maximum(abs(apart.real) / 0.17, abs(apart.imag) / 0.07).min(initial=1))
 
     def nodes(self, labels: list[str], value: Floats, loops: Floats) -> None:
-        from matplotlib import colormaps
-        from matplotlib.cm import ScalarMappable
-        from matplotlib.colors import ListedColormap, Normalize
-        from matplotlib.patches import Circle
-
         low, high = value.min(), value.max()
         # Only the light part of the map, so that labels can be read on it.
         colours = ListedColormap(colormaps["YlOrRd"](np.linspace(0, 0.6, 256)))
@@ -138,9 +137,6 @@ class _Circle:
             self._text(beyond, label, size=7, ha=align, rotation=angle, rotation_mode="anchor")
 
     def _arrow(self, points: Any, probability: float, colour: str) -> None:
-        from matplotlib.patches import FancyArrowPatch
-        from matplotlib.path import Path
-
         # A smooth curve, with the inner points for controls, that passes halfway between them.
         controls = points[1:-1]
         ends = np.append((controls[:-1] + controls[1:]) / 2, points[-1])
@@ -162,9 +158,8 @@ class _Circle:
             text = f"{probability:.2g}"
             box = {"facecolor": "white", "edgecolor": "none", "pad": 0.6}
             near_one = text == "1" and probability < 1 - 1e-15
-            self._text(
-                at, style.literal("≈1") if near_one else text, color=colour, size=7, bbox=box
-            )
+            text = style.literal("≈1") if near_one else text
+            self._text(at, text, color=colour, size=7, bbox=box)
 
     def _text(self, at: complex, text: str, **options: Any) -> None:
         options.setdefault("ha", "center")

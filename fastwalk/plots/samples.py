@@ -14,10 +14,9 @@ BINS = 60
 
 
 def draw(lengths: Floats, name: str, ax: "Axes | None") -> "Axes":
+    """Draw the share of walks in each bin, on a logarithmic axis."""
     low, high = float(lengths.min()), float(lengths.max())
-    if (
-        lengths == np.round(lengths)
-    ).all():  # bins that hold unequal numbers of integers would comb
+    if (lengths == lengths.round()).all():  # Bins with unequal numbers of integers would comb.
         step = np.ceil((high - low + 1) / BINS)
         edges = np.arange(low - 0.5, high + step, step)
     else:

@@ -1,4 +1,5 @@
 import csv
+import json
 import os
 import re
 import shlex
@@ -393,10 +394,14 @@ def test_no_label_is_written_as_a_formula(tmp_path):
     assert list(read_graph(path).labels) == labels
 
 
-def test_a_file_that_an_earlier_release_wrote_keeps_its_labels(write):
-    labels = ["'=b", "=1+1", "# undirected", "#a", "a", "<graphml", "exit"]
-    rows = "".join(f"{label},*,1.0,1.0\n" for label in labels)
-    assert list(read_graph(write("source,target,probability,length\n" + rows)).labels) == labels
+@pytest.mark.parametrize("release", ["1.0", "1.1"])
+@pytest.mark.filterwarnings("ignore:.*look alike")
+def test_the_files_that_earlier_releases_wrote_open_whole(release):
+    """Each release wrote these files, and the digests of the graphs that it had in memory."""
+    folder = Path(__file__).with_name(f"release-{release}")
+    digests = json.loads((folder / "digests.json").read_text())
+    assert len(digests) == 3
+    assert {name: read_graph(folder / name).digest for name in digests} == digests
 
 
 _LABELS = st.text("ab1*\\,;\"\t\n #=é'", min_size=1, max_size=4).filter(lambda x: x == x.strip())
