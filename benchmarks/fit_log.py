@@ -16,7 +16,7 @@ import polars as pl
 from benchmarks.figures import Figure, Report
 from benchmarks.measuring import isolated, timed
 from fastwalk.graphs.files import write_graph
-from fastwalk.logs.fitting import fit
+from fastwalk.logs.reading import fit
 
 EVENTS = 10_000_000
 PAGES = 10_000

@@ -10,9 +10,9 @@ from .inspection import Inspection as Inspection
 from .inspection import inspect as inspect
 from .learner import Learner as Learner
 from .learner import Play as Play
-from .logs.fitting import fit as fit
 from .logs.ranking import Ranking as Ranking
 from .logs.ranking import rank as rank
+from .logs.reading import fit as fit
 from .logs.reading import read_log as read_log
 from .logs.visits import Visits as Visits
 from .paper import bounds as bounds

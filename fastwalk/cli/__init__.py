@@ -33,7 +33,7 @@ COMMANDS = {
     "inspect": "graphs",
     "sample": "graphs",
     "fit": "logs",
-    "rank": "rank",
+    "rank": "logs",
     "replay": "logs",
     "trace": "trace",
     "reproduce": "runs",

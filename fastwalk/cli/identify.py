@@ -85,7 +85,7 @@ def _bounds(results: "Results", walk: str) -> list[str]:
 def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> list[str]:
     """Replay the log, print the table, and return what it means for a real test."""
     from fastwalk.logs import planning
-    from fastwalk.logs.comparison import compare
+    from fastwalk.logs.comparison import Comparison
     from fastwalk.results import statistics
     from fastwalk.results.results import table_of
 
@@ -96,7 +96,7 @@ def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> list
             "Name others with --playable, or lower --min-visits."
         )
     results = run_and_report(fastwalk.identify, visits, playable=labels, **options)
-    found = compare(visits, pages)
+    found = Comparison(visits, pages)
     rows = statistics.summary(table_of(results))
     advice = " Give that to a Learner, or more if the log may have missed the longest visits."
     return [

@@ -1,7 +1,8 @@
-"""`fastwalk fit` and `replay`, and the options with which any command reads a log."""
+"""`fastwalk rank`, `fit` and `replay`, and the options with which any command reads a log."""
 
 import dataclasses
 import functools
+import math
 import typing
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,18 +13,26 @@ import click
 import fastwalk
 from fastwalk import files
 from fastwalk.cli.options import FILE, Count, format_option, run_options
-from fastwalk.cli.output import print_notes, print_text
+from fastwalk.cli.output import (
+    print_json,
+    print_notes,
+    print_rows,
+    print_text,
+    print_wrapped,
+    spell,
+)
 from fastwalk.cli.runs import run_and_report
 from fastwalk.errors import FastwalkError
 from fastwalk.logs.options import LogOptions
+from fastwalk.logs.report import decimals, percent, several
+from fastwalk.plots import style
 
 if TYPE_CHECKING:
     from fastwalk.arrays import Ints
+    from fastwalk.logs.ranking import Ranking
     from fastwalk.logs.visits import Visits
 
-
-# The options that say how to read a log, and which of its pages to replay.
-
+TOP = 20
 
 smooth_option = click.option(
     "--smooth",
@@ -78,7 +87,7 @@ def read_for_replay(
     log: Path, playable: tuple[str, ...], playable_file: Path | None, quiet: bool, **reading: Any
 ) -> tuple["Visits", "Ints"]:
     """A log's visits, and the pages to play."""
-    from fastwalk.logs.comparison import named_pages
+    from fastwalk.logs.ranking import named_pages
     from fastwalk.logs.reading import read_log
     from fastwalk.logs.replay import Replay
 
@@ -95,6 +104,110 @@ def read_for_replay(
 def print_report(report: Iterable[str]) -> None:
     for sentence in report:
         print_text(sentence, err=True)
+
+
+@click.command("rank")
+@click.argument("log", type=FILE)
+@log_options
+@click.option(
+    "--min-visits",
+    type=Count(0),
+    default=30,
+    show_default=True,
+    metavar="N",
+    help="Candidates need N entries, and pages with fewer than N views aren't listed.",
+)
+@click.option("--playable", multiple=True, metavar="PAGE", help="A candidate. Repeatable.")
+@click.option("--playable-file", type=FILE, help="A file that lists the candidates.")
+@click.option("--half-life", metavar="TIME", help="Count a visit this old, such as 7d, as half.")
+@smooth_option
+@click.option(
+    "--sort",
+    type=click.Choice(["shrunk", "predicted", "observed"], case_sensitive=False),
+    default="shrunk",
+    show_default=True,
+    help="The column to order the pages by. The verdict goes by shrunk.",
+)
+@click.option(
+    "--top",
+    type=Count(),
+    metavar="N",
+    help=f"List the N best pages.  [default: {TOP} in a table or picture, all in CSV or JSON]",
+)
+@format_option
+@click.option("--plot", type=FILE, metavar="PICTURE", help="Draw the ranking as PNG, SVG or PDF.")
+@click.option("--overwrite", is_flag=True, help="Replace a picture that fastwalk didn't draw.")
+def rank_command(
+    log: Path,
+    reading: dict[str, Any],
+    top: int | None,
+    format_: str,
+    plot: Path | None,
+    overwrite: bool,
+    **options: Any,
+) -> None:
+    """Say which entry page of a click log to choose, and how sure that is.
+
+    The verdict goes by the visits that began at each candidate. Predicted length comes from a
+    chain fitted to all views. An option that the log makes obvious isn't needed.
+    """
+    from fastwalk.logs.ranking import rank
+
+    if plot:
+        style.check_path(plot, overwrite)
+    options["playable"] = options["playable"] or None
+    ranking = rank(log, **options, **reading)
+    print_report(ranking.report)
+    rows = ranking.pages[:top].to_dict("records")
+    if format_ == "json":
+        fields = {name: value for name, value in vars(ranking).items() if name[0] != "_"}
+        test = ranking.held_out and dataclasses.asdict(ranking.held_out)
+        print_json(fields | {"pages": rows, "held_out": test})
+    elif format_ == "csv":
+        print_rows(rows, "csv", columns=list(ranking.pages.columns))
+        print_report(ranking.verdict)
+    else:
+        _print_ranking(ranking, rows[: top or TOP])
+    if plot:
+        style.save(ranking.plot(top=top or TOP), plot, overwrite)
+
+
+def _print_ranking(ranking: "Ranking", rows: list[dict[str, Any]]) -> None:
+    """The choice, then the table, then what is said of the chain."""
+    places, average = decimals(ranking.average or 1), ranking.average
+
+    def interval(low: float, high: float) -> str | None:
+        return None if math.isnan(high) else f"{low:,.{places}f} to {high:,.{places}f}"
+
+    shown = [
+        {
+            "page": row["page"],
+            "": "*" if row["page"] == ranking.best else "",
+            "shrunk": row["shrunk"],
+            "chance best": None if math.isnan(row["shrunk"]) else percent(row["chance_best"]),
+            "observed": row["observed"],
+            "95% interval": interval(row["observed_low"], row["observed_high"]),
+            "entries": row["entries"],
+            "views": row["views"],
+            "predicted": row["predicted"],
+            "its 95% interval": interval(row["low"], row["high"]),
+        }
+        for row in rows
+    ]
+    print_wrapped(ranking._choice)
+    print_text("")
+    if shown:
+        filled = [name for name in shown[0] if any(spell(row[name]) not in "-" for row in shown)]
+        if "shrunk" in filled and ranking._sort == "shrunk":
+            site = dict.fromkeys(filled, "") | {"page": "(site's average)", "shrunk": average}
+            shown.insert(sum(row["shrunk"] >= average for row in rows), site)
+        title = f"{ranking.unit[:1].upper()}{ranking.unit[1:]} a visit, by entry page"
+        title += " (* the choice)" if "" in filled else ""
+        print_rows(shown, columns=filled, title=title, decimals=places)
+        if more := len(ranking.pages) - len(rows):
+            print_text(f"... and {more:,} more: see --top or --format csv.")
+        print_text("")
+    print_wrapped(ranking.verdict[len(ranking._choice) :])
 
 
 @click.command("fit")
@@ -119,11 +232,10 @@ def fit_command(
     obvious isn't needed.
     """
     from fastwalk.graphs.files import write_graph
-    from fastwalk.logs.fitting import fit_flows
-    from fastwalk.logs.report import several
+    from fastwalk.logs.reading import fit_flows
 
     files.check_output(out, overwrite)
-    flows = fit_flows(log, min_visits=min_visits, smooth=smooth, **reading)
+    flows = fit_flows(log, min_visits, smooth, reading)
     print_report(flows.report)
     graph = flows.graph
     write_graph(graph, out, overwrite=overwrite)
@@ -161,9 +273,7 @@ def replay_command(
     if not options["quiet"]:
         print_report([what_is_played(visits, pages, chosen=bool(playable or playable_file))])
         if not options["policies"]:
-            print_report(
-                ["greedy and ucb trust mid-visit views. Compare them with -p guarded-ucb."]
-            )
+            print_report(["greedy and ucb trust mid-visit views. Try -p guarded-ucb too."])
     labels = [visits.labels[page] for page in pages]
     run_and_report(fastwalk.run, visits, playable=labels, **options)
     print_notes([baseline(visits, pages, options["epochs"])], options["format_"])

@@ -8,13 +8,14 @@ import numpy as np
 
 from fastwalk.cells import encode, number_nodes
 from fastwalk.errors import FastwalkError
-from fastwalk.logs.flows import Flows, sum_by, tally
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
 from fastwalk.logs.views import codes_of
+from fastwalk.logs.visits import Flows
 from fastwalk.tables import Row, Table, TextFile
 from fastwalk.text import is_number, key
 
+_REFUSAL = "isn't a clickstream: its rows must hold prev, curr, type and n."
 _COLUMNS = ("prev(title)?", "curr(title)?", "n|count")
 # Other titles that start so, such as other-worldliness in some wikis, are articles.
 _OUTSIDE = re.compile(
@@ -40,7 +41,7 @@ def find(file: TextFile, options: LogOptions) -> Table | None:
 
     if options.layout not in (None, "clickstream") or not (place := file.find(is_first)):
         if options.layout == "clickstream":
-            raise _refusal(file.name)
+            raise FastwalkError(f"{file.name} {_REFUSAL}")
         return None
     line, separator = place
     if has_columns(cells := file.rows[separator][line]):
@@ -52,21 +53,17 @@ def find(file: TextFile, options: LogOptions) -> Table | None:
     return file.body(line, separator, names, quoted=quoted)
 
 
-def _refusal(name: str) -> FastwalkError:
-    return FastwalkError(f"{name} isn't a clickstream: its rows must hold prev, curr, type and n.")
-
-
 def read(table: Table, options: LogOptions, report: LogReport) -> Flows:
     """Visitors who reach a page and follow no link from it are taken to exit there."""
     if not has_columns(table.names):
-        raise _refusal(table.name)
+        raise FastwalkError(f"{table.name} {_REFUSAL}")
     prev, curr, n = filter(None, map(table.find, _COLUMNS))
     (source, target), labels = encode(end.text().str.normalize("NFC") for end in (prev, curr))
     count = table.numbers(n, decimal=options.decimal, whole=True)
     if (bad := (source < 0) | (target < 0)).any():
         raise table.error(int(bad.argmax()), "a row needs two titles.")
     report.note(f"Read {several(len(count), 'row')} of a clickstream.")
-    report.skipped(np.count_nonzero(count == 0), "row", "with a count of 0")
+    report.did("Skipped", np.count_nonzero(count == 0), "row", "with a count of 0")
 
     is_page = np.array([not _OUTSIDE.fullmatch(label) for label in labels], bool)
     is_page[codes_of(labels, "exit", options)] = False
@@ -75,25 +72,16 @@ def read(table: Table, options: LogOptions, report: LogReport) -> Flows:
     if not (pages := len(nodes)):
         raise FastwalkError(f"{table.name} has no clicks.")
     source, target = number[source], number[target]
-    inflow, outflow = (sum_by(end, count, pages + 1)[:pages] for end in (target, source))
-    entries = sum_by(target, count * (source == pages), pages + 1)[:pages]
-    links = (source < pages) & (count > 0)
-    exits = np.flatnonzero(inflow > outflow)
+    inflow, outflow = (np.bincount(end, count, pages + 1)[:pages] for end in (target, source))
+    entries = np.bincount(target, count * (source == pages), pages + 1)[:pages]
+    links, exits = (source < pages) & (count > 0), np.maximum(inflow - outflow, 0)
     report.note(
         f"Kept {several(pages, 'page')}, with {several(entries.sum(), 'entry')} and "
-        f"{several(count[links].sum(), 'click')} on links."
+        f"{several(count[links].sum(), 'click')} on links. A page's exits are its arrivals less "
+        f"its clicks, which leaves {several(np.count_nonzero(exits == 0), 'page')} with none."
     )
-    report.note(
-        f"A page's exits are its arrivals less its clicks, which leaves "
-        f"{several(pages - len(exits), 'page')} with none."
-    )
-    return tally(
-        np.append(source[links], exits),
-        np.append(target[links], np.full(len(exits), pages)),
-        np.append(count[links], (inflow - outflow)[exits]),
-        np.ones(np.count_nonzero(links) + len(exits)),
-        labels=tuple(nodes),
-        entries=entries,
-        name=Path(table.name).name,
-        report=tuple(report.lines),
-    )
+    source = np.append(source[links], np.arange(pages))
+    target = np.append(target[links], np.full(pages, pages))
+    count, name = np.append(count[links], exits), Path(table.name).name
+    ones = np.ones(len(count))
+    return Flows(nodes, source, target, count, ones, entries, name, tuple(report.lines)).tallied()

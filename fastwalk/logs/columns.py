@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fastwalk.doubts import Doubt
+from fastwalk.doubts import Doubt, Readings
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import several
 from fastwalk.logs.times import DAY
@@ -26,6 +26,7 @@ _PERSON = "user|visitor|client|customer|cookie|userpseudo|anonymous"
 VISIT = f"(ga|user)?(session|visit)|sid|(?!{OTHER}).*(session|visit){_ID}|id(session|visit)"
 CASE = f"(case|journey|sequence|walk|trace){_ID}?|caseconceptname"
 VISITOR = f"{_PERSON}|uid|idvisitor|.*({_PERSON}|device|person|distinct){_ID}"
+BROWSER = ".*(pseudo|device|cookie|anonymous|domainuser|client)id"  # A login leaves these alone.
 VISIT_NUMBER = ".*(session|visit)(no|nr|num|number|index|idx|seq|count|counter)"
 SESSION = f"{VISIT}|{CASE}|{VISITOR}|ip|ipaddress"
 URL = "page(id|key|path|url|name|location)?|url|uri|path|pathname|screen(id|name)?"
@@ -45,7 +46,9 @@ AMOUNT = ".*(duration|seconds|timeon|dwell|revenue|value|price|amount|cost|lengt
 TRAIT = ".*(device|browser|country|city|region|language|connection|medium|campaign).*"
 VIEW_ID = ".*(insert|message|view|hit)(id|uuid)"
 EVENT_ID = f"(e|event|hit|request|record|row|log)?(id|uuid|guid)|{VIEW_ID}"
-ROLES = {"session": SESSION, "page": PAGE, "time": ORDER, "path": PATH, "count": COUNT}
+STEP = "order|position|(step|seq|sequence)(no|nr|num|number)?|.*(index|step)|(hit|event)(number|no)"
+NO_STEP = f"{OTHER}|{SESSION}|{TRAIT}|.*user.*"  # What changes at a reload makes no difference.
+ROLES = SESSION, PATH, PAGE, ORDER, COUNT
 
 ADDRESS = r"^(/|https?://)"
 VIEW = r"(?i)^\$?((page|screen)[ _.-]?(view|viewed|load)|view(ed)?([ _.-]?page)?|pv|get)$"
@@ -95,6 +98,11 @@ def known_ids(column: Column) -> int:
     return int((~column.sample.is_in(NO_ID)).sum())
 
 
+def recurs(column: Column) -> bool:
+    """Whether a value comes twice in the first rows."""
+    return column.sample.drop_nulls().is_duplicated().any()
+
+
 def varies(column: Column, keys: Sequence[Column]) -> bool:
     """Whether, in the first rows, the column changes while the `keys` stay the same."""
     cells = pl.DataFrame({str(x.position): x.sample for x in (*keys, column)}).drop_nulls()
@@ -118,13 +126,17 @@ def given(table: Table, names: Sequence[str | None]) -> list[Column]:
 def session(table: Table, options: LogOptions) -> list[Column]:
     """The columns that say whose row it is."""
     if options.session:
-        return list(dict.fromkeys(map(table.named, options.session)))
+        return list(map(table.named, options.session))
     for names in VISIT, CASE, VISITOR, SESSION:
         if fits := list(filter(known_ids, table.matching(names))):
             break
     if names == VISITOR:  # An account's id is empty until its owner logs in. A browser's never is.
         fits = [column for column in fits if known_ids(column) == max(map(known_ids, fits))]
     if fits and _alike(fits):
+        for number in table.matching(VISIT_NUMBER) if names in (VISITOR, SESSION) else []:
+            if varies(number, fits[:1]):
+                cause = f"{number} may count the visits of a {fits[0]}: {tallied(number.text())}."
+                raise Doubt(cause, readings("session", [fits[0], number], fits[:1]))
         return fits[:1]
     fits.sort(key=lambda column: -column.sample.n_unique())
     # A column of placeholders is refused later, for what it is.
@@ -146,8 +158,13 @@ def likely_sessions(table: Table) -> list[Column]:
 
     free = table.others(*table.matching(PAGE, COUNT, AMOUNT, ORDER, TRAIT, ".*(views|users|hits)"))
     free = [x for x in free if not (is_address(x) or is_moment(x) or is_day(x))]
-    recurring = [column for column in free if column.sample.drop_nulls().is_duplicated().any()]
-    return sorted(recurring, key=likelihood, reverse=True)
+    return sorted(filter(recurs, free), key=likelihood, reverse=True)
+
+
+def visitors(table: Table, keys: list[Column]) -> list[Column]:
+    """The other columns that hold visitors' ids, with the fullest first."""
+    found = [x for x in table.matching(VISITOR) if x not in keys and known_ids(x)]
+    return sorted(found, key=lambda column: (-known_ids(column), not column.is_named(BROWSER)))
 
 
 def page(table: Table, keys: list[Column]) -> Column:
@@ -173,9 +190,7 @@ def page(table: Table, keys: list[Column]) -> Column:
     # A column that names events, or never changes within a session, may well not be the page.
     rivals = []
     if not fits or fits[0] not in moving or fits[0].is_named(EVENT):
-        words = [
-            column for column in moving if column.is_named(".+id") or not is_number(column.first)
-        ]
+        words = [x for x in moving if x.is_named(".+id") or not is_number(x.first)]
         rivals = [x for x in words if not (x in fits or is_kind(x) or x.is_named(EVENT_ID))]
     vouched = len(fits) == 1 or any(column.is_named(PAGE) for column in fits)
     if vouched and not rivals and _alike(fits) and not fits[0].is_named(OTHER):
@@ -185,12 +200,10 @@ def page(table: Table, keys: list[Column]) -> Column:
     raise undecided("page", [*fits, *rivals] or moving or free or table.others(*keys))
 
 
-def times(
-    table: Table, keys: list[Column], page: list[Column], options: LogOptions
-) -> list[Column]:
+def times(table: Table, keys: list[Column], page: list[Column], named: str | None) -> list[Column]:
     """The columns that fit as the time, best first. `events` checks that they agree."""
-    if options.time:
-        return given(table, [options.time])
+    if named:
+        return given(table, [named])
     free = [column for column in table.others(*keys, *page) if column.first]
 
     def moving(columns: list[Column]) -> list[Column]:
@@ -206,13 +219,21 @@ def times(
     return sorted(moving(fits) or fits, key=lambda x: (not is_moment(x), not x.is_named(TIME)))
 
 
+def readings(role: str, *choices: Sequence[Column]) -> Readings:
+    """For each choice of one column or several, the option that gives them this role."""
+    found: Readings = {}
+    for choice in choices:
+        names = choice[0].name if role in ("time", "path") else [column.name for column in choice]
+        found[f"If the {role} is {' + '.join(map(str, choice))}"] = {role: names}
+    return found
+
+
 def undecided(role: str, among: Sequence[Column]) -> Doubt:
     """The doubt which of these columns has the role. The likeliest comes first."""
-    repeatable = role not in ("time", "path")
     return Doubt(
         f"no one column is plainly the {role}. It could be {examples(among) or 'missing'}. "
         f"Name it with --{role} COLUMN.",
-        {f"If it is {x}": {role: [x.name] if repeatable else x.name} for x in among[:4]},
+        readings(role, *([column] for column in among[:4])),
     )
 
 

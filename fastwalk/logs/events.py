@@ -1,172 +1,310 @@
 """Event logs: a row for each page view, with its session and time, in any order."""
 
-import dataclasses
 import math
 import re
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from fastwalk.arrays import Flags, Floats, Ints
-from fastwalk.cells import encode
 from fastwalk.doubts import Doubt, Readings
 from fastwalk.errors import FastwalkError
-from fastwalk.logs import columns, filters, views
+from fastwalk.logs import columns, filters
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
 from fastwalk.logs.times import Times, calendar, read_times
+from fastwalk.logs.views import Views, read_values
 from fastwalk.tables import Column, Table
 
 _IDLE = 1800  # seconds after which web analytics usually ends a visit
-_STEP = (
-    "order|position|(step|seq|sequence)(no|nr|num|number)?|.*(index|step)|(hit|event)(number|no)"
-)
-_KIND = ".*(type|kind|event)|(event|hit|action)?(category|class|group|code)|interaction"
-# What may change at a reload, and makes no difference.
-_NO_KIND = f"{columns.OTHER}|{columns.SESSION}|{columns.TRAIT}|.*user.*"
-_BROWSER = ".*(pseudo|device|cookie|anonymous|domainuser|client)id"  # ids that a login leaves alone
+_IN_FILE_ORDER: Readings = {"If each session's rows are in order": {"time": "none"}}
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Events:
-    """A table's rows in order of session and time. Each array has an entry per event."""
-
-    rows: Ints
-    page: Ints
-    begins: Flags  # whether a session begins here
-
-    def __getitem__(self, kept: Ints | Flags) -> "Events":
-        """Some of the events, among them the first of each session."""
-        return Events(self.rows[kept], self.page[kept], self.begins[kept])
-
-    def steps(self, values: Floats) -> Floats:
-        """The change in a column from each event to its session's next, and NaN after the last."""
-        steps = np.diff(values[self.rows], append=np.nan)
-        steps[:-1][self.begins[1:]] = np.nan
-        return steps
-
-    def dwell(self, times: Times) -> Floats:
-        """The seconds from each event to its session's next."""
-        dwell = self.steps(times.ticks)
-        dwell /= times.per_second
-        return dwell
-
-
-def read(table: Table, options: LogOptions, report: LogReport) -> views.Views:
+def read(table: Table, options: LogOptions, report: LogReport) -> Views:
     """The views in a table of events."""
     keys = columns.session(table, options)
-    what = list(dict.fromkeys(map(table.named, options.page))) or [columns.page(table, keys)]
-    clocks = columns.times(table, keys, what, options)
+    what = list(map(table.named, options.page)) or [columns.page(table, keys)]
+    clocks = columns.times(table, keys, what, options.time)
     roles = {"session": keys, "page": what, "time": clocks[:1]}
     taken = [column for role in roles.values() for column in role]
     if len(set(taken)) < len(taken):
         raise FastwalkError("session, page and time must be different columns.")
     if not clocks and (options.needs_seconds or options.time_unit or options.repeats == "drop"):
-        raise Doubt(str(columns.undecided("time", table.others(*taken))))
-    chosen = filters.filtered(table, options)
-    free = table.others(*taken, *chosen, *columns.given(table, [options.value]))
-    if not options.page:
-        filters.check_hosts(free, what[0])
-    filters.check_flags(free)
-    for column in free:
-        if columns.is_kind(column) and column.text().n_unique() > 1:
-            raise filters.kinds_of_event(column)
-    if not (options.value or options.count or options.reward == "seconds"):
-        filters.check_counts(free, keys)
+        raise FastwalkError(str(columns.undecided("time", table.others(*taken))))
+    free = filters.left_over(table, taken, options)
+    filters.check_columns(free, keys, what[0], options)
 
+    # A page's cells are joined with nothing between, and are null where the last is empty.
+    cells = pl.concat_str(*(x.text().fill_null("") for x in what[:-1]), what[-1].text())
+    events = Events(pl.select(cells).to_series(), options, report)
+    del cells
     named = [f"{role} {' + '.join(map(str, each))}" for role, each in roles.items() if each]
-    page, labels, ignored = views.pages(_joined(what), options, report)
-    report.note(f"Read {several(len(page), 'event')}: {', '.join(named)}.")
-    times = Times(np.zeros(len(page)), 1, "missing, so events stay in file order")
+    report.note(f"Read {several(len(events.codes), 'event')}: {', '.join(named)}.")
     if clocks:
-        times = read_times(clocks[0], options)
-        _check_filled(clocks[0], np.isnan(times.ticks) & ~ignored, "time", {})
-    _check_filled(what[-1], (page < 0) & ~ignored, "page", {})
-    session = _sessions(keys, times, ignored, options, report)
-    value, dated = views.values(table, options), calendar(table, times if clocks else None, options)
-    views.note_lost(value, ~ignored, options)
-    if ignored.all():
-        raise report.no_visits()
-
-    rows, begins = _sort(session, times.ticks, ignored, report)
-    events = Events(rows, page[rows], begins)
-    del session, page, ignored
-    events, step = _break_ties(events, times, free, options, report)
-    if not all(_agrees(events, times, clocks[0], other, options) for other in clocks[1:]):
+        events.clock = read_times(clocks[0], options)
+        events.check_filled(clocks[0], np.isnan(events.clock.ticks), "time", {})
+    events.check_filled(what[-1], events.codes < 0, "page", {})
+    events.sort(events.sessions(keys))
+    step = events.break_ties(free)
+    if not all(events.agree_with(other, clocks[0]) for other in clocks[1:]):
         raise columns.undecided("time", clocks)
-    _check_unnamed_kinds(events, free)
+    filters.check_unnamed_kinds(free, events)
     if options.repeats != "keep":
         # An index of rows counts copies too.
-        telling = chosen + ([step] if step and not step.is_named("(row)?index.*") else [])
-        events = _without_repeats(table, events, times, bool(clocks), telling, options, report)
+        steps = [step] if step and not step.is_named("(row)?index.*") else []
+        events.drop_repeats(table, filters.filtered(table, options) + steps, bool(clocks))
     if not options.page:
-        _check_pages_recur(events, labels, what[0], free)
-    dwell = events.dwell(times)
-    if clocks:
-        _check_pauses(events, dwell, times, keys, clocks[0], options, report)
-        if not step and (ties := np.count_nonzero(dwell == 0)):
-            report.note(
-                f"Left {several(ties, 'event')} in file order, at the time of the one before."
+        events.check_pages_recur(what[0], free)
+    dwell = events.split_at_gaps(keys, clocks[0]) if clocks else None
+    if not events.clock.units:
+        report.note(f"Times are {events.clock.form}.")
+    events.times = calendar(table, events.clock if clocks else None, options)
+    if options.reward == "seconds":
+        events.earned = dwell
+    elif options.value:
+        events.earned = read_values(table, events)[events.rows]
+    return events
+
+
+class Events(Views):
+    """Views that are each a row of a table, and are put in order by their sessions and times."""
+
+    def __init__(self, cells: pl.Series, options: LogOptions, report: LogReport) -> None:
+        super().__init__(cells, options, report)
+        self.clock = Times(np.zeros(len(cells)), 1, "missing, so events stay in file order")
+
+    def changes(self, values: Floats, rows: Ints | None = None) -> Floats:
+        """The change in a column from each event to its session's next, and NaN after the last."""
+        changes = np.diff(values[self.rows if rows is None else rows], append=np.nan)
+        changes[:-1][self.begins[1:]] = np.nan
+        return changes
+
+    def dwell(self, times: Times) -> Floats:
+        """The seconds from each event to its session's next."""
+        dwell = self.changes(times.ticks)
+        dwell /= times.per_second
+        return dwell
+
+    def check_filled(self, column: Column, missing: Flags, role: str, readings: Readings) -> None:
+        """Doubt the rows that lack a role's cell, since leaving them out changes the numbers."""
+        if (missing := missing & ~self.ignored).any():
+            cells = column.text().filter(missing)
+            left_out = [f"{column.name}!={cell}" for cell in columns.tally(cells)]
+            cause = f"this event has no {role}: {column} is {columns.tallied(cells)}."
+            readings = readings | {"To leave them out": {"where": left_out}}
+            raise column.table.error(int(missing.argmax()), cause, readings)
+
+    def sessions(self, keys: list[Column]) -> Ints:
+        """Each row's session, numbered as they first appear."""
+        people = [] if self.options.session else columns.visitors(keys[0].table, keys)[:1]
+        instead = columns.readings("session", *([person] for person in people))
+        parts = {}
+        for column in keys:
+            parts[str(column.position)], missing = _ids(column)
+            self.check_filled(column, missing, "session", instead)
+            _refuse_rounded(column, instead)
+        ids = pl.DataFrame(parts)
+        if people and keys[0].is_named(columns.VISIT, columns.CASE):
+            ids = self._parted(ids, keys[0], people[0])
+        hashes = ids.to_series() if ids.width == 1 else ids.hash_rows()
+        return np.asarray(pd.factorize(hashes.to_numpy())[0], np.int32)
+
+    def _parted(self, ids: pl.DataFrame, session: Column, person: Column) -> pl.DataFrame:
+        """Add the visitor to sessions' ids that strangers share, as seconds of a clock can be.
+
+        A visitor who logs in may get a second id, so one change of id shows nothing. Signs of
+        strangers that fall short of proof are a doubt.
+        """
+        visitor, missing = _ids(person)
+        rows = pl.DataFrame({"id": ids.to_series(), "who": visitor, "time": self.clock.ticks})
+        rows = rows.filter(~missing) if missing.any() else rows
+        shared = rows.filter(pl.min("who").over("id") != pl.max("who").over("id"))
+        if not (count := shared.n_unique("id")):
+            return ids
+        fact = f"several values of {person} share {several(count, 'value')} of {session}."
+        if session.share(r"^1\d{9,}$") > 0.5 and person.is_named(columns.BROWSER):
+            self.check_filled(person, missing, "visitor", {})
+            self.report.note(f"Each visitor has a visit of their own, though {fact}")
+            return ids.with_columns(visitor=visitor)
+        shared = shared.sort("id", "time", maintain_order=True)
+        change = (pl.col("who").diff() != 0) & (pl.col("id").diff() == 0)
+        pauses = shared.select(pl.col("time").diff().filter(change))["time"] / self.clock.per_second
+        strangers = shared.n_unique(["id", "who"]) > 2.2 * count or len(pauses) > 2 * count
+        if session.share(r"^\d+$") > 0.5:  # a clock, or a count of each visitor's visits
+            first = rows.filter(pl.col("id").is_in(pl.Series(["0", "1"]).hash().implode()))
+            strangers |= first.n_unique("who") == rows.n_unique("who")
+            strangers |= len(pauses) > 1.2 * count or 2 * (pauses > _IDLE).sum() > count
+        if strangers:
+            one = session.text().filter(ids.to_series() == shared["id"][0])[0]
+            readings = columns.readings("session", [person, session], [session])
+            raise Doubt(f"{fact} They may be different people. One is {one!r}.", readings)
+        return ids
+
+    def sort(self, session: Ints) -> None:
+        """Put the events in order of session and time, and mark where each session begins.
+
+        Events of the same time keep the file's order, which in a newest-first file runs backwards.
+        """
+        if self.ignored.all():
+            raise self.report.no_visits()
+        self.rows = _by_session(session, np.arange(len(session), dtype=np.uint32)[~self.ignored])
+        self.begins = np.diff(session[self.rows], prepend=np.int32(-1)) != 0
+        change = self.changes(self.clock.ticks)
+        backward, forward, tied = change < 0, np.count_nonzero(change > 0), (change == 0).any()
+        del change
+        if backward.any():
+            shuffled = np.count_nonzero(np.bincount(session[self.rows[backward]]))
+            sessions = several(self.begins.sum(), "session")
+            self.report.note(f"Sorted {shuffled:,} of {sessions} into time order.")
+            if newest_first := bool(tied and 20 * forward < backward.sum()):
+                self.report.note("The file lists the newest event first, so it is read backwards.")
+            by_time = pl.arg_sort_by("time", descending=newest_first, maintain_order=True)
+            rows = pl.DataFrame({"time": self.clock.ticks}).select(by_time).to_series().to_numpy()
+            rows = rows[~self.ignored[rows]] if self.ignored.any() else rows
+            self.rows = _by_session(session, rows[::-1] if newest_first else rows)
+        self.page = self.codes[self.rows]
+
+    def break_ties(self, free: list[Column]) -> Column | None:
+        """Order events of the same time by a column that numbers the steps, and return it."""
+        dwell = self.dwell(self.clock)
+        tied, moment = _ties(dwell)
+        if not len(tied) or self.options.time == "none":
+            return None
+        coarse = 2 * np.count_nonzero(dwell == 0) > np.count_nonzero(dwell >= 0)
+        named = [column for column in free if column.is_named(columns.STEP)]
+        unlikely = columns.STEP, columns.AMOUNT, columns.SESSION, columns.PAGE, ".*page.*|.+id"
+        rivals, unnamed = [], [x for x in free if coarse and not x.is_named(*unlikely)]
+        for column in (x for x in named + unnamed if x.share(r"^\d+(\.\d+)?$") == 1):
+            numbers = column.text().cast(pl.Float64, strict=False).to_numpy()
+            rows = self.rows.copy()
+            rows[tied] = rows[tied][np.lexsort((numbers[rows[tied]], moment))]
+            page, rise = self.codes[rows], self.changes(numbers, rows)
+            # A count of steps seldom repeats, and rises with the time unless it restarts daily.
+            counts = np.mean(rise[dwell == 0] > 0) > 0.5 or np.mean(rise[dwell >= 0] > 0) > 0.5
+            counts &= coarse or not (rise[dwell > 0] <= 0).any()
+            repeats = ((rise == 0) & (np.diff(page, append=-1) != 0)).any()
+            if column in named and counts and not repeats:
+                self.report.note(f"Events of the same time are in order of {column}.")
+                self.rows, self.page = rows, page
+                return column
+            if (column in named or not repeats) and (page != self.page).any():
+                rivals.append(column)
+        # Where most events have no time of their own, the file's order had better be theirs.
+        if coarse and not self.options.time and (rivals or self._is_shuffled(dwell)):
+            sign = "the file isn't in order of time. Export finer times, or sort the rows"
+            sign = f"{columns.examples(rivals)} gives another order" if rivals else sign
+            readings = columns.undecided("time", rivals).readings | _IN_FILE_ORDER
+            raise Doubt(f"no time orders most of a session's events, and {sign}.", readings)
+        self.report.did("Left", (dwell == 0).sum(), "event", "in file order, for want of a time")
+        return None
+
+    def _is_shuffled(self, dwell: Floats) -> bool:
+        """Whether the file's order goes against such times as there are."""
+        onward = np.diff(self.rows.astype(np.int64), append=0)[dwell > 0] > 0
+        if len(onward):
+            return bool(onward.any() and not onward.all())
+        change = np.diff(self.clock.ticks)
+        return bool((change < 0).sum() > 1 and not (change > 0).any())
+
+    def agree_with(self, rival: Column, chosen: Column) -> bool:
+        """Whether another column of times would give the same visits as the chosen one does."""
+        try:
+            other = read_times(rival, self.options)
+        except FastwalkError:
+            return True
+        # Beside a plain timestamp, a date that is days away is of something else.
+        if self.clock.origin and other.origin and chosen.is_named(columns.TIME):
+            apart = np.abs(other.seconds(self.rows) - self.clock.seconds(self.rows))
+            if np.nanmedian(apart) > 86_400:
+                return True
+        ours, theirs, gap = self.dwell(self.clock), self.dwell(other), self.options.gap or math.inf
+        if self.options.reward == "seconds" and not np.allclose(theirs, ours, equal_nan=True):
+            return False
+        return not (theirs < 0).any() and np.array_equal(theirs > gap, ours > gap)
+
+    def drop_repeats(self, table: Table, telling: list[Column], timed: bool) -> None:
+        """Drop the rows that an event's id proves to be copies, and doubt others that look it.
+
+        Rows that differ in a `telling` column are no copies, unless the user says so.
+        """
+        options, fact = self.options, "time"
+        tied, moment = _ties(self.dwell(self.clock))
+        alike = [moment, self.page[tied]]
+        told = [] if options.repeats else [column.text()[self.rows[tied]] for column in telling]
+        copies, likely = np.zeros((2, len(self.rows)), bool)
+        likely[tied] = _repeated(*alike, *told) & timed
+        for column in table.matching(columns.EVENT_ID):
+            ids = column.text()[self.rows]
+            known = ids.is_not_null().to_numpy()
+            same = tied[_repeated(*alike, ids[tied]) & known[tied]]
+            # An id has a value for each event. A session's or a page's id has far fewer.
+            few = ids.drop_nulls().n_unique() < max(0.6 * (known.sum() - len(same)), 2)
+            has_role = column.name in (*options.session, *options.page)
+            if has_role or (few and not column.is_named(columns.VIEW_ID)):
+                continue
+            copies[same] = True
+            if not options.repeats and not column.is_named("(row|record|log)?id"):
+                likely &= ~known  # A resent row keeps its event's id, though it gets a new number.
+            resent = _repeated(np.cumsum(self.begins), self.page, ids) & known
+            fact = str(column) if (resent & ~copies).any() else fact
+            likely |= resent
+        if not options.repeats and (doubtful := self.rows[likely & ~copies]).size:
+            cause = f"this row has the session, page and {fact} of another ({doubtful.size:,} do)."
+            readings: Readings = {
+                "If they were recorded twice": {"repeats": "drop"},
+                "If each is a view": {"repeats": "keep"},
+            }
+            raise table.error(int(doubtful.min()), cause, readings)
+        self.report.did("Skipped", (copies | likely).sum(), "event", "recorded more than once")
+        self.keep(~(copies | likely))
+
+    def check_pages_recur(self, page: Column, free: list[Column]) -> None:
+        """Doubt a column that has a page for each row, as one that numbers the views does."""
+        seen, size = np.count_nonzero(np.bincount(self.page)), len(self.page)
+        if seen < 0.98 * size or self.begins.all():
+            return
+        if size >= 10 or (size > 3 and all(re.search(r"\d\d|\?", x) for x in self.labels)):
+            others = [x for x in free if columns.recurs(x) and not x.is_named(columns.NO_STEP)]
+            others = [column for column in others if column.sample.n_unique() > 1][:2]
+            readings = columns.readings("page", *([column] for column in [*others, page]))
+            if any("?" in label for label in self.labels):
+                readings = {"If a query is no part of a page": {"strip_query": True}} | readings
+            cause = f"{columns.examples([page])} has a page for each row, so may number the views."
+            raise Doubt(f"{cause} To join pages, see --group.", readings)
+
+    def split_at_gaps(self, keys: list[Column], clock: Column) -> Floats:
+        """Begin a visit at each pause of over `--gap`, or doubt long ones. Return the dwells."""
+        options, units, dwell = self.options, self.clock.units, self.dwell(self.clock)
+        if units and options.needs_seconds:
+            readings: Readings = {f"If it is in {unit}": {"time_unit": unit} for unit in units}
+            raise Doubt(f"nothing shows the unit of {columns.examples([clock])}.", readings)
+        if self.clock.form == "times of day" and not options.time and (dwell > 12 * 3600).any():
+            cause = f"{clock} has no dates, so a session that passes midnight is out of order."
+            raise Doubt(cause, _IN_FILE_ORDER | columns.readings("time", [clock]))
+        if options.gap:
+            idle, how = dwell > options.gap, f"at gaps of over {options.gap:g} seconds"
+            self.begins[1:] |= idle[:-1]
+            dwell[idle] = np.nan
+            self.report.did("Began", idle.sum(), "new visit", how)
+            return dwell
+        seconds = dwell * 86_400 if "days" in units else dwell
+        count = np.count_nonzero(seconds > _IDLE)
+        pauses = f"{several(count, 'pause')} of over 30 minutes"
+        is_visit = any(x.is_named(columns.VISIT, columns.CASE, columns.VISIT_NUMBER) for x in keys)
+        if count and not is_visit:
+            who = keys[0].text()[int(self.rows[np.nanargmax(seconds)])]
+            raise Doubt(
+                f"{' + '.join(map(str, keys))} may name a visitor who comes back. It spans "
+                f"{pauses}, the longest of {np.nanmax(seconds) / 3600:,.1f} hours, by {who!r}.",
+                {
+                    "If such a pause ends a visit": {"gap": "30m"},
+                    "If an id is one visit, however long it lies idle": {"gap": "none"},
+                },
             )
-    if not times.units:
-        report.note(f"Times are {times.form}.")
-    if options.gap not in (None, math.inf):
-        idle = dwell > options.gap
-        events.begins[1:] |= idle[:-1]
-        dwell[idle] = np.nan
-        report.note(
-            f"Began {several(idle.sum(), 'new visit')} at gaps of over {options.gap:g} seconds."
-        )
-    length = None if value is None else value[events.rows]
-    length = dwell if options.reward == "seconds" else length
-    began = dated and dated.seconds(events.rows)
-    return views.Views(labels, events.page, events.begins, None, length, began)
-
-
-def _joined(parts: list[Column]) -> pl.Series:
-    """The cells of these columns with nothing between them, and null where the last is empty."""
-    cells = parts[-1].text()
-    for column in reversed(parts[:-1]):
-        cells = column.text().fill_null("") + cells
-    return cells
-
-
-def _check_filled(column: Column, missing: Flags, role: str, readings: Readings) -> None:
-    """Doubt the rows that lack a role's cell, since leaving them out changes the numbers."""
-    if missing.any():
-        cells = column.text().filter(missing)
-        left_out = [f"{column.name}!={cell}" for cell in columns.tally(cells)]
-        raise column.table.error(
-            int(missing.argmax()),
-            f"this event has no {role}: {column} is {columns.tallied(cells)}.",
-            readings | {"To leave them out": {"where": left_out}},
-        )
-
-
-def _sessions(
-    keys: list[Column], times: Times, ignored: Flags, options: LogOptions, report: LogReport
-) -> Ints:
-    """Each row's session, numbered as they first appear."""
-    import pandas as pd
-
-    table = keys[0].table
-    people = [] if options.session else table.matching(columns.VISITOR)
-    people = [column for column in people if column not in keys and columns.known_ids(column)]
-    people.sort(key=lambda column: (-columns.known_ids(column), not column.is_named(_BROWSER)))
-    instead: Readings = {f"To go by {x} instead": {"session": [x.name]} for x in people[:1]}
-    parts = []
-    for column in keys:
-        hashes, missing = _ids(column)
-        _check_filled(column, missing & ~ignored, "session", instead)
-        _refuse_rounded(column, instead)
-        parts.append(hashes.alias(str(column.position)))
-    if not options.session and not keys[0].is_named(columns.VISIT, columns.CASE):
-        _check_visit_numbers(keys[0])
-    elif people and _is_shared(keys[0], parts[0], people[0], times, report):
-        parts.append(_ids(people[0])[0].alias("visitor"))
-    hashes = parts[0] if len(parts) == 1 else pl.DataFrame(parts).hash_rows()
-    session: Ints = pd.factorize(hashes.to_numpy())[0].astype(np.int32)
-    return session
+        if count and not units:
+            self.report.note(f"Sessions hold {pauses}. To split them there, add --gap 30m.")
+        return dwell
 
 
 def _ids(column: Column) -> tuple[pl.Series, Flags]:
@@ -188,87 +326,9 @@ def _refuse_rounded(column: Column, readings: Readings) -> None:
     if len(rounded) or (padded and long.n_unique() > 2):
         raise Doubt(
             f"a spreadsheet has rounded session ids such as {rounded.first() or long[0]!s}, in "
-            f"{column}, which joins different visitors. Export the log again, with that column as "
-            "text.",
+            f"{column}, which joins visitors. Export the log again, with that column as text.",
             readings,
         )
-
-
-def _check_visit_numbers(visitor: Column) -> None:
-    """Doubt a visitor's id as the session, where the log numbers their visits."""
-    for number in visitor.table.matching(columns.VISIT_NUMBER):
-        if columns.varies(number, [visitor]):
-            raise Doubt(
-                f"{number} changes within one {visitor}: {columns.tallied(number.text())}.",
-                {
-                    "If it numbers their visits": {"session": [visitor.name, number.name]},
-                    "If it doesn't": {"session": [visitor.name]},
-                },
-            )
-
-
-def _is_shared(
-    column: Column, session: pl.Series, person: Column, times: Times, report: LogReport
-) -> bool:
-    """Whether visitors share a session's id, as they do when it is the second at which it began.
-
-    A visitor who logs in may get a second id, so one change of id shows nothing. Signs of
-    strangers that fall short of proof are a doubt.
-    """
-    visitor, missing = _ids(person)
-    rows = pl.DataFrame({"session": session, "visitor": visitor, "time": times.ticks})
-    rows = rows.filter(~missing) if missing.any() else rows
-    shared = rows.filter(pl.min("visitor").over("session") != pl.max("visitor").over("session"))
-    if shared.is_empty():
-        return False
-    sessions = shared.n_unique("session")
-    fact = f"several values of {person} share {several(sessions, 'value')} of {column}."
-    if column.share(r"^1\d{9,}$") > 0.5 and person.is_named(_BROWSER):
-        _check_filled(person, missing, "visitor", {})
-        report.note(f"Each visitor has a visit of their own, though {fact}")
-        return True
-    shared = shared.sort("session", "time", maintain_order=True)
-    change = (pl.col("visitor").diff() != 0) & (pl.col("session") == pl.col("session").shift())
-    pauses = shared.select(pl.col("time").diff().filter(change))["time"] / times.per_second
-    strangers = shared.n_unique(["session", "visitor"]) > 2.2 * sessions
-    strangers |= len(pauses) > 2 * sessions
-    if column.share(r"^\d+$") > 0.5:  # a clock, or a count of each visitor's visits
-        first = rows.filter(pl.col("session").is_in(pl.Series(["0", "1"]).hash().implode()))
-        strangers |= first.n_unique("visitor") == rows.n_unique("visitor")
-        strangers |= len(pauses) > 1.2 * sessions or 2 * (pauses > _IDLE).sum() > sessions
-    if strangers:
-        raise Doubt(
-            f"{fact} One is {column.text().filter(session == shared['session'][0])[0]!r}.",
-            {
-                "If they are different people": {"session": [person.name, column.name]},
-                "If a session is one person's": {"session": [column.name]},
-            },
-        )
-    return False
-
-
-def _sort(session: Ints, ticks: Floats, ignored: Flags, report: LogReport) -> tuple[Ints, Flags]:
-    """The rows in order of session and time, and where each session begins among them.
-
-    Events of the same time keep the file's order, which in a newest-first file runs backwards.
-    """
-    order = _by_session(session, np.arange(len(session), dtype=np.uint32)[~ignored])
-    grouped = session[order]
-    begins = np.append(True, grouped[1:] != grouped[:-1])
-    times, within = ticks[order], ~begins[1:]
-    backward, tied = (times[1:] < times[:-1]) & within, ((times[1:] == times[:-1]) & within).any()
-    forward = np.count_nonzero((times[1:] > times[:-1]) & within)
-    del times
-    if backward.any():
-        shuffled = np.count_nonzero(np.bincount(grouped[1:][backward]))
-        report.note(f"Sorted {shuffled:,} of {several(begins.sum(), 'session')} into time order.")
-        if newest_first := tied and 20 * forward < backward.sum():
-            report.note("The file lists the newest event first, so its order is read backwards.")
-        by_time = pl.arg_sort_by("time", descending=bool(newest_first), maintain_order=True)
-        rows = pl.DataFrame({"time": ticks}).select(by_time).to_series().to_numpy()
-        rows = rows[~ignored[rows]] if ignored.any() else rows
-        order = _by_session(session, rows[::-1] if newest_first else rows)
-    return order, begins
 
 
 def _by_session(session: Ints, rows: Ints) -> Ints:
@@ -287,210 +347,7 @@ def _ties(dwell: Floats) -> tuple[Ints, Ints]:
     return tied, np.cumsum(np.append(True, dwell[tied[:-1]] != 0))[: len(tied)]
 
 
-def _break_ties(
-    events: Events, times: Times, free: list[Column], options: LogOptions, report: LogReport
-) -> tuple[Events, Column | None]:
-    """Order events of the same time by a column that numbers the steps, and return that too."""
-    dwell = events.dwell(times)
-    tied, moment = _ties(dwell)
-    if not len(tied) or options.time == "none":
-        return events, None
-    coarse = 2 * np.count_nonzero(dwell == 0) > np.count_nonzero(dwell >= 0)
-    rivals = []
-    for column in sorted(free, key=lambda column: not column.is_named(_STEP)):
-        is_step = column.is_named(_STEP)
-        unlikely = column.is_named(columns.AMOUNT, columns.SESSION, columns.PAGE, ".*page.*|.+id")
-        if (not is_step and (unlikely or not coarse)) or column.share(r"^\d+(\.\d+)?$") < 1:
-            continue
-        numbers = column.text().cast(pl.Float64, strict=False).to_numpy()
-        order = np.arange(len(dwell))
-        order[tied] = tied[np.lexsort((numbers[events.rows[tied]], moment))]
-        ordered = Events(events.rows[order], events.page[order], events.begins)
-        rise = ordered.steps(numbers)
-        # A true count of steps seldom repeats, and rises with the time unless it restarts daily.
-        counts = np.mean(rise[dwell == 0] > 0) > 0.5 or np.mean(rise[dwell >= 0] > 0) > 0.5
-        counts &= coarse or not (rise[dwell > 0] <= 0).any()
-        repeats = ((rise == 0) & (np.diff(ordered.page, append=-1) != 0)).any()
-        if is_step and counts and not repeats:
-            report.note(f"Events of the same time are in order of {column}.")
-            return ordered, column
-        if coarse and (is_step or not repeats) and (ordered.page != events.page).any():
-            rivals.append(column)
-    if coarse and not options.time:
-        _check_file_order(events, times, dwell, rivals)
-    return events, None
-
-
-def _check_file_order(events: Events, times: Times, dwell: Floats, rivals: list[Column]) -> None:
-    """Where most events have no time of their own, doubt a file whose order may not be theirs."""
-    onward = np.diff(events.rows.astype(np.int64), append=0)[dwell > 0] > 0
-    shuffled = onward.any() and not onward.all()
-    change = np.diff(times.ticks)
-    newest_first = not len(onward) and (change < 0).sum() > 1 and not (change > 0).any()
-    if rivals or shuffled or newest_first:
-        sign = "the file isn't in order of time. Export finer times, or sort the rows"
-        if rivals:
-            sign = f"{columns.examples(rivals)} would put them in another order"
-        as_listed: Readings = {"If each session's rows are in order": {"time": "none"}}
-        readings = columns.undecided("time", rivals).readings | as_listed
-        raise Doubt(f"no time orders most of a session's events, and {sign}.", readings)
-
-
-def _agrees(
-    events: Events, times: Times, clock: Column, rival: Column, options: LogOptions
-) -> bool:
-    """Whether another column of times would give the same visits as the `clock` does."""
-    try:
-        other = read_times(rival, options)
-    except FastwalkError:
-        return True
-    # Beside a plain timestamp, a date that is days away is of something else.
-    if times.origin and other.origin and clock.is_named(columns.TIME):
-        apart = np.abs(other.seconds(events.rows) - times.seconds(events.rows))
-        if np.nanmedian(apart) > 86_400:
-            return True
-    dwell, steps, gap = events.dwell(times), events.dwell(other), options.gap or math.inf
-    if options.reward == "seconds" and not np.allclose(steps, dwell, equal_nan=True):
-        return False
-    return not (steps < 0).any() and np.array_equal(steps > gap, dwell > gap)
-
-
-def _check_unnamed_kinds(events: Events, free: list[Column]) -> None:
-    """Doubt a column of a few values that behaves as a kind of event does, whatever its name.
-
-    Such a column belongs neither to the page nor to the session. Unless its name hints at a kind,
-    its rarer values must also stand on rows that repeat the page before.
-    """
-    for column in (column for column in free if not column.is_named(_NO_KIND, columns.AMOUNT)):
-        hinted = column.is_named(_KIND) and not column.is_named("page(type|kind)")
-        if not 1 < column.sample.n_unique() <= min(12, len(column.sample) / 2):
-            continue
-        if not hinted and (
-            column.is_named("page.*") or column.share(r"(?i)^(/|http|\d|true$|false$)")
-        ):
-            continue
-        [kind], _ = encode([column.text().fill_null("")[events.rows]])
-        changes = (np.diff(kind) != 0) & ~events.begins[1:]
-        by_page = pl.DataFrame([events.page, kind]).n_unique() == len(np.unique(events.page))
-        if by_page or not changes.any():
-            continue
-        rare = kind[1:] != np.bincount(kind[events.begins]).argmax()  # Visits begin with a view.
-        again = (events.page[1:] == events.page[:-1]) & changes & rare
-        if hinted or again.sum() >= max(0.8 * (rare & changes).sum(), 0.5 * rare.sum()):
-            raise filters.kinds_of_event(column)
-
-
 def _repeated(*parts: Ints | pl.Series) -> Flags:
     """The entries that have in every part what an earlier one has."""
     frame = pl.DataFrame({str(at): part for at, part in enumerate(parts)})
     return frame.select(~pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
-
-
-def _without_repeats(
-    table: Table,
-    events: Events,
-    times: Times,
-    timed: bool,
-    telling: list[Column],
-    options: LogOptions,
-    report: LogReport,
-) -> Events:
-    """Drop the rows that an event's id proves to be copies, and doubt others that look it.
-
-    Rows that differ in a `telling` column are no copies, unless the user says so.
-    """
-    tied, moment = _ties(events.dwell(times))
-    alike = [moment, events.page[tied]]
-    told = [] if options.repeats else [column.text()[events.rows[tied]] for column in telling]
-    copies, likely = np.zeros((2, len(events.rows)), bool)
-    likely[tied] = _repeated(*alike, *told) & timed
-    fact = "the session, page and time"
-    for column in table.matching(columns.EVENT_ID):
-        ids = column.text()[events.rows]
-        known = ids.is_not_null().to_numpy()
-        same = tied[_repeated(*alike, ids[tied]) & known[tied]]
-        # An id has a value for each event. A session's or a page's id has far fewer.
-        least = max(0.6 * (known.sum() - len(same)), 2)
-        if column.name in (*options.session, *options.page) or (
-            ids.drop_nulls().n_unique() < least and not column.is_named(columns.VIEW_ID)
-        ):
-            continue
-        copies[same] = True
-        if not options.repeats and not column.is_named("(row|record|log)?id"):
-            likely &= ~known  # A resent row keeps its event's id, though it gets a new number.
-        resent = _repeated(np.cumsum(events.begins), events.page, ids) & known
-        if (resent & ~copies).any():
-            fact = f"the session, page and {column}"
-        likely |= resent
-    if not options.repeats and (doubtful := events.rows[likely & ~copies]).size:
-        raise table.error(
-            int(doubtful.min()),
-            f"this row has {fact} of another ({several(len(doubtful), 'row')} in all).",
-            {
-                "If they were recorded twice": {"repeats": "drop"},
-                "If each is a view": {"repeats": "keep"},
-            },
-        )
-    copies |= likely
-    report.skipped(copies.sum(), "event", "recorded more than once")
-    return events[~copies] if copies.any() else events
-
-
-def _check_pages_recur(events: Events, labels: list[str], page: Column, free: list[Column]) -> None:
-    """Doubt a column that has a page for each row, as one that numbers the views does."""
-    seen, size = np.count_nonzero(np.bincount(events.page)), len(events.page)
-    if seen < 0.98 * size or events.begins.all():
-        return
-    if size >= 10 or (size > 3 and all(re.search(r"\d\d|\?", label) for label in labels)):
-        readings: Readings = {}
-        if any("?" in label for label in labels):
-            readings["If a query is no part of a page"] = {"strip_query": True}
-        recurring = [x for x in free if 1 < x.sample.n_unique() < x.sample.count()]
-        for column in [column for column in recurring if not column.is_named(_NO_KIND)][:2]:
-            readings[f"If the page is {column}"] = {"page": [column.name]}
-        raise Doubt(
-            f"{columns.examples([page])} has a page for each row, so it may number the views. "
-            "To join pages, see --group.",
-            readings | {"If each is a page": {"page": [page.name]}},
-        )
-
-
-def _check_pauses(
-    events: Events,
-    dwell: Floats,
-    times: Times,
-    keys: list[Column],
-    clock: Column,
-    options: LogOptions,
-    report: LogReport,
-) -> None:
-    """Doubt the seconds between events where they matter, and a visitor's id that spans pauses."""
-    if times.units and options.needs_seconds:
-        raise Doubt(
-            f"nothing shows the unit of {columns.examples([clock])}.",
-            {f"If it is in {unit}": {"time_unit": unit} for unit in times.units},
-        )
-    if times.form == "times of day" and not options.time and (dwell > 12 * 3600).any():
-        raise Doubt(
-            f"{clock} has no dates, and a session that passes midnight would be out of order.",
-            {
-                "If each session's rows are in order": {"time": "none"},
-                "If no session passes midnight": {"time": clock.name},
-            },
-        )
-    seconds = dwell * 86_400 if "days" in times.units else dwell
-    if options.gap or not (idle := np.count_nonzero(seconds > _IDLE)):
-        return
-    pauses = f"{several(idle, 'pause')} of over 30 minutes"
-    if not any(key.is_named(columns.VISIT, columns.CASE, columns.VISIT_NUMBER) for key in keys):
-        who = keys[0].text()[int(events.rows[np.nanargmax(seconds)])]
-        raise Doubt(
-            f"{' + '.join(map(str, keys))} may name a visitor who comes back. It spans {pauses}, "
-            f"the longest of {np.nanmax(seconds) / 3600:,.1f} hours, by {who!r}.",
-            {
-                "If such a pause ends a visit": {"gap": "30m"},
-                "If an id is one visit, however long it lies idle": {"gap": "none"},
-            },
-        )
-    if not times.units:
-        report.note(f"Sessions hold {pauses}. To begin a new visit at each, add --gap 30m.")

@@ -6,13 +6,16 @@ robots, a host or a count can. A country, a device or a referrer can't.
 
 import re
 
+import numpy as np
 import polars as pl
 
-from fastwalk.doubts import Doubt, Options, Readings
+from fastwalk.cells import encode
+from fastwalk.doubts import Doubt, Readings
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.logs import columns
 from fastwalk.logs.options import Condition, LogOptions
 from fastwalk.logs.report import LogReport, several
+from fastwalk.logs.views import Views
 from fastwalk.tables import Column, Table
 
 # For each vendor: a column that only it has, its column of kinds, and the kind that is a view.
@@ -38,6 +41,7 @@ _HOST = (
     "(?!.*(mail|network|isp|client|remote|user|session)).*(host|hostname|domain|subdomain|site)"
     "(id|name)?|idsite|appid|servername"
 )
+_KIND = ".*(type|kind|event)|(event|hit|action)?(category|class|group|code)|interaction"
 _YES, _NO = ["1", "true", "t", "yes", "y", "x"], ["", "0", "false", "f", "no", "n"]
 
 
@@ -66,6 +70,12 @@ def with_export(table: Table, options: LogOptions, report: LogReport) -> LogOpti
 def filtered(table: Table, options: LogOptions) -> list[Column]:
     """The columns that `--where` names."""
     return list(dict.fromkeys(table.named(condition.column) for condition in options.where))
+
+
+def left_over(table: Table, taken: list[Column], options: LogOptions) -> list[Column]:
+    """The columns that are neither `taken` nor named by an option."""
+    named = columns.given(table, [options.value, options.time, *options.session, *options.count])
+    return table.others(*taken, *named, *filtered(table, options))
 
 
 def kept_rows(table: Table, options: LogOptions, report: LogReport) -> Table:
@@ -102,63 +112,94 @@ def _wanted(held: pl.Series, conditions: list[Condition], name: str) -> pl.Serie
     keep = pl.Series([each.keep for each in conditions])
     chosen, unnamed = asked.filter(keep), ~cells.is_in(asked.implode())
     for cell in held.filter(unnamed & cells.str.to_lowercase().is_in(list(map(str.lower, chosen)))):
+        same, other = {"where": [f"{name}={cell}"]}, {"where": [f"{name}!={cell}"]}
         raise Doubt(
             f"{name!r} also holds {cell!r}, which differs only in letter case from a value kept.",
-            {
-                "If it is the same value": {"where": [f"{name}={cell}"]},
-                "If it is another": {"where": [f"{name}!={cell}"]},
-            },
+            {"If it is the same value": same, "If it is another": other},
         )
     left_out = cells.is_in(asked.filter(~keep).implode())
     return held.filter(~left_out & ~unnamed if keep.any() else ~left_out)
 
 
-def kinds_of_event(column: Column) -> Doubt:
+def check_columns(
+    free: list[Column], keys: list[Column], page: Column, options: LogOptions
+) -> None:
+    """Doubt each column left over in a table of events that could change the answer."""
+    for column in free:
+        if not options.page:
+            _check_host(column, page)
+        check_flag(column)
+        if columns.is_kind(column) and column.text().n_unique() > 1:
+            raise _kinds_of_event(column)
+        if not (options.value or options.count or options.reward == "seconds"):
+            _check_count(column, keys)
+
+
+def check_unnamed_kinds(free: list[Column], views: Views) -> None:
+    """Doubt a column of a few values that behaves as a kind of event does, whatever its name.
+
+    Such a column belongs neither to the page nor to the session. Unless its name hints at a kind,
+    its rarer values must also stand on rows that repeat the page before.
+    """
+    for column in (x for x in free if not x.is_named(columns.NO_STEP, columns.AMOUNT)):
+        hinted = column.is_named(_KIND) and not column.is_named("page(type|kind)")
+        unlikely = column.is_named("page.*") or column.share(r"(?i)^(/|http|\d|true$|false$)")
+        few = 1 < column.sample.n_unique() <= min(12, len(column.sample) / 2)
+        if not few or (unlikely and not hinted):
+            continue
+        [kind], _ = encode([column.text().fill_null("")[views.rows]])
+        changes = (np.diff(kind) != 0) & ~views.begins[1:]
+        by_page = pl.DataFrame([views.page, kind]).n_unique() == len(np.unique(views.page))
+        if by_page or not changes.any():
+            continue
+        rare = kind[1:] != np.bincount(kind[views.begins]).argmax()  # Visits begin with a view.
+        again = (views.page[1:] == views.page[:-1]) & changes & rare
+        if hinted or again.sum() >= max(0.8 * (rare & changes).sum(), 0.5 * rare.sum()):
+            raise _kinds_of_event(column)
+
+
+def _kinds_of_event(column: Column) -> Doubt:
     """The doubt whether all the kinds of event in a column are page views."""
     kinds = list(columns.tally(column.text()))
     views = [kind for kind in kinds if re.search(f"{columns.VIEW}|^(page|200)$|page.?view", kind)]
+    choices = [views] if views else [[kind] for kind in kinds[:3]]
+    cause = f"{column} tells kinds of event apart: {columns.tallied(column.text())}."
+    cases = {f"If only {' and '.join(map(repr, x[:3]))} is a page view": x for x in choices}
+    return Doubt(cause, _keeping(column, cases | {"If every row is a page view": kinds}, kinds))
+
+
+def _keeping(column: Column, cases: dict[str, list[str]], values: list[str]) -> Readings:
+    """For each case, the shortest `--where` that keeps just its part of the column's values."""
     readings: Readings = {}
-    for kept in [views] if views else [[kind] for kind in kinds[:3]]:
-        case = f"If only {' and '.join(map(repr, kept[:3]))} is a page view"
-        readings[case] = {"where": [f"{column.name}={kind}" for kind in kept]}
-    readings["If every row is a page view"] = _all_rows(column, kinds)
-    return Doubt(
-        f"{column} tells kinds of event apart: {columns.tallied(column.text())}.", readings
-    )
+    for case, kept in cases.items():
+        others = sorted({*values} - {*kept} or {""} - {*kept})  # COLUMN!= keeps every filled row.
+        sign, named = ("!=", others) if 0 < len(others) < len(kept) else ("=", kept)
+        readings[case] = {"where": [f"{column.name}{sign}{value}" for value in named]}
+    return readings
 
 
-def check_flags(free: list[Column]) -> None:
+def check_flag(column: Column) -> None:
     """Doubt rows that a column marks as a robot's, a test's or otherwise no visitor's."""
-    for column in free:
-        if column.is_named(columns.OTHER, columns.URL, columns.ITEM, columns.PLACE):
-            continue
-        words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", column.name).lower()
-        is_flag = re.search(rf"{_UNWANTED}|\b(valid|human)\b", words)
-        is_flag = None if re.search(r"\b(ab|a b|group|variant|id)\b", words) else is_flag
-        if not (
-            is_flag
-            or column.is_named(_DESCRIBING)
-            or column.share(r"(?i)^(ro)?bot$|bot/|^crawler$")
-        ):
-            continue
-        counts = columns.tally(column.text())
-        marked = [value for value in counts if re.search(_ROBOT, value)]
-        if re.search("traffic|user|^env", words):
-            marked = marked or [value for value in counts if re.fullmatch(_UNWANTED, value.lower())]
-        if is_flag and not marked:
-            marked = _flagged(list(counts), words)
-        if 0 < len(marked) < len(counts):
-            kept = [f"{column.name}={value}" for value in counts if value not in marked]
-            left_out = [f"{column.name}!={value}" for value in marked]
-            shown = ", ".join(repr(value[:60]) for value in marked[:3])
-            raise Doubt(
-                f"{column} may mark rows that are no visitor's views: it is {shown} in "
-                f"{several(sum(counts[value] for value in marked), 'row')}.",
-                {
-                    "To leave them out": {"where": min(left_out, kept, key=len)},
-                    "To count them": _all_rows(column, list(counts)),
-                },
-            )
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", column.name).lower()
+    is_flag = re.search(rf"{_UNWANTED}|\b(valid|human)\b", words)
+    is_flag = None if re.search(r"\b(ab|a b|group|variant|id)\b", words) else is_flag
+    tells = (
+        is_flag or column.is_named(_DESCRIBING) or column.share(r"(?i)^(ro)?bot$|bot/|^crawler$")
+    )
+    if not tells or column.is_named(columns.OTHER, columns.URL, columns.ITEM, columns.PLACE):
+        return
+    counts = columns.tally(column.text())
+    marked = {value for value in counts if re.search(_ROBOT, value)}
+    if not marked and re.search("traffic|user|^env", words):
+        marked = {value for value in counts if re.fullmatch(_UNWANTED, value.lower())}
+    if not marked and is_flag:
+        marked = set(_flagged(list(counts), words))
+    if 0 < len(marked) < len(counts):
+        shown = columns.tallied(column.text().fill_null("").filter(column.text().is_in(marked)))
+        kept = [value for value in counts if value not in marked]
+        cases = {"To leave them out": kept, "To count them": list(counts)}
+        cause = f"{column} may mark rows that are no visitor's views: it is {shown}."
+        raise Doubt(cause, _keeping(column, cases, list(counts)))
 
 
 def _flagged(values: list[str], words: str) -> list[str]:
@@ -172,43 +213,27 @@ def _flagged(values: list[str], words: str) -> list[str]:
     return marked if unset else marked[1:]
 
 
-def _all_rows(column: Column, values: list[str]) -> Options:
-    """A `--where` that keeps every row, and so says that the column makes no difference."""
-    if len(values) > 3 and "" not in values:
-        return {"where": [f"{column.name}!="]}
-    return {"where": [f"{column.name}={value}" for value in values]}
-
-
-def check_hosts(free: list[Column], page: Column) -> None:
+def _check_host(host: Column, page: Column) -> None:
     """Doubt a page that is on several hosts."""
-    for host in free:
-        # Under any name, the hosts of one site share a word. Those that visitors come from don't.
-        sites = host.sample.drop_nulls().str.extract(r"^[\w.:/-]*?([\w-]+)\.[a-z]{2,}$")
-        is_host = host.is_named(_HOST) or (sites.n_unique() == 1 and not sites.has_nulls())
-        if not is_host or (host.is_named(columns.OTHER) and not host.is_named("origin")):
-            continue
+    # Under any name, the hosts of one site share a word. Those that visitors come from don't.
+    sites = host.sample.drop_nulls().str.extract(r"^[\w.:/-]*?([\w-]+)\.[a-z]{2,}$")
+    is_host = host.is_named(_HOST) or (sites.n_unique() == 1 and not sites.has_nulls())
+    if is_host and (host.is_named("origin") or not host.is_named(columns.OTHER)):
         pairs = pl.DataFrame({"host": host.text(), "page": page.text()}).drop_nulls()
         if pairs.n_unique() > pairs["page"].n_unique():
-            raise Doubt(
-                f"{host} holds {columns.tallied(host.text())}, and some {page} is on several.",
-                {
-                    "If those are different pages": {"page": [host.name, page.name]},
-                    "If they are one page": {"page": [page.name]},
-                },
-            )
+            cause = f"{host} holds {columns.tallied(host.text())}, and some {page} is on several."
+            raise Doubt(cause, columns.readings("page", [host, page], [page]))
 
 
-def check_counts(free: list[Column], keys: list[Column]) -> None:
+def _check_count(column: Column, keys: list[Column]) -> None:
     """Doubt a row that sums up several views, which would pass for one."""
-    for column in (column for column in free if column.is_named("(page)?views|hits|count|n")):
-        rows = pl.DataFrame({str(each.position): each.sample for each in (*keys, column)})
-        size = pl.len().over(rows.columns[:-1]).cast(pl.String)
-        is_visits_total = rows.select((pl.last() == size).mean()).item() > 0.9
-        if not is_visits_total and column.text().str.contains(r"^([2-9]|[1-9]\d+)$").any():
-            raise Doubt(
-                f"{column} may count several views in a row: {columns.tallied(column.text())}.",
-                {
-                    "If a row is that many views": {"value": column.name},
-                    "If a row is one view": {"count": ["none"]},
-                },
-            )
+    if not column.is_named("(page)?views|hits|count|n"):
+        return
+    rows = pl.DataFrame({str(each.position): each.sample for each in (*keys, column)})
+    size = pl.len().over(rows.columns[:-1]).cast(pl.String)
+    is_visits_total = rows.select((pl.last() == size).mean()).item() > 0.9
+    if not is_visits_total and column.text().str.contains(r"^([2-9]|[1-9]\d+)$").any():
+        raise Doubt(
+            f"{column} may count several views in a row: {columns.tallied(column.text())}.",
+            {"If it does": {"value": column.name}, "If a row is one view": {"count": ["none"]}},
+        )

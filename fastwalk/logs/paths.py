@@ -13,10 +13,11 @@ import polars as pl
 from fastwalk.arrays import Floats
 from fastwalk.doubts import Doubt, Readings
 from fastwalk.errors import FastwalkError
-from fastwalk.logs import columns, filters, views
+from fastwalk.logs import columns, filters
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
-from fastwalk.logs.times import Times, calendar, read_times
+from fastwalk.logs.times import calendar, read_times
+from fastwalk.logs.views import Views, read_values
 from fastwalk.tables import LINE, Column, Table, TextFile, read_errors, unclosed_quote
 from fastwalk.text import counts_up, is_integer, is_number, key
 
@@ -36,7 +37,7 @@ def holds_paths(column: Column) -> bool:
     return column.share(arrows) > 0 or column.share(lists) > 0.2
 
 
-def read_column(table: Table, options: LogOptions, report: LogReport) -> views.Views:
+def read_column(table: Table, options: LogOptions, report: LogReport) -> Views:
     """The views in a table with a column of paths."""
     fits = [table.named(options.path)] if options.path else table.matching(columns.PATH)
     if len(fits := list(filter(holds_paths, fits)) or fits) != 1:
@@ -44,18 +45,13 @@ def read_column(table: Table, options: LogOptions, report: LogReport) -> views.V
         raise columns.undecided("path", fits or likely)
     paths = fits[0].values()
     report.note(f"Read {several(len(paths), 'path')} from {fits[0]}.")
-    pages: pl.Series | None
     if isinstance(paths.dtype, pl.List | pl.Array):
         with read_errors(f"the paths of {table.name}"):
-            pages = paths.cast(pl.List(pl.String))
-    else:
-        paths = pl.select(_plain_spaces(pl.lit(fits[0].text()))).to_series()
-        given = None if options.separator == table.separator else options.separator
-        if (pages := _as_lists(paths, report)) is None:
-            separator = given or _separator(paths)
-            if separator == " " and not given:
-                _check_phrases(paths)
-            pages = _split(paths, separator, report)
+            return _from_rows(table, fits, paths.cast(pl.List(pl.String)), options, report)
+    paths = _plain_spaces(fits[0].text())
+    given = None if options.separator == table.separator else options.separator
+    if (pages := _as_lists(paths, report)) is None:
+        pages = _split(paths, given or _separator(paths, in_cells=True), report)
     return _from_rows(table, fits, pages, options, report)
 
 
@@ -71,10 +67,9 @@ def numbered_steps(names: Sequence[str], stem: str = STEP) -> list[int]:
     return series[found[0]] if found else []
 
 
-def read_wide(table: Table, options: LogOptions, report: LogReport) -> views.Views:
+def read_wide(table: Table, options: LogOptions, report: LogReport) -> Views:
     """The views in a table with a column for each step."""
-    named = columns.given(table, [*options.session, *options.count, options.time, options.value])
-    free = table.others(*named, *filters.filtered(table, options))
+    free = filters.left_over(table, [], options)
     steps = [Column(table, position) for position in numbered_steps(table.names)]
     if steps := [column for column in steps if column in free]:
         steps.sort(key=lambda column: [int(x) for x in re.findall(r"\d+", column.name)])
@@ -110,24 +105,29 @@ def _unpadded(pages: pl.Series) -> pl.Series:
 
 def _from_rows(
     table: Table, taken: list[Column], pages: pl.Series, options: LogOptions, report: LogReport
-) -> views.Views:
+) -> Views:
     """The views in each row's pages, with how often and when the table says that it was taken."""
-    named = columns.given(table, [options.value, *options.session])
-    free = table.others(*taken, *named, *filters.filtered(table, options))
-    filters.check_flags(free)
+    free = filters.left_over(table, taken, options)
+    for column in free:
+        filters.check_flag(column)
     weight = None
     if counts := _count_columns(table, free, options):
         report.note(f"Counted each by {' + '.join(map(str, counts))}.")
         each = [table.numbers(x, most=_MOST, decimal=options.decimal, whole=True) for x in counts]
         weight = np.sum(each, axis=0)
-    times, clocks = None, columns.times(table, taken, [], options)
+    views = _flatten(pages, options, report, weight)
+    if options.value:  # A path earns it at its last view, and shares it among its visits.
+        last = np.roll(views.begins, -1)
+        views.earned = np.zeros(len(last))
+        views.earned[last] = read_values(table, views)[views.rows[last]] / views.weights(last)
+    times, clocks = None, columns.times(table, taken, [], options.time)
     if len(clocks) > 1 and options.has_dates:
         raise columns.undecided("time", clocks)
     # Paths need no time, so a column that nobody asked for is no reason to refuse them.
     with contextlib.suppress(*() if options.time or options.has_dates else (FastwalkError,)):
         times = read_times(clocks[0], options) if len(clocks) == 1 else None
-    dated = calendar(table, times, options)
-    return _flatten(pages, options, report, weight, views.values(table, options), dated)
+    views.times = calendar(table, times, options)
+    return views
 
 
 def _count_columns(table: Table, free: list[Column], options: LogOptions) -> list[Column]:
@@ -143,36 +143,34 @@ def _count_columns(table: Table, free: list[Column], options: LogOptions) -> lis
     if options.session or table.matching(columns.SESSION):  # Then a row is likely one visit.
         single = table.matching(columns.VISIT, columns.CASE, columns.ORDER)
         other += free if single else table.matching(columns.SESSION, columns.AMOUNT)
-    if fits := fits or [
-        column for column in free if column not in other and is_number(column.first)
-    ]:
+    if fits := fits or [x for x in free if x not in other and is_number(x.first)]:
         doubt = columns.undecided("count", fits)
         doubt.readings["If a row is one visit"] = {"count": ["none"]}
         raise doubt
     return []
 
 
-def read_lines(file: TextFile, options: LogOptions, report: LogReport) -> views.Views:
+def read_lines(file: TextFile, options: LogOptions, report: LogReport) -> Views:
     """The views in a file with a visit on each line and no header, in plain form or in SPMF's."""
-    lines = file.lines().with_columns(_plain_spaces(LINE).str.strip_chars(" \ufeff")).collect()
+    lines = file.lines().collect()
+    lines = lines.with_columns(_plain_spaces(lines["line"]).str.strip_chars(" \ufeff"))
     lines = lines.filter(LINE.str.contains(r'[^\s,;"]'))
     spmf = lines["line"].tail(5).str.contains(r"(^|\s)-1\s+(\S+\s+)?-2\s*$").any()
     comments = lines["line"].str.contains("^[#%@]" if spmf else COMMENT)
-    report.skipped(int(comments.sum()), "comment line")
+    report.did("Skipped", comments.sum(), "line", "of comment")
     notes, lines = lines.filter(comments)["line"], lines.filter(~comments)
     if len(lines) > 1 and re.fullmatch(f"(?!pages)({columns.PATH})", key(lines["line"][0][:99])):
         header = lines["line"] == lines["line"][0]  # Joined files repeat it.
-        report.skipped(int(header.sum()), "line", "of header")
+        report.did("Skipped", header.sum(), "line", "of header")
         lines, options = lines.filter(~header), options.plus({"skip": 0})
         lines = lines.with_columns(LINE.str.replace(r'^"([^"]*)"$', "$1"))  # Each line is one cell.
     report.note(f"Read {several(len(lines), 'line')}, each a visit.")
     pages = _spmf(lines, notes, report) if spmf else _as_lists(lines["line"], report)
     if pages is not None:
         return _flatten(pages, options, report)
-    separator = options.separator or _separator(lines["line"])
-    pages = _split_lines(lines, separator, report)
+    pages = _split_lines(lines, options.separator or _separator(lines["line"]), report)
     if options.skip is None and options.layout != "paths":
-        _check_title(lines, pages, separator, report.name)
+        _check_title(lines, pages)
     if not options.layout:
         _check_end_cells(pages)
     if options.layout == "wide":
@@ -230,57 +228,38 @@ def _head(pages: pl.Series) -> list[list[str]]:
     return [[page.strip() for page in row if page.strip()] or [""] for row in cells]
 
 
-def _check_title(lines: pl.DataFrame, pages: pl.Series, separator: str, name: str) -> None:
-    """Doubt first lines that share no page with the rest, and are unlike them in form."""
+def _check_title(lines: pl.DataFrame, pages: pl.Series) -> None:
+    """Doubt first lines that share no page with the rest, unless they are plainly visits."""
     rows, numbers = _head(pages), lines["number"].head(200).to_list()
     if len(rows) < 3:
         return
     # A title is the first line, or the first few if the only empty line sets them apart.
     gaps = [at for at in range(1, len(numbers)) if numbers[at] > numbers[at - 1] + 1]
     apart = gaps[0] if len(gaps) == 1 and gaps[0] <= min(8, len(rows) / 2) else 0
-    end, first = apart or 1, lines["line"][0].rstrip(",;")
+    end, first = apart or 1, lines["line"][0]
     above, below = ([page for row in part for page in row] for part in (rows[:end], rows[end:]))
-    coded = [{bool(re.search(r"^(/|http|\d+$)", x)) for x in part} for part in (above, below)]
+    coded = [all(re.match(r"/|http|\d+$", page) for page in part) for part in (above, below)]
     unseen = not pages[end:].explode().str.strip_chars().is_in(above).any()
-    worded = " " in first and (separator == " " or separator not in first)
-    # A header has a name for each column, also for one that the rows below leave empty.
-    widths = {line.count(separator) + 1 for line in lines["line"].head(200)}
-    padded = lines["line"].head(200).str.ends_with(separator).arg_true().to_list() == [0]
-    padded |= widths == {len(rows[0])} and any(len(row) < len(rows[0]) for row in rows)
-    alone = len(above) == 1 and len(rows) > 4 and all(len(row) > 1 for row in rows[1:])
-    named = any(
-        re.fullmatch(r"id|(visit|session|journey|route|step)s?|first", key(x)) for x in above
-    )
-    unlike = worded or padded or alone or apart or named
-    words_over_codes = (
-        False in coded[0] and coded[1] == {True} and (unseen or all(map(is_integer, below)))
-    )
-    unlike = unlike or (len(above) > 2 and counts_up(above) and True not in coded[1])
-    if words_over_codes or (
-        unseen and unlike and coded != [{True}] * 2 and len(set(below)) < len(below)
-    ):
+    if coded[1]:  # Words stand out from addresses, and from numbers even if they are seen again.
+        odd = not coded[0] and (unseen or all(map(is_integer, below)))
+    else:
+        is_path = not apart and any(arrow in first for arrow in ARROWS)
+        odd = unseen and not is_path and len(set(below)) < len(below)
+    if odd:
         raise Doubt(
-            f"{name}, line {numbers[0]}: {first[:60]!r} looks like a title or a header.",
+            f"line {numbers[0]}, {first[:60]!r}, looks like a title or a header.",
             {"If it is": {"skip": numbers[end - 1]}, "If it is a visit": {"skip": 0}},
         )
 
 
 def _check_end_cells(pages: pl.Series) -> None:
     """Doubt first or last cells that occur nowhere else in a line, and look like ids or counts."""
-    rows = _head(pages)
+    if len(rows := _head(pages)) < 3:
+        return
     firsts, lasts = [row[0] for row in rows], [row[-1] for row in rows]
     as_pages: Readings = {"If they are pages": {"layout": "paths"}}
-    if _are_ids_beside_paths(rows):
-        raise Doubt(
-            f"each line has two cells, such as {firsts[0]!r} and {lasts[0]!r}, which may be an id "
-            "and a whole visit. If they are, add a header that names them session and path.",
-            as_pages,
-        )
-    if len(rows) < 3:
-        return
-    if (len(rows) >= 5 and counts_up(firsts)) or _stand_apart(
-        firsts, [row[1:] for row in rows], least=3
-    ):
+    numbered = len(rows) >= 5 and counts_up(firsts)
+    if numbered or _stand_apart(firsts, [row[1:] for row in rows], least=3):
         raise Doubt(
             f"each line starts with what may be an id, such as {firsts[0]!r} or {firsts[1]!r}.",
             {"If those are no pages": {"layout": "wide", "session": ["1"]}} | as_pages,
@@ -295,14 +274,6 @@ def _check_end_cells(pages: pl.Series) -> None:
         )
 
 
-def _are_ids_beside_paths(rows: list[list[str]]) -> bool:
-    """Whether each row is a code, and then one cell whose parts recur as pages do."""
-    if not all(len(row) == 2 and re.search(r"^[^/]*\d", row[0]) for row in rows):
-        return False
-    parts = [part for _, cell in rows for part in re.split(r"[\s,;|]+", cell)]
-    return len(parts) > len(rows) and len(set(parts)) < len(parts)
-
-
 def _stand_apart(cells: list[str], rest: list[list[str]], least: int) -> bool:
     """Whether cells are never among the rest, and have `least` values or alone have digits."""
     pages = [page for row in rest for page in row]
@@ -312,7 +283,7 @@ def _stand_apart(cells: list[str], rest: list[list[str]], least: int) -> bool:
     return len(set(cells)) >= least or (coded and (len(set(cells)) > 1 or is_number(cells[0])))
 
 
-def _plain_spaces(paths: pl.Expr) -> pl.Expr:
+def _plain_spaces(paths: pl.Series) -> pl.Series:
     """The paths with plain spaces. Text copied from a web page has others around its arrows."""
     return paths.str.replace_all(r"[\p{Zs}&&[^ ]]", " ")
 
@@ -328,7 +299,7 @@ def _as_lists(paths: pl.Series, report: LogReport) -> pl.Series | None:
     return paths.str.extract_all(item).list.eval(unquoted)
 
 
-def _separator(paths: pl.Series) -> str:
+def _separator(paths: pl.Series, in_cells: bool = False) -> str:
     """What stands between pages: the first of the usual separators that the paths hold."""
 
     @functools.cache
@@ -342,10 +313,8 @@ def _separator(paths: pl.Series) -> str:
     # That is seldom so of an arrow, and the later one is often a space within names.
     share = 0.05 if first == " > " else 0.5
     rivals = [x for x in usual if holding(first) < share * (0.1 if x == " " else 1) * holding(x)]
-    if (
-        first == " > "
-        and paths.str.replace_all(r"</?\w+>", "x").str.contains("[^ ]> | >[^ =>]|[^ ]>[^ =>]").any()
-    ):
+    unspaced = "[^ ]> | >[^ =>]|[^ ]>[^ =>]"
+    if first == " > " and paths.str.replace_all(r"</?\w+>", "x").str.contains(unspaced).any():
         rivals.append(">")
     if usual and first in " ,":  # Split at spaces, `a / b` would pass through a page named `/`.
         for mark in (mark for mark in _UNUSUAL if 2 * holding(mark) > holding(first)):
@@ -358,20 +327,14 @@ def _separator(paths: pl.Series) -> str:
             f"the separator isn't plain: {counts}.",
             {f"If {x!r} stands between pages": {"separator": spelt.get(x, x)} for x in marks},
         )
+    if in_cells and usual == [" "]:  # A cell such as `Contact us` reads as a name.
+        spaced = paths.filter(paths.str.contains(" ", literal=True)).head(200)
+        if spaced.str.contains(r"^\p{Lu}\p{Ll}*( \p{Ll}+)+$").all():
+            raise Doubt(
+                f"{spaced[0][:60]!r} could be one page, as in a report of totals, or several.",
+                {"If it is several": {"separator": "space"}, "If it is one": {"separator": ">"}},
+            )
     return first
-
-
-def _check_phrases(paths: pl.Series) -> None:
-    """Doubt a space as the separator where cells read as names, such as `Contact us`."""
-    spaced = paths.filter(paths.str.contains(" ", literal=True)).head(200)
-    if len(spaced) and spaced.str.contains(r"^\p{Lu}\p{Ll}*( \p{Ll}+)+$").all():
-        raise Doubt(
-            f"{spaced[0][:60]!r} could be one page, as in a report of totals, or several.",
-            {
-                "If a space stands between pages": {"separator": "space"},
-                "If it is one page": {"separator": ">"},
-            },
-        )
 
 
 def _split(paths: pl.Series, separator: str, report: LogReport) -> pl.Series:
@@ -385,25 +348,19 @@ def _split(paths: pl.Series, separator: str, report: LogReport) -> pl.Series:
 
 
 def _flatten(
-    pages: pl.Series,
-    options: LogOptions,
-    report: LogReport,
-    weight: Floats | None = None,
-    value: Floats | None = None,
-    times: Times | None = None,
-) -> views.Views:
-    """The views in a list of pages for each path. A path's `value` is shared by its count."""
+    pages: pl.Series, options: LogOptions, report: LogReport, counts: Floats | None = None
+) -> Views:
+    """The views in a list of pages for each path."""
     sizes = pages.list.len().fill_null(0).to_numpy()
-    names = pages.filter(sizes > 0).explode().str.strip_chars()
-    page, labels, ignored = views.pages(names.replace("", None), options, report)
-    path, kept = np.repeat(np.arange(len(pages), dtype=np.int32), sizes), page >= 0
-    report.skipped(len(pages) - np.count_nonzero(np.bincount(path[kept])), "path", "with no pages")
-    if weight is not None:
-        report.skipped(np.sum(weight == 0), "path", "with a count of 0")
-        kept &= weight[path] > 0
-    page, path = page[kept & ~ignored], path[kept & ~ignored]
-    begins, count = np.diff(path, prepend=-1) != 0, None if weight is None else weight[path]
-    if value is not None:  # It is earned at the path's last view.
-        views.note_lost(value, np.bincount(path, minlength=len(value)) > 0, options)
-        value = value[path] * (np.diff(path, append=-1) != 0) / (1 if count is None else count)
-    return views.Views(labels, page, begins, count, value, times and times.seconds(path))
+    cells = pages.filter(sizes > 0).explode().str.strip_chars().replace("", None)
+    views = Views(cells, options, report)
+    path, kept = np.repeat(np.arange(len(pages), dtype=np.int32), sizes), views.codes >= 0
+    empty = len(pages) - np.count_nonzero(np.bincount(path[kept]))
+    report.did("Skipped", empty, "path", "with no pages")
+    if counts is not None:
+        report.did("Skipped", np.sum(counts == 0), "path", "with a count of 0")
+        kept &= counts[path] > 0
+    kept &= ~views.ignored
+    views.page, views.rows, views.counts = views.codes[kept], path[kept], counts
+    views.begins = np.diff(views.rows, prepend=-1) != 0
+    return views

@@ -8,23 +8,21 @@ import numpy as np
 
 from fastwalk.arrays import Ints
 from fastwalk.errors import warn
-from fastwalk.logs.comparison import Comparison, cautions, compare, rivals
+from fastwalk.logs.comparison import Comparison
 from fastwalk.logs.report import figure, several
 from fastwalk.logs.visits import Visits
-
-_DAY = 86_400  # seconds
 
 
 def warn_of_doubts(visits: Visits, pages: Ints) -> None:
     """A replay takes the highest mean for the truth, so its results are as sure as that lead."""
     if len(pages) < 2:
         return
-    found = compare(visits, pages)
+    found = Comparison(visits, pages)
     top = int(found.mean.argmax())
-    close = [f"It can't be told apart from {rivals(found, top)}."] if len(found.rivals(top)) else []
-    if doubts := [*close, *cautions(found, top)]:
+    close = [f"It can't be told apart from {found.rivals(top)}."] if found.rivals(top) else []
+    if doubts := [*close, *found.cautions(top)]:
         warn(
-            f"The best page of {visits.name}, {found.label(top)!r}, is in doubt, and so are the "
+            f"The best page of {visits.name}, {found.labels[top]!r}, is in doubt, and so are the "
             f"results of replaying it. {' '.join(doubts)}"
         )
 
@@ -49,55 +47,48 @@ def candidates(found: Comparison) -> str:
     """What the replays take for the truth."""
     best, second = np.argsort(-found.mean, kind="stable")[:2]
     return (
-        f"Of {len(found.pages):,} candidates, {found.label(best)!r} did best in this log, with "
-        f"{figure(found.mean[best])} {found.visits._unit} a visit. "
-        f"Next came {found.label(second)!r}, with {figure(found.mean[second])}. "
+        f"Of {len(found.pages):,} candidates, {found.labels[best]!r} did best in this log, with "
+        f"{figure(found.mean[best])} {found.unit} a visit. "
+        f"Next came {found.labels[second]!r}, with {figure(found.mean[second])}. "
         "The replays take the log's means for the truth: if the real lead is half as large, a "
         "test needs about four times the visitors."
     )
 
 
 def forecast(found: Comparison, row: Mapping[str, Any]) -> str:
-    """`row` is a rule's row of the summary, with its parameters."""
+    """What a test by one rule would take. `row` is its row of the summary, with its parameters."""
     if not row["seeds"]:
         return f"{row['policy']} has no finished replay here."
-    most, capped = row["epochs"], row["capped"]
-    if capped >= 0.5:
-        need = f"is likely to need more than {most:,} visitors{_days(found, most)}."
-    else:
-        need = f"is likely to need about {_round(row['median'])} visitors"
-        need += f"{_days(found, row['median'])}."
-        if capped < 0.05:
-            need += f" Plan for {_round(row['q95'])}, which was enough in 19 replays out of 20."
-    words = f"A test by {row['policy']} {need}"
+    capped, delta, epsilon = row["capped"], row["policy.delta"], row["policy.epsilon"]
+    wrong = round(row["error"] * row["seeds"])
+    visitors = row["epochs"] if capped >= 0.5 else row["median"]
+    need = f"more than {visitors:,}" if capped >= 0.5 else f"about {_round(visitors)}"
+    words = f"A test by {row['policy']} is likely to need {need} visitors{_days(found, visitors)}."
+    if capped < 0.05:
+        words += f" Plan for {_round(row['q95'])}, which was enough in 19 replays out of 20."
     if capped:
         words += (
-            f" In {_share(capped)} of the replays it hadn't ended after {most:,} visitors, and "
-            "picked the page then in the lead. Raise -T, or say with --epsilon how small a "
-            "difference doesn't matter."
+            f" In {100 * capped:.3g}% of the replays it hadn't ended after {row['epochs']:,} "
+            "visitors, and picked the page then in the lead. Raise -T, or say with --epsilon how "
+            "small a difference doesn't matter."
         )
-    wrong, epsilon = round(row["error"] * row["seeds"]), row["policy.epsilon"]
     page = f"a page more than {epsilon:g} below the best" if epsilon else "a wrong page"
     words += f" It picked {page} in {wrong:,} of {row['seeds']:,} replays"
-    if row["error"] > row["policy.delta"]:
-        return f"{words}, which is more than the {_share(row['policy.delta'])} allowed."
-    return f"{words}, where {_share(row['policy.delta'])} are allowed."
+    if row["error"] > delta:
+        return f"{words}, which is more than the {100 * delta:.3g}% allowed."
+    return f"{words}, where {100 * delta:.3g}% are allowed."
 
 
 def _days(found: Comparison, visitors: float) -> str:
     """How long that takes, where the log has a day or more of times to tell by."""
-    span = 0.0 if found.visits._began is None else float(np.ptp(found.visits._began))
-    if not span >= _DAY:
+    span = 0.0 if found.visits._began is None else float(np.ptp(found.visits._began)) / 86_400
+    if not span >= 1:
         return ""
-    days = math.ceil(visitors / found.entries.sum() * span / _DAY)
-    return f" ({days:,} day{'s' * (days != 1)} of these pages' entries, at the log's rate)"
+    days = several(math.ceil(visitors / found.entries.sum() * span), "day")
+    return f" ({days} of these pages' entries, at the log's rate)"
 
 
 def _round(visitors: float) -> str:
     """Up, to two significant digits."""
     step = 10 ** max(len(str(int(visitors))) - 2, 0)
     return f"{math.ceil(visitors / step) * step:,}"
-
-
-def _share(share: float) -> str:
-    return f"{100 * share:.3g}%"

@@ -1,7 +1,6 @@
 """A log's recorded visits as the walks: playing a page draws one of the visits that began there."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,15 +8,13 @@ from fastwalk.arrays import Floats, Ints, u32
 from fastwalk.engine.sources import Paths, Source, most_remaining
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import Graph
+from fastwalk.logs.visits import Visits
 from fastwalk.strategies.adversary import Channels
-
-if TYPE_CHECKING:
-    from fastwalk.logs.visits import Visits
 
 
 @dataclass(frozen=True)
 class Replay(Source):
-    origin: "Visits"
+    origin: Visits
 
     @property
     def name(self) -> str:
@@ -64,16 +61,13 @@ class Replay(Source):
 
     def paths(self, channels: Channels | None) -> Paths:
         """The visits, by entry page. Each view is an edge, to the next view or the exit."""
-        visits, pages = self.origin, len(self.origin.labels)
-        entry = visits.page[visits.start[:-1]]
-        order = np.argsort(entry, kind="stable")
+        visits = self.origin
+        order = np.argsort(visits.entry, kind="stable")
         views = np.diff(visits.start)[order]
         start = np.append(0, np.cumsum(views))
         edge = np.repeat(visits.start[order] - start[:-1], views) + np.arange(start[-1])
-        target = np.roll(visits.page, -1).astype(np.int32)
-        target[visits.start[1:] - 1] = pages
-        row = np.searchsorted(entry[order], np.arange(pages + 1))
-        weight, length = visits.weight[order], visits.length.copy()
+        row = np.searchsorted(visits.entry[order], np.arange(len(visits.labels) + 1))
+        weight, target, length = visits.weight[order], visits.following, visits.length.copy()
         return Paths(row.astype(u32), weight, start.astype(u32), edge.astype(u32), target, length)
 
     def values(self, channels: Channels | None) -> Floats:

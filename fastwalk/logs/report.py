@@ -1,4 +1,4 @@
-"""What a reader tells its user: what it read, reordered and dropped."""
+"""What a reader tells its user of what it read, reordered and dropped, and how figures are put."""
 
 import math
 from typing import SupportsFloat
@@ -23,6 +23,11 @@ def figure(amount: float) -> str:
     return f"{amount:,.{0 if amount >= 1000 else decimals(amount)}f}"
 
 
+def percent(chance: float) -> str:
+    """A chance as a percentage, which is never shown as a certainty."""
+    return "<1%" if chance < 0.005 else ">99%" if chance >= 0.995 else f"{chance:.0%}"
+
+
 class LogReport:
     """The sentences of the report on the log `name`."""
 
@@ -31,9 +36,10 @@ class LogReport:
         self.lines: list[str] = []
         self.note = self.lines.append
 
-    def skipped(self, number: SupportsFloat, noun: str, why: str = "") -> None:
+    def did(self, verb: str, number: SupportsFloat, noun: str, how: str) -> None:
+        """Note what was done to so many things, if to any: `Skipped 2 rows with no data.`"""
         if number:
-            self.note(f"Skipped {several(number, noun)}{' ' if why else ''}{why}.")
+            self.note(f"{verb} {several(number, noun)} {how}.")
 
     def no_visits(self) -> FastwalkError:
         return FastwalkError(" ".join([f"{self.name} has no visits.", *self.lines]))

@@ -1,20 +1,18 @@
-"""Recorded visits, each a sequence of page views."""
+"""A log once it is read: its `Visits`, and the `Flows` along links that a Markov chain keeps."""
 
 import functools
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
 from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError
-from fastwalk.logs.flows import Flows, ratio, sum_by, tally
-
-if TYPE_CHECKING:
-    from fastwalk.graphs.graph import Graph
+from fastwalk.graphs.graph import Graph
+from fastwalk.logs.report import several
 
 ENOUGH = 30  # samples below which a mean says little
 
@@ -32,52 +30,35 @@ class Visits:
     report: tuple[str, ...] = ()  # what was read, reordered and dropped, a sentence each
     min_entries: int = ENOUGH  # the entries that make a page playable in a replay
     _began: Floats | None = None  # [visits] in seconds, where the log says when
-    _column: str | None = None  # the name of the column that the lengths came from, if any
+    _unit: str = "views"  # of the lengths
     _averaged: bool = False  # The lengths of a visit that occurred several times are their means.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(self.labels))
-        self._freeze("start", np.int64)
-        self._freeze("length", np.float64)
-        self._freeze("weight", np.float64)
-        start, page, pages = self.start, np.asarray(self.page), len(self.labels)
-        self._require(self.weight.ndim == 1 and self.weight.size > 0, "there must be a visit")
-        self._require(page.ndim == 1 and self.length.shape == page.shape, "a view has one length")
-        self._require(
-            start.shape == (len(self.weight) + 1,)
-            and (start[0], start[-1]) == (0, len(page))
-            and (np.diff(start) > 0).all(),
-            "start must rise from 0 to the number of views, with a step for each visit",
-        )
-        self._require(
-            page.dtype.kind in "iu" and 0 <= page.min() <= page.max() < pages,
-            "each page must be an index into the labels",
-        )
-        self._freeze("page", np.int32)
-        self._require(len(set(self.labels)) == pages, "labels must differ")
-        self._require(np.bincount(self.page, minlength=pages).all(), "each page must have a view")
-        self._require(
-            0 <= self.length.min() <= self.length.max() < np.inf,
-            "lengths must be finite and not negative",
-        )
-        self._require(
-            0 < self.weight.min() <= self.weight.max() < np.inf,
-            "weights must be finite and above 0",
-        )
-
-    @property
-    def _unit(self) -> str:
-        """Of the lengths."""
-        return self._column or ("views" if (self.length == 1).all() else "seconds")
-
-    def _freeze(self, field: str, dtype: type) -> None:
-        array: Any = np.ascontiguousarray(getattr(self, field), dtype).view()
-        array.flags.writeable = False
-        object.__setattr__(self, field, array)
-
-    def _require(self, holds: object, rule: str) -> None:
-        if not holds:
-            raise FastwalkError(f"{self.name}: {rule}.")
+        page, pages = np.asarray(self.page), len(self.labels)
+        if page.dtype.kind not in "iu" or ((page < 0) | (page >= pages)).any():
+            raise FastwalkError(f"{self.name}: each page must be an index into the labels.")
+        types = {"start": np.int64, "page": np.int32, "length": np.float64, "weight": np.float64}
+        for field, dtype in types.items():
+            array: Any = np.ascontiguousarray(getattr(self, field), dtype).view()
+            array.flags.writeable = False
+            object.__setattr__(self, field, array)
+        start, length, weight = self.start, self.length, self.weight
+        rules = {
+            "there must be a visit": weight.ndim == 1 and weight.size > 0,
+            "a view has one length": page.ndim == 1 and length.shape == page.shape,
+            "start must rise from 0 to the number of views, with a step for each visit": (
+                start.shape == (len(weight) + 1,)
+                and (start[0], start[-1]) == (0, len(page))
+                and (np.diff(start) > 0).all()
+            ),
+            "each page must have a view": np.bincount(self.page.ravel(), minlength=pages).all(),
+            "labels must differ": len(set(self.labels)) == pages,
+            "lengths must be finite and not negative": ((length >= 0) & (length < np.inf)).all(),
+            "weights must be finite and above 0": ((weight > 0) & (weight < np.inf)).all(),
+        }
+        if broken := [rule for rule, holds in rules.items() if not holds]:
+            raise FastwalkError(f"{self.name}: {broken[0]}.")
 
     def __repr__(self) -> str:
         return f"<Visits {self.name}: {self.weight.sum():,.0f} visits, {len(self.labels):,} pages>"
@@ -95,15 +76,26 @@ class Visits:
         """The length of each visit."""
         return np.add.reduceat(self.length, self.start[:-1])
 
+    @property
+    def following(self) -> Ints:
+        """The page after each view. After a visit's last, it is the exit, `len(labels)`."""
+        following = np.roll(self.page, -1)
+        following[self.start[1:] - 1] = len(self.labels)
+        return following
+
+    def by_entry(self, amounts: Floats) -> Floats:
+        """For each page, the sum of the amounts of the visits that began there."""
+        return np.bincount(self.entry, amounts, len(self.labels))
+
     @functools.cached_property
     def entries(self) -> Floats:
         """How many visits began at each page."""
-        return sum_by(self.entry, self.weight, len(self.labels))
+        return self.by_entry(self.weight)
 
     @functools.cached_property
     def entry_means(self) -> Floats:
         """The mean length of the visits that began at each page, and NaN where none did."""
-        return ratio(sum_by(self.entry, self.weight * self.total, len(self.labels)), self.entries)
+        return ratio(self.by_entry(self.weight * self.total), self.entries)
 
     @functools.cached_property
     def playable(self) -> tuple[str, ...]:
@@ -111,25 +103,16 @@ class Visits:
         enough = (self.entries >= self.min_entries) & (self.entries > 0)
         return tuple(self.labels[page] for page in np.flatnonzero(enough).tolist())
 
-    @functools.cached_property
-    def flows(self) -> Flows:
-        following = np.roll(self.page, -1)
-        following[self.start[1:] - 1] = len(self.labels)
-        return tally(
-            self.page,
-            following,
-            np.repeat(self.weight, np.diff(self.start)),
-            self.length,
-            labels=self.labels,
-            entries=self.entries,
-            name=self.name,
-            report=self.report,
-        )
+    def flows(self, weight: Floats | None = None) -> "Flows":
+        """How often each link was taken, if each visit counts with its own `weight` or this."""
+        count = np.repeat(self.weight if weight is None else weight, np.diff(self.start))
+        links = self.page, self.following, count, self.length
+        return Flows(self.labels, *links, self.entries, self.name, self.report).tallied()
 
-    @property
-    def graph(self) -> "Graph":
+    @functools.cached_property
+    def graph(self) -> Graph:
         """The plain fitted chain, with the same labels in the same order."""
-        return self.flows.graph
+        return self.flows().graph
 
     @functools.cached_property
     def digest(self) -> str:
@@ -137,3 +120,95 @@ class Visits:
         for array in (self.start, self.page, self.length, self.weight):
             digest.update(array.data)
         return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Flows:
+    """A row for each link that was taken. A target of `len(labels)` is the exit."""
+
+    labels: Sequence[str]
+    source: Ints
+    target: Ints
+    count: Floats
+    length: Floats  # the mean of what the link's views earned
+    entries: Floats  # [pages]
+    name: str
+    report: tuple[str, ...]
+
+    @functools.cached_property
+    def views(self) -> Floats:
+        return np.bincount(self.source, self.count, len(self.labels))
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        """The chain of plain frequencies. Values are linear in lengths, so means lose nothing."""
+        probability = self.count / self.views[self.source]
+        return Graph.from_edges(
+            self.source, self.target, probability, self.length, labels=self.labels, name=self.name
+        )
+
+    def tallied(self) -> "Flows":
+        """The flows with the rows of each link added up, and without links that nobody took."""
+        import pandas as pd
+
+        width = len(self.labels) + 1
+        link, keys = pd.factorize(self.source.astype(np.int64) * width + self.target)
+        count, earned = np.bincount(link, self.count), np.bincount(link, self.count * self.length)
+        taken = count > 0
+        source, target = np.divmod(keys[taken], width)
+        length = earned[taken] / count[taken]
+        return replace(self, source=source, target=target, count=count[taken], length=length)
+
+    def grouped(self, least: int) -> "Flows":
+        """The flows with the pages of under `least` views merged into one, `(other)`."""
+        rare = self.views < least
+        if not rare.any():
+            return self
+        if rare.all():
+            raise FastwalkError(
+                f"no page of {self.name} has {several(least, 'view')}: the most is "
+                f"{self.views.max():,.0f}. Lower --min-visits."
+            )
+        labels, other = [self.labels[page] for page in np.flatnonzero(~rare)], "(other)"
+        while other in labels:
+            other = f"({other})"
+        number = np.append(np.where(rare, len(labels), np.cumsum(~rare) - 1), len(labels) + 1)
+        note = f"Grouped {several(rare.sum(), 'page')} with under {least:,} views as {other!r}."
+        links = number[self.source], number[self.target], self.count, self.length
+        entries = np.bincount(number[:-1], self.entries)
+        return Flows((*labels, other), *links, entries, self.name, (*self.report, note)).tallied()
+
+    def smoothed(self, views: float) -> "Flows":
+        """Pull each page's chance of exiting toward the site's, by adding `views` average views.
+
+        Those that don't exit follow the page's own links, so the chain stays as sparse as the log.
+        A page with no links gets one to itself.
+        """
+        if not views:
+            return self
+        pages = len(self.labels)
+        exits, earned = self.target == pages, self.count * self.length
+        leave = self.count[exits].sum() / self.count.sum()
+        onward = np.bincount(self.source, self.count * ~exits, pages)
+        ends = np.flatnonzero(onward == 0)
+        # Rows to add: a share on each link, a loop on each page with none, an exit on each page.
+        source = np.concatenate([self.source[~exits], ends, np.arange(pages)])
+        target = np.concatenate([self.target[~exits], ends, np.full(pages, pages)])
+        share = np.append(self.count[~exits] / onward[self.source[~exits]], np.ones(len(ends)))
+        count = views * np.append((1 - leave) * share, np.full(pages, leave))
+        staying, leaving = (earned[x].sum() / (self.count[x].sum() or 1) for x in (~exits, exits))
+        note = f"Smoothed each page with {several(views, 'view')}, of which {leave:.1%} exit."
+        return replace(
+            self,
+            source=np.append(self.source, source),
+            target=np.append(self.target, target),
+            count=np.append(self.count, count),
+            length=np.append(self.length, np.where(target == pages, leaving, staying)),
+            report=(*self.report, note),
+        ).tallied()
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """`top / bottom`, and NaN where `bottom` isn't above 0."""
+    quotient: Floats = np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0)
+    return quotient

@@ -8,8 +8,7 @@ import polars as pl
 import pytest
 
 from fastwalk.errors import FastwalkError, FastwalkWarning
-from fastwalk.logs.fitting import fit
-from fastwalk.logs.reading import read_log
+from fastwalk.logs.reading import fit, read_log
 from tests.logs.support import SAVINGS, value_of
 
 pytestmark = pytest.mark.filterwarnings("error::fastwalk.errors.FastwalkWarning")

@@ -8,10 +8,10 @@ import pytest
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs import analysis
 from fastwalk.graphs.files import read_graph
-from fastwalk.logs import comparison, trust
-from fastwalk.logs.fitting import fit
+from fastwalk.logs import trust
+from fastwalk.logs.comparison import Observed
 from fastwalk.logs.ranking import rank
-from fastwalk.logs.reading import read_log
+from fastwalk.logs.reading import fit, read_log
 from fastwalk.logs.visits import Visits
 from tests.logs.support import DATA, SHOP, fastwalk, needs_data, value_of
 
@@ -76,8 +76,12 @@ def test_standard_errors_cover_the_truth_95_times_in_100():
     scores = []
     for seed in range(200):
         visits = simulate(CHAIN, 200, seed)
-        predicted = (analysis.values(visits.graph) - truth) / trust.predicted_se(visits.flows)
-        scores.append([predicted, (visits.entry_means - truth) / comparison.observed_se(visits)])
+        predicted = (analysis.values(visits.graph) - truth) / trust.predicted_se(
+            visits.graph, visits
+        )
+        scores.append(
+            [predicted, (visits.entry_means - truth) / Observed(visits, visits.weight).se]
+        )
     covered = (np.abs(scores) < trust.Z).mean(axis=(0, 2))
     assert covered == pytest.approx([0.95, 0.95], abs=0.03)
 
@@ -125,10 +129,10 @@ def test_a_wrong_chain_that_a_small_log_lets_pass_still_covers(log, options, sha
 
 
 def test_large_graphs_get_nearly_the_same_errors(monkeypatch):
-    flows = simulate(CHAIN, 300, 0).flows
-    exact = trust.predicted_se(flows)
+    visits = simulate(CHAIN, 300, 0)
+    exact = trust.predicted_se(visits.graph, visits)
     monkeypatch.setattr(analysis, "DENSE_LIMIT", 2)
-    assert trust.predicted_se(flows) == pytest.approx(exact, rel=0.2)
+    assert trust.predicted_se(visits.graph, visits) == pytest.approx(exact, rel=0.2)
 
 
 def test_counted_paths_rank_like_repeated_ones(write):
@@ -154,7 +158,7 @@ def test_a_page_seen_once_is_left_out_or_given_a_large_error(write):
     assert (list(rank(log).pages["page"]), rank(log).left_out) == (["a", "b"], 1)
     best = rank(log, min_visits=1, sort="predicted").pages.iloc[0]
     visits = read_log(log)
-    margin = trust.Z * trust.predicted_se(visits.flows)[visits.labels.index("rare")]
+    margin = trust.Z * trust.predicted_se(visits.graph, visits)[visits.labels.index("rare")]
     assert (best["page"], best["predicted"] - margin) == ("rare", pytest.approx(0.1, abs=0.5))
 
 

@@ -3,8 +3,7 @@ import polars as pl
 import pytest
 
 from fastwalk.errors import FastwalkError
-from fastwalk.logs.fitting import fit
-from fastwalk.logs.reading import read_log
+from fastwalk.logs.reading import fit, read_log
 from tests.logs.support import SAVINGS, value_of
 
 pytestmark = pytest.mark.filterwarnings("error::fastwalk.errors.FastwalkWarning")
@@ -107,7 +106,7 @@ def test_data_frames(frame, paths):
         ("a,b\nb,a\nb,a,a\na,b;c\n", {}, "--separator"),
         ("user,step1,step2\nu1,a,b\nu2,a,\n", {}, "--layout wide --session user"),
         ("wer;wo;Gerät\nx;a;\nx;b;m\ny;a;\ny;b;m\n", {}, "line 1.*header"),
-        ("u0\ta b c\nu1\tb a\nu2\tc\n", {}, "an id and a whole visit"),
+        ("u0\ta b c\nu1\tb a\nu2\tc\n", {}, "(?s)looks like a table.*--path 2"),
         ("7;a,b\n9;b,a,a\n", {}, "looks like a table"),
         ("a > b\n", {"group": "/p/*"}, "no page matches"),
         ("a,b\n", {"layout": "wide", "session": 3}, "--session '3'"),

@@ -8,9 +8,8 @@ import pytest
 
 from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.graphs.files import read_graph
-from fastwalk.logs.fitting import fit
 from fastwalk.logs.ranking import rank
-from fastwalk.logs.reading import read_log
+from fastwalk.logs.reading import fit, read_log
 from fastwalk.runner.sweeps import read_sweep
 from tests.logs.support import fastwalk, spelled, value_of
 

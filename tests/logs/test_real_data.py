@@ -92,7 +92,7 @@ def test_over_half_splits_of_fifa_the_choice_delivers_what_was_claimed(fifa, mon
         pages, entry = np.unique(fifa.entry[seen], return_inverse=True)
         start, ones = np.arange(len(entry) + 1), np.ones(len(entry))
         half = Visits(list(map(str, pages)), start, entry, fifa.total[seen], ones)
-        found = comparison.compare(half, np.flatnonzero(half.entries >= 30))
+        found = comparison.Comparison(half, np.flatnonzero(half.entries >= 30))
         claims = {"shrunk": found.shrunk, "raw": found.mean}
         for claim in claims.values():
             unseen = ~seen & (fifa.entry == pages[found.pages[claim.argmax()]])

@@ -8,7 +8,7 @@ from scipy import stats
 
 from fastwalk.errors import FastwalkError, FastwalkWarning
 from fastwalk.logs import comparison
-from fastwalk.logs.comparison import cautions
+from fastwalk.logs.comparison import Comparison
 from fastwalk.logs.ranking import rank
 from fastwalk.logs.visits import Visits
 from fastwalk.runner.sweeps import sweep
@@ -28,11 +28,11 @@ def visits_of(*groups, began=None):
     page = np.repeat(np.arange(len(groups)), list(map(len, groups)))
     start, ones = np.arange(len(page) + 1), np.ones(len(page))
     labels, length = "ABCDE"[: len(groups)], np.concatenate(groups)
-    return Visits(labels, start, page, length, ones, _began=began, _column="views")
+    return Visits(labels, start, page, length, ones, _began=began)
 
 
 def compare(*groups):
-    return comparison.compare(visits_of(*groups), np.arange(len(groups)))
+    return Comparison(visits_of(*groups), np.arange(len(groups)))
 
 
 @pytest.fixture
@@ -137,8 +137,8 @@ def test_a_lead_that_has_gone_is_called_stale():
 def test_a_steady_lead_is_seldom_called_stale(rival, few_draws):
     rng = np.random.default_rng(5)
     logs = [weeks(rng, [5] * 4, [rival] * 4) for _ in range(100)]
-    compared = [comparison.compare(log, np.arange(2)) for log in logs]
-    assert sum(bool(cautions(each, each.best)) for each in compared) <= 4
+    compared = [Comparison(log, np.arange(2)) for log in logs]
+    assert sum(bool(each.cautions(each.best)) for each in compared) <= 4
 
 
 def test_a_visit_one_half_life_old_counts_as_half():

@@ -1,0 +1,219 @@
+"""Where a file's table is, if it has one, and whether a row is a view or a whole visit."""
+
+import re
+from collections import Counter
+
+from fastwalk.doubts import Doubt, Readings
+from fastwalk.errors import FastwalkError, unknown
+from fastwalk.logs import clickstream, columns, paths
+from fastwalk.logs.options import LogOptions
+from fastwalk.tables import LINE, Row, Table, TextFile
+from fastwalk.text import counts_up, is_clock, is_date, is_integer, is_number, key
+
+_REMARK = r"^(?:[#%](?:\s|$)|##|#[A-Za-z-]+:|sep=.$)"  # a line that is never a header
+# How a graph file starts: with a format's banner, a header, or a comment on its edges.
+_GRAPH_START = re.compile(
+    r"matrixmarket|<graphml|^graph\s*\[|^\*vertices|^\W*source\W+target\b"
+    r"|^[#%].*\b(graph|edges|fromnodeid)\b.*\n([#%].*\n|\n)*([^\s,>]+[ \t,][^\s,>]+(\n|\Z)){2}",
+    re.IGNORECASE | re.MULTILINE,
+)
+# Its lines: an edge with networkx's attributes, or a labelled row of probabilities.
+_GRAPH_LINE = r'^\S+\s\S+\s\{.*\}$|^(?=.*0[.,]\d)[^\s,;>]+([\s,;"]+[01]([.,]\d+)?){2,}"?$'
+_REQUEST = r'(^|[\s",])(GET|POST|HEAD)[\s",]+(/|http)'
+
+
+def of_table(table: Table, options: LogOptions) -> str:
+    """The layout that a table's columns and the user's options show."""
+    if clickstream.has_columns(table.names):
+        return "clickstream"
+    if options.path or options.count not in ((), ("none",)):
+        return "paths"
+    if options.page:
+        return "events"
+    pages, found = table.matching(columns.SURE_PAGE), table.matching(columns.PATH)
+    if not pages and (steps := paths.numbered_steps(table.names)):
+        ids = table.matching(columns.VISIT, "id") or table.matching(columns.SESSION)
+        named = [] if options.session else [column.name for column in ids[:1]]
+        raise Doubt(
+            f"it has a column for each step of a visit, such as {table.columns[steps[0]]}. "
+            "If one column holds all the pages, name it with --page COLUMN.",
+            {"If each of those cells is a view": {"layout": "wide", "session": named}},
+        )
+    if options.session or not found:
+        return "events"
+    # A column named path holds a whole visit or, in an event log, the page's address.
+    path, ids = found[0], [x for x in table.matching(columns.SESSION) if x not in found]
+    recurring = list(filter(columns.recurs, ids))
+    if recurring and set(pages) - set(found):
+        return "events"
+    if any(map(paths.holds_paths, found)):
+        if not any(column.is_named(columns.VISIT) for column in recurring):
+            return "paths"
+    elif not recurring and not options.needs_seconds:
+        timed = table.matching(columns.ORDER) and not table.matching(columns.COUNT)
+        return "events" if timed and not ids and not path.share(" ") else "paths"
+    elif path.share(r"^\S+ \S+ |\w[\^~]\w") <= 0.2:
+        return "events"
+    raise Doubt(
+        f"a cell of {columns.examples([path])} could be a whole visit, or one page.",
+        {"If it is a visit": {"path": path.name}, "If it is a page": {"page": [path.name]}},
+    )
+
+
+def find_table(file: TextFile, options: LogOptions) -> Table | None:
+    """The table in a text file, or None if it has a visit on each line and no header."""
+    asked = [*options.session, *options.page, *options.count, options.time, options.path]
+    given = [name for name in asked if name and name != "none"]
+    named = {key(name): name for name in given if not is_integer(name)}
+
+    def is_header(cells: Row, below: list[Row]) -> bool:
+        if len(cells) < 2 or any(">" in cell for cell in cells):
+            return False
+        if named:  # Only the user can make a header of a comment, and only if the rows fit it.
+            fits = not cells[0].startswith(("#", "%")) or len(cells) in map(len, below)
+            return fits and named.keys() <= set(map(key, cells))
+        return _has_roles(cells, below, options) or _has_steps(cells, below, options)
+
+    bare = file
+    if any(re.match(_REMARK, line) for line in file.head):
+        bare = file.rewritten(LINE.str.replace(_REMARK + ".*", ""))
+    if place := bare.find(is_header) or (named and file.find(is_header)):
+        return file.table(*place)
+    separator, rows = bare.likely_rows()
+    if named:
+        line = next((at for at in rows if set(named) == set(map(key, rows[at]))), None)
+        if line is not None:  # The table has one column.
+            return bare.table(line, separator.replace(" ", "\t"), rows[line])
+        top = max(rows.values(), key=len, default=[])
+        missing = min(named.keys() - set(map(key, top)) or named)
+        raise FastwalkError(f"{file.name}: {unknown('column', named[missing], top)}")
+    if options.layout == "wide" or (options.layout == "paths" and not given):
+        return None
+    if given or options.layout:
+        return _unnamed_table(bare, options)
+    if _most_lines(bare, _REQUEST):
+        raise FastwalkError(
+            f"{file.name} is a web server's log, whose requests include pictures, scripts and "
+            "robots. Make a table of its page views, with a visitor, a time and a page in each row."
+        )
+    if _GRAPH_START.search("\n".join(file.head[:30])) or _most_lines(bare, _GRAPH_LINE):
+        raise FastwalkError(f"{file.name} is a graph file, not a log. Try `fastwalk inspect`.")
+    if _has_columns(separator, list(rows.values()), options):
+        raise _which_columns(_unnamed_table(bare, options))
+    return None
+
+
+def _most_lines(file: TextFile, pattern: str) -> bool:
+    found = [re.search(pattern, line[:2000]) is not None for line in file.head if line.strip()]
+    return 2 * sum(found) > len(found)
+
+
+def _form(cell: str) -> str:
+    """What a cell holds, as far as that shows."""
+    if is_date(cell) or is_clock(cell) or re.search(r"\d:\d\d:\d\d", cell):
+        return "time"
+    return "number" if is_number(cell) else "address" if re.match(columns.ADDRESS, cell) else "word"
+
+
+def _has_roles(cells: Row, below: list[Row], options: LogOptions) -> bool:
+    """Whether a line is a header, by the roles that its names have."""
+    # A visit can pass through pages named user and product, but those turn up in other rows.
+    rows, names = [row for row in below if row != cells] or below, set(cells)
+    fits = [len(x) <= len(cells) and (names.isdisjoint(x) or "time" in map(_form, x)) for x in rows]
+    if sum(fits) < 0.8 * len(rows) or any(map(is_number, cells)):
+        return False
+    keys = set(map(key, cells))
+    session, path, *others = ({x for x in keys if re.fullmatch(role, x)} for role in columns.ROLES)
+    if options.layout == "wide":
+        return bool(session) or "id" in keys
+    if path or options.layout == "paths":
+        return bool(path)
+    first = set(map(_form, rows[0])) if rows and len(rows[0]) > 1 else set()
+    two_roles = sum(map(bool, [session, *others])) > 1 and len(session.union(*others)) > 1
+    return two_roles or bool(session and first & {"time", "address"})
+
+
+def _has_steps(cells: Row, below: list[Row], options: LogOptions) -> bool:
+    """Whether a line is a header that numbers the steps of a visit."""
+    if options.layout == "paths" or any(len(row) > len(cells) for row in below):
+        return False
+    if counts_up(cells[1:]):
+        return len(cells) > 2 and key(cells[0]) in ("", "id")  # as pandas heads its columns
+    steps = paths.numbered_steps(cells, ".+" if options.layout == "wide" else paths.STEP)
+    if not steps or not below or is_number(cells[steps[0]]):
+        return False
+    # Pages may be numbered too, as p1 and p2 are, but then so are those below.
+    stem = re.sub(r"\d+", "", cells[steps[0]])
+    pages = (cell for row in below if row != cells for cell in row)
+    return not any(re.sub(r"\d+", "", page) == stem for page in pages)
+
+
+def _has_columns(separator: str, rows: list[Row], options: LogOptions) -> bool:
+    """Whether lines that could pass for visits are a table, in which only some cells are pages."""
+    body = rows[len(rows) // 2 :]  # well below any title
+    # Where a last column is often empty, the rows are uneven, but the columns before it are full.
+    forms = [set(map(_form, column)) for column in zip(*body, strict=False)]
+    if len(rows) < 2 or len(forms) < 2:
+        return False
+    if visits := [row for row in rows if any(arrow in "".join(row) for arrow in paths.ARROWS)]:
+        # In `a > b,3`, the 3 is another column, and no part of a page's name.
+        many = len(visits) > 4 or (len(rows) > 3 and len(set(map(len, rows))) == 1)
+        cut = separator != " " and options.separator not in paths.ARROWS
+        beside = many or {"number"} in forms or {"time"} in forms
+        return cut and beside and len(set(map(len, visits))) == 1
+    width = len(body[0])
+    alike = [row for row in rows if len(row) == width]
+    even = len(alike) > 1 and sum(len(row) == width for row in body) >= 0.9 * len(body)
+    words = any("number" not in form for form in forms) or "number" not in map(_form, alike[0])
+    all_one_length = len(alike) >= 30 and (separator != " " or width == 2)
+    # A first column that has no page may hold ids: in runs, or as codes beside whole visits.
+    ids, rest = [row[0] for row in rows], {cell for row in rows for cell in row[1:]}
+    runs = 2 < 1 + sum(map(str.__ne__, ids, ids[1:])) == len(set(ids)) < len(ids)
+    codes = all(re.match(r"[^/]*\d", x) for x in ids) and re.search(r"[\s,;|]", "".join(rest))
+    has_ids = rest.isdisjoint(ids) and (runs or (width == 2 and bool(codes)))
+    return {"time"} in forms or (
+        even and (({"number"} in forms and words) or all_one_length or has_ids)
+    )
+
+
+def _unnamed_table(file: TextFile, options: LogOptions) -> Table:
+    """The table in a file with no usual names. If it has none at all, its columns are numbered."""
+    separator, rows = file.likely_rows()
+    if not rows:
+        raise FastwalkError(f"{file.name} has no visits.")
+    usual = Counter(map(len, list(rows.values())[len(rows) // 2 :])).most_common(1)[0][0]
+    line = next(at for at, row in rows.items() if len(row) >= usual)
+    top, below = rows[line], [row for at, row in rows.items() if at > line]
+    by_column = list(zip(top, *below, strict=False))
+    if all(_form(first) == "word" for first in top):
+        if any("word" not in map(_form, rest) for _, *rest in by_column if rest):
+            return file.table(line, separator)
+        recurs = any(first in rest for first, *rest in by_column)
+        if options.skip is None and not recurs and not re.search(r"\d", top[0]):
+            raise Doubt(
+                f"line {line + 1}, {file.head[line][:60]!r}, of what looks like a table, could be "
+                "a header.",
+                {"If it is": {"skip": line + 1}, "If it is a row": {"skip": 0}},
+            )
+    return file.body(line, separator, [""] * max(map(len, [top, *below])))
+
+
+def _which_columns(table: Table) -> Doubt:
+    """The doubt what a table is, when no name says. Its first answer leads on to the others."""
+    readings: Readings = {}
+    cells = [set(sample.drop_nulls()) for sample in table.samples[:3]]
+    if len(cells) > 2 and cells[1] & cells[2] and not is_number(table.columns[1].first):
+        ids = [] if cells[0] & cells[1] else ["1"]
+        readings["If a row is a visit, and a cell a step"] = {"layout": "wide", "session": ids}
+    elif found := list(filter(paths.holds_paths, table.columns)):
+        readings = columns.readings("path", found[:1])
+    elif found := columns.likely_sessions(table):
+        readings = columns.readings("session", found[:1])
+    elif found := [column for column in table.columns[1:] if column.share(" ")]:
+        readings = columns.readings("path", found[:1])
+    return Doubt(
+        f"it looks like a table, with the columns {columns.examples(table.columns)}. "
+        "For events, name them with --session, --time and --page; for paths, with --path and "
+        "--count. A column's position will do for its name. A report of totals holds no visits.",
+        readings | {"If each line is a visit": {"layout": "paths"}},
+    )
