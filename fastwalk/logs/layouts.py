@@ -11,14 +11,7 @@ from fastwalk.tables import LINE, Row, Table, TextFile
 from fastwalk.text import counts_up, is_clock, is_date, is_integer, is_number, key
 
 _REMARK = r"^(?:[#%](?:\s|$)|##|#[A-Za-z-]+:|sep=.$)"  # a line that is never a header
-# How a graph file starts: with a format's banner, a header, or a comment on its edges.
-_GRAPH_START = re.compile(
-    r"matrixmarket|<graphml|^graph\s*\[|^\*vertices|^\W*source\W+target\b"
-    r"|^[#%].*\b(graph|edges|fromnodeid)\b.*\n([#%].*\n|\n)*([^\s,>]+[ \t,][^\s,>]+(\n|\Z)){2}",
-    re.IGNORECASE | re.MULTILINE,
-)
-# Its lines: an edge with networkx's attributes, or a labelled row of probabilities.
-_GRAPH_LINE = r'^\S+\s\S+\s\{.*\}$|^(?=.*0[.,]\d)[^\s,;>]+([\s,;"]+[01]([.,]\d+)?){2,}"?$'
+_GRAPH_BANNER = r"(?im)matrixmarket|<graphml|^graph\s*\[|^\*vertices"
 _REQUEST = r'(^|[\s",])(GET|POST|HEAD)[\s",]+(/|http)'
 
 
@@ -91,21 +84,29 @@ def find_table(file: TextFile, options: LogOptions) -> Table | None:
         return None
     if given or options.layout:
         return _unnamed_table(bare, options)
-    if _most_lines(bare, _REQUEST):
+    lines = [line for line in bare.head if line.strip()]
+    if 2 * sum(bool(re.search(_REQUEST, line)) for line in lines) > len(lines):
         raise FastwalkError(
             f"{file.name} is a web server's log, whose requests include pictures, scripts and "
             "robots. Make a table of its page views, with a visitor, a time and a page in each row."
         )
-    if _GRAPH_START.search("\n".join(file.head[:30])) or _most_lines(bare, _GRAPH_LINE):
+    if re.search(_GRAPH_BANNER, "\n".join(file.head[:3])) or _is_graph(file, list(rows.values())):
         raise FastwalkError(f"{file.name} is a graph file, not a log. Try `fastwalk inspect`.")
     if _has_columns(separator, list(rows.values()), options):
         raise _which_columns(_unnamed_table(bare, options))
     return None
 
 
-def _most_lines(file: TextFile, pattern: str) -> bool:
-    found = [re.search(pattern, line[:2000]) is not None for line in file.head if line.strip()]
-    return 2 * sum(found) > len(found)
+def _is_graph(file: TextFile, rows: list[Row]) -> bool:
+    """Whether the rows are edges or a labelled matrix, which would pass for short visits."""
+    if len(rows) < 2:
+        return False
+    body, remarks = rows[len(rows) // 2 :], [x for x in file.head if re.match(_REMARK, x)]
+    said = re.search(r"(?i)\b(graph|edges|fromnodeid)\b", " ".join(remarks))
+    edges = {"source", "target"} <= set(map(key, rows[0])) or (said and set(map(len, body)) == {2})
+    attributes = all(row[-1].endswith("}") and "{" in "".join(row[2:3]) for row in body)
+    matrix = all(len(x) > 2 and x[0] in rows[0] and all(map(is_number, x[1:])) for x in body)
+    return bool(edges or attributes or (matrix and not any(map(is_number, rows[0]))))
 
 
 def _form(cell: str) -> str:

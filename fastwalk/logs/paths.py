@@ -27,6 +27,7 @@ COMMENT = r"^(?:[#%](?:\s|$)|sep=.$)"
 _SEPARATORS = (*ARROWS, "\t", ";", "|", ",", " ")
 _UNUSUAL = [*(f" {mark} " for mark in (*"-/:+.", "then", "to")), *"^~•·¦§\\*", "::", "__"]
 STEP = r".*(url|uri|page|path|step|touch|click|screen|state|channel).*|[xvtsp]?|col(umn)?|event"
+_HEADING = "id|(visit|session|journey|route|step)s?|first"
 _MOST = 1e15  # visits on one path, so that counts stay whole numbers in floating point
 
 
@@ -168,9 +169,10 @@ def read_lines(file: TextFile, options: LogOptions, report: LogReport) -> Views:
     pages = _spmf(lines, notes, report) if spmf else _as_lists(lines["line"], report)
     if pages is not None:
         return _flatten(pages, options, report)
-    pages = _split_lines(lines, options.separator or _separator(lines["line"]), report)
+    separator = options.separator or _separator(lines["line"])
+    pages = _split_lines(lines, separator, report)
     if options.skip is None and options.layout != "paths":
-        _check_title(lines, pages)
+        _check_title(lines, pages, separator)
     if not options.layout:
         _check_end_cells(pages)
     if options.layout == "wide":
@@ -228,8 +230,8 @@ def _head(pages: pl.Series) -> list[list[str]]:
     return [[page.strip() for page in row if page.strip()] or [""] for row in cells]
 
 
-def _check_title(lines: pl.DataFrame, pages: pl.Series) -> None:
-    """Doubt first lines that share no page with the rest, unless they are plainly visits."""
+def _check_title(lines: pl.DataFrame, pages: pl.Series, separator: str) -> None:
+    """Doubt first lines that share no page with the rest, and are unlike them."""
     rows, numbers = _head(pages), lines["number"].head(200).to_list()
     if len(rows) < 3:
         return
@@ -243,8 +245,11 @@ def _check_title(lines: pl.DataFrame, pages: pl.Series) -> None:
     if coded[1]:  # Words stand out from addresses, and from numbers even if they are seen again.
         odd = not coded[0] and (unseen or all(map(is_integer, below)))
     else:
-        is_path = not apart and any(arrow in first for arrow in ARROWS)
-        odd = unseen and not is_path and len(set(below)) < len(below)
+        worded = " " in first and (separator == " " or separator not in first)
+        named = any(re.fullmatch(_HEADING, key(page)) for page in above)
+        # Where pages recur a lot, a line of new ones is odd enough, unless it has arrows.
+        rare = 2 * len(set(below)) <= len(below) and (len(above) == 1 or separator not in ARROWS)
+        odd = unseen and len(set(below)) < len(below) and bool(apart or worded or named or rare)
     if odd:
         raise Doubt(
             f"line {numbers[0]}, {first[:60]!r}, looks like a title or a header.",

@@ -17,8 +17,8 @@ from fastwalk.logs.comparison import Comparison, Observed
 from fastwalk.logs.options import names, seconds
 from fastwalk.logs.reading import check_smooth, read_any
 from fastwalk.logs.report import figure, percent, several
-from fastwalk.logs.trust import HeldOut, assess, held_out, predicted_interval
-from fastwalk.logs.visits import ENOUGH, Visits
+from fastwalk.logs.trust import assess, held_out, predicted_interval
+from fastwalk.logs.visits import ENOUGH, Flows, Visits
 from fastwalk.plots import rankings
 from fastwalk.tables import read_labels
 
@@ -36,7 +36,6 @@ _SORTS = {
 }
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Ranking:
     """What `rank` found.
 
@@ -57,21 +56,71 @@ class Ranking:
     overturn: for a decisive lead, a sentence on the visits that would undo it.
     """
 
-    name: str
-    unit: str
-    pages: pd.DataFrame
-    trust: str
-    verdict: tuple[str, ...]
-    held_out: HeldOut | None
-    left_out: int
-    report: tuple[str, ...]
-    best: str | None
-    decisive: bool
-    cautions: list[str]
-    average: float | None
-    overturn: str | None
-    _choice: tuple[str, ...]  # the start of the verdict, which makes the choice or says why not
-    _sort: str
+    def __init__(
+        self,
+        log: Visits | Flows,
+        candidates: Ints,
+        least: int,
+        smooth: float,
+        life: float,
+        sort: str,
+    ) -> None:
+        """Rank the candidates and the pages with `least` views. A half-`life` of 0 is none."""
+        self.name, self.unit, self._sort = log.name, "views", sort
+        self.best: str | None = None
+        self.overturn: str | None = None
+        self.cautions: list[str] = []
+        self.decisive, self.average, self.held_out = False, None, None
+        self._choice: list[str] = []  # the start of the verdict, which chooses or says why not
+
+        chain = counted = log.flows() if isinstance(log, Visits) else log
+        table = pd.DataFrame({"views": counted.views, "entries": counted.entries})
+        if (table % 1 == 0).all(axis=None) and counted.views.max() < 2**62:
+            table = table.astype(np.int64)
+        table["page"] = pd.Series(log.labels, dtype=str)
+        listed = (counted.views >= least) | table.index.isin(candidates)
+        if isinstance(log, Visits):
+            visits = _decayed(log, life) if life else log
+            chain, observed = visits.flows() if life else counted, Observed(visits, visits.weight)
+            table["observed"] = observed.mean
+            table["observed_low"], table["observed_high"] = observed.interval()
+            self.unit, self.average = log._unit, float(np.average(log.total, weights=visits.weight))
+            self.held_out = held_out(log, smooth) if listed.any() else None
+            if len(candidates):
+                found = Comparison(visits, candidates)
+                table.loc[candidates, ["shrunk", "chance_best"]] = np.c_[found.shrunk, found.chance]
+                self._choose(found, self.average, decayed=life > 0)
+            else:
+                self._choice = [
+                    f"No page can be recommended: none has {several(least, 'entry')}. "
+                    "Lower --min-visits, or name the candidates with --playable."
+                ]
+
+        chain = chain.smoothed(smooth)
+        table["predicted"] = analysis.values(chain.graph)
+        self.trust, remarks = assess(table[listed], self.held_out, counted)
+        if self.trust == "predicted" and (ends := predicted_interval(chain.graph, observed)):
+            table["low"], table["high"] = ends
+        elif listed.any():
+            remarks.append("Predicted length has no interval, as this log doesn't vouch for one.")
+        self.left_out, self.report = int((~listed).sum()), chain.report
+        if self.left_out:
+            remarks.append(
+                f"Left out {several(self.left_out, 'page')} of {len(listed):,} with fewer than "
+                f"{several(least, 'view')}. Lower --min-visits to list them."
+            )
+        self.verdict, self._choice = (*self._choice, *remarks), self._choice or remarks[:1]
+        table = table.reindex(columns=_COLUMNS).assign(has_enough_entries=table["entries"] >= least)
+        table = table[listed].sort_values(_SORTS[sort], ascending=False, kind="stable")
+        self.pages: pd.DataFrame = table[_COLUMNS].reset_index(drop=True)
+
+    def _choose(self, found: Comparison, average: float, decayed: bool) -> None:
+        # Where every visit earns the same there is no choice, and `assess` says so.
+        if len(found.pages) == 1 or np.ptp(found.visits.total):
+            self.best, self.decisive = found.labels[found.best], found.decisive
+            self.cautions = found.cautions(found.best, decayed=decayed)
+            self.overturn = found.overturn() if found.decisive else None
+            self._choice = found.verdict(average, self.cautions)
 
     def __repr__(self) -> str:
         return "\n".join([*self.verdict, "", repr(self.pages)])
@@ -119,78 +168,18 @@ def rank(
     least, smooth = specs.count(min_visits, "min_visits", least=0), check_smooth(smooth)
     if sort not in _SORTS:
         raise unknown("sort", str(sort), _SORTS)
-    life = None if half_life is None else seconds(half_life, "--half-life")
-    read = read_any(log, options)
-    named = playable is not None or playable_file is not None
-    counted = read.flows() if isinstance(read, Visits) else read
-    table = pd.DataFrame({"views": counted.views, "entries": counted.entries})
-    if (table % 1 == 0).all(axis=None) and counted.views.max() < 2**62:
-        table = table.astype(np.int64)
-    table["page"] = pd.Series(counted.labels, dtype=str)
-    listed, chain = counted.views >= least, counted
-    observed, found, average, choice = None, None, None, []
+    life = 0 if half_life is None else seconds(half_life, "--half-life")
+    read, named = read_any(log, options), playable is not None or playable_file is not None
+    candidates = np.zeros(0, int)
     if isinstance(read, Visits):
-        pages = np.flatnonzero((read.entries >= least) & (read.entries > 0))
-        pages = named_pages(read, playable, playable_file) if named else pages
-        visits = _decayed(read, life) if life else read
-        chain, observed = visits.flows() if life else counted, Observed(visits, visits.weight)
-        average = float(np.average(visits.total, weights=visits.weight))
-        table["observed"] = observed.mean
-        table["observed_low"], table["observed_high"] = observed.interval()
-        if len(pages):
-            found, listed[pages] = Comparison(visits, pages), True
-            table.loc[pages, ["shrunk", "chance_best"]] = np.c_[found.shrunk, found.chance]
-        else:
-            choice = [
-                f"No page can be recommended: none has {several(least, 'entry')}. "
-                "Lower --min-visits, or name the candidates with --playable."
-            ]
+        enough = np.flatnonzero((read.entries >= least) & (read.entries > 0))
+        candidates = named_pages(read, playable, playable_file) if named else enough
     elif sort == "observed" or named or life:
         raise FastwalkError(
             f"{read.name} is a clickstream, so it has no observed lengths to sort, to compare "
             "between playable pages or to weigh by age."
         )
-
-    chain = chain.smoothed(smooth)
-    table["predicted"] = analysis.values(chain.graph)
-    test = held_out(read, smooth) if isinstance(read, Visits) and listed.any() else None
-    trust, remarks = assess(table[listed], test, counted)
-    if observed and trust == "predicted" and (ends := predicted_interval(chain.graph, observed)):
-        table["low"], table["high"] = ends
-    elif listed.any():
-        remarks.append("Predicted length has no interval, since this log doesn't vouch for one.")
-    if left_out := int((~listed).sum()):
-        remarks.append(
-            f"Left out {several(left_out, 'page')} of {len(listed):,} with fewer than "
-            f"{several(least, 'view')}. Lower --min-visits to list them."
-        )
-    table = table[listed].reindex(columns=_COLUMNS)
-    table["has_enough_entries"] = table["entries"] >= least
-    table = table.sort_values(_SORTS[sort], ascending=False, kind="stable", ignore_index=True)
-
-    best, decisive, cautions = None, False, []
-    # Where every visit earns the same there is no choice, and `assess` has said so.
-    if found and (len(found.pages) == 1 or np.ptp(found.visits.total)):
-        best, decisive = found.labels[found.best], found.decisive
-        cautions = found.cautions(found.best, decayed=life is not None)
-        choice = found.verdict(average or 0, cautions)
-    return Ranking(
-        name=read.name,
-        unit=read._unit if isinstance(read, Visits) else "views",
-        pages=table[_COLUMNS],
-        trust=trust,
-        verdict=(*choice, *remarks),
-        held_out=test,
-        left_out=left_out,
-        report=chain.report,
-        best=best,
-        decisive=decisive,
-        cautions=cautions,
-        average=average,
-        overturn=found.overturn() if found and decisive else None,
-        _choice=tuple(choice or remarks[:1]),
-        _sort=sort,
-    )
+    return Ranking(read, candidates, least, smooth, life, sort)
 
 
 def named_pages(visits: Visits, named: str | Iterable[str] | None, file: FilePath | None) -> Ints:
