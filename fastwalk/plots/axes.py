@@ -102,8 +102,8 @@ class _SpacedTicks(ticker.Locator):
     def _places(self, ticks: Floats) -> Floats:
         """Return where ticks stand along the axis, from 0 to 1."""
         ends = sorted(self.axis.get_view_interval())
-        scaled: Floats = self.axis.get_transform().transform(np.array([*ends, *ticks]))
-        return (scaled[2:] - scaled[0]) / (scaled[1] - scaled[0])
+        scaled = self.axis.get_transform().transform(np.array([*ends, *ticks]))
+        return np.asarray((scaled[2:] - scaled[0]) / (scaled[1] - scaled[0]))
 
     def _fit(self, ticks: Floats, gaps: Floats) -> bool:
         font = self.axis.majorTicks[0].label1.get_fontproperties()

@@ -1,4 +1,4 @@
-"""A figure of panels: its size, a pen for each series, and its legend.
+"""A figure of panels: its size and its legend.
 
 Matplotlib's constrained layout places everything. This module chooses the grid and the legend's
 columns, and breaks text that is too long for its panel.
@@ -9,58 +9,22 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, pyplot, rcParams
+from matplotlib import pyplot, rcParams
 from matplotlib.axes import Axes
-from matplotlib.colors import is_color_like, to_hex
 from matplotlib.font_manager import FontProperties
 
 from fastwalk.errors import FastwalkError
 from fastwalk.plots import style
 from fastwalk.plots.axes import is_narrow, points, text_width
 
-_DASHES = (
-    *("-", (0, (4, 1.5)), (0, (1, 1)), (0, (4, 1.2, 1, 1.2)), (0, (8, 1.5))),
-    *((0, (3, 1, 1, 1, 1, 1)), (0, (2, 2))),
-)
-_MARKERS = "os^Dv<>PX"
 _LEGEND: dict[str, Any] = {"loc": "outside lower center", "borderpad": 0.1, "borderaxespad": 0.2}
 _LEGEND |= {"handlelength": 2.6, "handletextpad": 0.5, "columnspacing": 1.3}
 _LEGEND_INSIDE = 3  # More entries than this would hide the data.
 # Where a line may break, the best first: between phrases, at a comma, between words, within one.
 _BREAKS = r"(?=\()|(?<=, )(?![^(]*\))", r"(?<=, )", r"(?<=[ :/])", r"(?<=[-_.,])(?!\})"
-_INCHES = 0.5, 60  # the least and the most that a side can be
-
-
-class Pen(NamedTuple):
-    """How a series is drawn. The fields are keywords of Matplotlib's `plot`."""
-
-    label: str
-    color: str
-    linestyle: Any
-    marker: str
-
-
-def pens(series: Sequence[tuple[str, Any]], palette: Any, solid: bool) -> list[Pen]:
-    """A pen for each label and colour. A colour of None is taken from the `palette`.
-
-    With `solid`, all lines are alike but for colour, so that an overlay has the dashes to itself.
-    """
-    cycle = rcParams["axes.prop_cycle"].by_key()
-    if palette is None or not len(palette):
-        palette = cycle.get("color", style.COLOURS)
-        if len(series) > len(palette) and tuple(palette) == style.COLOURS:
-            palette = colormaps["turbo"](np.linspace(0.05, 0.95, len(series)))
-    usual = itertools.cycle(map(_colour, [palette] if isinstance(palette, str) else palette))
-    dashes = itertools.cycle(["-"] if solid else cycle.get("linestyle", _DASHES))
-    markers = itertools.cycle("o" if solid else cycle.get("marker", _MARKERS))
-    found = []
-    for (label, own), next_colour in zip(series, usual, strict=False):
-        colour = next_colour if own is None else _colour(own)
-        found.append(Pen(style.literal(label, 70), colour, next(dashes), next(markers)))
-    return found
 
 
 @contextlib.contextmanager
@@ -79,10 +43,7 @@ def panels(
         axes = _new_panels(count, size, ems_high) if ax is None else list(np.ravel(ax))
         try:
             yield axes
-            if ax is None:
-                _finish_own_figure(axes, size, for_page=size is not None or font_size is not None)
-            else:
-                _finish_callers_figure(axes)
+            _finish(axes, ax is None, size, for_page=size is not None or font_size is not None)
         except BaseException:
             if ax is None:
                 pyplot.close(axes[0].get_figure(root=True))
@@ -126,46 +87,35 @@ def _constrain(figure: Any) -> None:
     figure.set_layout_engine("constrained", wspace=0.04, hspace=0.04, w_pad=pad, h_pad=pad)
 
 
-def _finish_own_figure(axes: list[Axes], size: Any, for_page: bool) -> None:
-    """Add one legend under the panels or, where they have room for a short one, one in each."""
-    figure: Any = axes[0].figure
-    most = max(len(ax.get_legend_handles_labels()[1]) for ax in axes)
-    if most and (for_page or most > _LEGEND_INSIDE or is_narrow(axes[0])):
+def _finish(axes: list[Axes], ours: bool, size: Any, for_page: bool) -> None:
+    """Add a legend to each panel or, where they have no room for it, one under them all."""
+    figure: Any = axes[0].get_figure(root=True)
+    if ours:
+        cramped = for_page or is_narrow(axes[0])
+    else:  # A caller's figure is rearranged only if these panels are all that it holds.
+        cramped = len(axes) > 1 and is_narrow(axes[0]) and set(axes[0].figure.axes) == set(axes)
+    if cramped and figure.get_layout_engine() is None:
+        _constrain(figure)
+    entries = {ax: len(ax.get_legend_handles_labels()[1]) for ax in axes}
+    most, inside = max(entries.values()), [ax for ax in axes if entries[ax]]
+    if most and (cramped or (ours and most > _LEGEND_INSIDE)):
         legend, fits = _legend_below(axes)
         if not fits and size is not None:
             raise FastwalkError(
                 f"a legend of {len(legend.texts)} series doesn't fit in a picture of this size. "
                 "Give it more room, smaller type or shorter labels, or choose fewer experiments."
             )
-        if not fits or not (size is not None or style.is_set("figure.figsize")):
+        if ours and size is None and not (fits and style.is_set("figure.figsize")):
             width, height = legend.get_window_extent().size / figure.dpi
             figure.set_figwidth(max(figure.get_figwidth(), width + 0.2))
             figure.set_figheight(figure.get_figheight() + height)
-    else:
-        _legends_inside(axes)
-    _fit_text(axes, rearrange=for_page or is_narrow(axes[0]))
-
-
-def _finish_callers_figure(axes: list[Axes]) -> None:
-    """Add a legend to each panel, unless they are narrow and are all that their figure holds."""
-    figure: Any = axes[0].get_figure(root=True)
-    crowded = len(axes) > 1 and is_narrow(axes[0]) and set(axes[0].figure.axes) == set(axes)
-    if crowded and figure.get_layout_engine() is None:
-        _constrain(figure)
-    shared = False
-    if crowded and any(ax.get_legend_handles_labels()[1] for ax in axes):
-        legend, shared = _legend_below(axes)
-        if not shared:
+        if ours or fits:
+            inside = []
+        else:
             legend.remove()
-    if not shared:
-        _legends_inside(axes)
-    _fit_text(axes, rearrange=crowded)
-
-
-def _legends_inside(axes: list[Axes]) -> None:
-    for ax in axes:
-        if ax.get_legend_handles_labels()[1]:
-            ax.legend(fontsize=style.small_type("legend.fontsize"))
+    for ax in inside:
+        ax.legend(fontsize=style.small_type("legend.fontsize"))
+    _fit_text(axes, rearrange=cramped)
 
 
 def _legend_below(axes: list[Axes]) -> tuple[Any, bool]:
@@ -230,21 +180,13 @@ def _wrapped(text: str, room: float, font: FontProperties, breaks: Sequence[str]
     return [short for line in lines for short in _wrapped(line, room, font, breaks[1:])]
 
 
-def _colour(colour: Any) -> str:
-    if not is_color_like(colour):
-        raise FastwalkError(f"{colour!r} isn't a colour. Give one like 'black' or '#0072B2'.")
-    return colour if isinstance(colour, str) else to_hex(colour, keep_alpha=True)
-
-
 def _inches(size: Any) -> tuple[float, float]:
     try:
         width, height = map(float, re.split("[x×X]", size) if isinstance(size, str) else size)
     except (TypeError, ValueError):
+        width = height = math.nan
+    if not (0.5 <= width <= 60 and 0.5 <= height <= 60):
         raise FastwalkError(
-            f"a size is a width and a height in inches, such as 5.5x1.6, not {size!r}."
-        ) from None
-    if not all(_INCHES[0] <= side <= _INCHES[1] for side in (width, height)):
-        raise FastwalkError(
-            f"a picture's sides are from {_INCHES[0]} to {_INCHES[1]} inches, unlike {size!r}."
+            f"a size is a width and a height from 0.5 to 60 inches, such as 5.5x1.6, not {size!r}."
         )
     return width, height

@@ -1,21 +1,63 @@
-"""Lines with bands around them, which may have no end."""
+"""Series: a pen for each, and its line with a band around it, which may have no end."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import rcParams
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
+from matplotlib.colors import is_color_like, to_hex
 
 from fastwalk.arrays import Floats
+from fastwalk.errors import FastwalkError
 from fastwalk.plots import style
 from fastwalk.plots.axes import format_axes, name_ticks, set_log_scales
-from fastwalk.plots.figure import Pen
 
 Overlay = Callable[[Axes, Any, str], None]  # called after a line, with its subject and colour
 
+_DASHES = (
+    *("-", (0, (4, 1.5)), (0, (1, 1)), (0, (4, 1.2, 1, 1.2)), (0, (8, 1.5))),
+    *((0, (3, 1, 1, 1, 1, 1)), (0, (2, 2))),
+)
+_MARKERS = "os^Dv<>PX"
 _FAR = 1e4  # An interval with no end is drawn to this many times its middle, far off the panel.
+
+
+class Pen(NamedTuple):
+    """How a series is drawn. The fields are keywords of Matplotlib's `plot`."""
+
+    label: str
+    color: str
+    linestyle: Any
+    marker: str
+
+
+def choose_pens(series: Sequence[tuple[str, Any]], palette: Any, solid: bool) -> list[Pen]:
+    """Return a pen for each label and colour. A colour of None comes from the `palette`.
+
+    With `solid`, all lines are alike but for colour, so that an overlay has the dashes to itself.
+    """
+    cycle = rcParams["axes.prop_cycle"].by_key()
+    if palette is None or not len(palette):
+        palette = cycle.get("color", style.COLOURS)
+        if len(series) > len(palette) and tuple(palette) == style.COLOURS:
+            palette = colormaps["turbo"](np.linspace(0.05, 0.95, len(series)))
+    usual = itertools.cycle(map(_colour, [palette] if isinstance(palette, str) else palette))
+    dashes = itertools.cycle(["-"] if solid else cycle.get("linestyle", _DASHES))
+    markers = itertools.cycle("o" if solid else cycle.get("marker", _MARKERS))
+    found = []
+    for (label, own), next_colour in zip(series, usual, strict=False):
+        colour = next_colour if own is None else _colour(own)
+        found.append(Pen(style.literal(label, 70), colour, next(dashes), next(markers)))
+    return found
+
+
+def _colour(colour: Any) -> str:
+    if not is_color_like(colour):
+        raise FastwalkError(f"{colour!r} isn't a colour. Give one like 'black' or '#0072B2'.")
+    return colour if isinstance(colour, str) else to_hex(colour, keep_alpha=True)
 
 
 class Line(NamedTuple):

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from fastwalk.plots import figure, style
 from fastwalk.plots.axes import spans_decades
-from fastwalk.plots.lines import Line, against_parameter
+from fastwalk.plots.lines import Line, against_parameter, choose_pens
 
 
 class Candidate(NamedTuple):
@@ -37,7 +37,7 @@ def draw(candidates: Sequence[Candidate], name: str, title: str, ax: Axes | None
     log += "y" if spans_decades([one.mean for one in candidates]) else ""
 
     with figure.panels(1, ax) as (ax,):
-        pens = figure.pens([(label, None) for label in by_label], palette=None, solid=False)
+        pens = choose_pens([(label, None) for label in by_label], palette=None, solid=False)
         lines = [
             Line(
                 pen,

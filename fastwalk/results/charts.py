@@ -15,8 +15,7 @@ from fastwalk.errors import FastwalkError
 from fastwalk.graphs.hardness import identification
 from fastwalk.plots import axes, figure, style
 from fastwalk.plots.axes import format_axes, name_ticks, set_log_scales, spans_decades
-from fastwalk.plots.figure import Pen
-from fastwalk.plots.lines import Line, against_parameter, draw_line, running_off
+from fastwalk.plots.lines import Line, Pen, against_parameter, choose_pens, draw_line, running_off
 from fastwalk.results import statistics
 from fastwalk.results.contents import PARTS, Identity
 from fastwalk.results.formatting import in_words
@@ -36,8 +35,8 @@ Panels = dict[Axes, Series]
 def draw(plot: Plot) -> Axes:
     """Draw a plot, and return its first panel."""
     ems = 7 + 1.9 * plot.most_series if plot.kind == "forest" else None
-    look = map(plot.option, ("ax", "size", "font_size"))
-    with figure.panels(len(plot.panels), *look, ems_high=ems) as made:
+    ax, size, font_size = map(plot.option, ("ax", "size", "font_size"))
+    with figure.panels(len(plot.panels), ax, size, font_size, ems) as made:
         pens, panels = _pens(plot), {}
         # Where room is short, the horizon that all panels share is left to the caption.
         spare = plot.table.shared(["epochs"]) if len(made) > 1 and axes.is_narrow(made[0]) else []
@@ -260,11 +259,12 @@ def _heatmap(plot: Plot, panels: Panels) -> None:
 
 def _write_in_cells(ax: Axes, image: Any) -> None:
     """Write a heat map's numbers on it, if they fit."""
-    font, cells = FontProperties(size=style.small_type()), image.get_array()
+    font, cells = FontProperties(size=style.small_type()), image.get_array().filled(np.nan)
     width, height = np.divide(axes.points(ax), cells.shape[::-1])
     texts = {
         at: f"{mean:,.0f}" if 100 <= abs(mean) < 1e6 else f"{mean:.3g}"
-        for at, mean in np.ma.ndenumerate(cells)
+        for at, mean in np.ndenumerate(cells)
+        if not np.isnan(mean)
     }
     fit_across = axes.text_width(max(texts.values(), key=len), font) < 0.8 * width
     if fit_across and height >= 1.5 * font.get_size_in_points():
@@ -306,7 +306,7 @@ def _pens(plot: Plot) -> dict[Identity, Pen]:
         words = plot.table.words(series).values()
         keys = [*map(str, words), *(word.name for word in words)]
         chosen.append((plot.table.name(series), next((named[k] for k in keys if k in named), None)))
-    pens = figure.pens(chosen, palette, solid=bool(plot.option("overlay")))
+    pens = choose_pens(chosen, palette, solid=bool(plot.option("overlay")))
     return dict(zip(plot.series, pens, strict=True))
 
 

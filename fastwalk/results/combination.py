@@ -38,8 +38,8 @@ class Part:
 def parts_of(reader: Reader, places: Sequence[int] | None = None) -> list[Part]:
     """Return the experiments at these places of some results, or all of them."""
     places = places or range(len(reader.contents.entries))
-    pairs = zip(places, reader.done(places), strict=True)
-    return [Part(reader, place, runs(np.flatnonzero(done)), done.any()) for place, done in pairs]
+    finished = (runs(np.flatnonzero(done)) for done in reader.done(places))
+    return [Part(reader, p, rows, bool(rows)) for p, rows in zip(places, finished, strict=True)]
 
 
 class Combination(NamedTuple):

@@ -4,6 +4,7 @@ This reads every format that has been released, and describes results in a draft
 h5py is imported where it is used, since a run without a file needs none of it.
 """
 
+import errno
 import functools
 import io
 import json
@@ -103,7 +104,7 @@ class FileReader(Reader):
         if not self.path.is_file():
             raise FastwalkError(f"there is no results file {self.path}.")
         self._place = self.path.absolute()
-        with opened(self.path) as file, _describing(self.path):
+        with opened(self.path) as file:
             version = int(file.attrs["format_version"])
             if version > FORMAT_VERSION and "regret" in file:
                 raise FastwalkError(
@@ -127,13 +128,13 @@ class FileReader(Reader):
     def graph(self, key: str) -> StoredGraph:
         from fastwalk.graphs.graph import Graph
 
-        with self.opened() as file, _describing(self.path):
+        with self.opened() as file:
             group = file["graphs"][key]
-            graph = Graph(
-                labels=tuple(group["labels"].asstr()[:]),
-                **{name: group[name][:] for name in _EDGES},
-                **json.loads(group.attrs["description"]),
-            )
+            fields = json.loads(group.attrs["description"]) | {n: group[n][:] for n in _EDGES}
+            try:
+                graph = Graph(labels=tuple(group["labels"].asstr()[:]), **fields)
+            except FastwalkError as error:
+                raise _foreign(self.path) from error
             return StoredGraph(graph, group["playable"][:])
 
     @contextmanager
@@ -170,7 +171,7 @@ class _CheckedFile(io.FileIO):
 
 @contextmanager
 def opened(path: Path) -> Iterator["h5py.File"]:
-    """Open a file for reading, and explain whatever damage HDF5 meets while it is open.
+    """Open a file for reading, and take any failure to make sense of it for damage.
 
     Through a plain unbuffered file HDF5 takes no lock, caches no rows, and shares nothing with
     other handles in this process, so what is read after a `done` flag is as new as that flag.
@@ -181,29 +182,17 @@ def opened(path: Path) -> Iterator["h5py.File"]:
         with _CheckedFile(path) as raw, h5py.File(raw, "r", rdcc_nbytes=0) as file:
             yield file
     except BaseException as error:
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        from_hdf5 = frame.f_globals.get("__name__", "").startswith("h5py")
         # The traceback holds HDF5's settings, which refer to `raw`. If they outlived the
         # interpreter, as they would under `gc.freeze`, HDF5 would crash as it freed them.
         traceback.clear_frames(error.__traceback__)
-        is_damage = isinstance(error, Exception) and not isinstance(error, MemoryError)
-        if not from_hdf5 or not is_damage or getattr(error, "errno", None):
+        other = isinstance(error, FastwalkError | MemoryError) or not isinstance(error, Exception)
+        # A damaged address makes an invalid seek. The system's other errors aren't the file's.
+        if other or getattr(error, "errno", None) not in (None, errno.EINVAL):
             raise
         if "truncated" in str(error):
             raise FastwalkError(
                 f"{path} is truncated: its end is missing. Copy it again from its source."
             ) from error
-        raise _foreign(path) from error
-
-
-@contextmanager
-def _describing(path: Path) -> Iterator[None]:
-    """Explain what reading a description raises if it isn't ours. RuntimeError is HDF5's."""
-    try:
-        yield
-    except FastwalkError:
-        raise
-    except (LookupError, ValueError, TypeError, AttributeError, RuntimeError, OSError) as error:
         raise _foreign(path) from error
 
 
@@ -261,7 +250,8 @@ def _read_identity(stored: Mapping[str, Any]) -> Identity:
     # A file from before a condition existed lacks it, and its experiments ran as usual.
     fields = {name: record[name] for name in ("epochs", *CONDITIONS) if name in record}
     fields |= {name: part(record[name]) for name in PARTS}
-    return Identity(**fields | {"then": tuple(map(part, record["then"]))})
+    fields["then"] = tuple(map(part, record["then"]))
+    return Identity(**fields)
 
 
 def _read_shard(fields: Mapping[str, Any], numbers: Any, entries: Sequence[Entry]) -> Shard:

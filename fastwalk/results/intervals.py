@@ -31,7 +31,6 @@ distance, and what an unseen graph does, 1 + 5/G times as far as the farthest.
 import functools
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -155,7 +154,7 @@ def from_moments(
     from the mean as the farthest seen.
     """
     seeds, bounds = moments.size, _holding(moments, bounds)
-    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    z = student(10**18, confidence)  # With so many degrees of freedom, it is the normal's.
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         mean = np.where(seeds > 0, moments.mean, np.nan)[()]
         sd = np.where(seeds > 1, np.sqrt(moments.squares / (seeds - 1)), np.nan)[()]

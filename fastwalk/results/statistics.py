@@ -46,15 +46,9 @@ class Batch(NamedTuple):
     baselines: Floats | None  # the same of the rows' baselines, if they have them
 
     @property
-    def sides(self) -> list[Floats]:
-        """The values, and any baselines', as far as both have seeds."""
-        sides = [self.values] if self.baselines is None else [self.values, self.baselines]
-        return [side[:, :, : min(each.shape[2] for each in sides)] for side in sides]
-
-    @property
     def net(self) -> Floats:
         """What the statistics are of: the values, less the baselines'."""
-        return functools.reduce(np.subtract, self.sides)
+        return self.values if self.baselines is None else self.values - self.baselines
 
 
 def summary(table: Table, above: float | None = None) -> Table:
@@ -96,13 +90,13 @@ def _mean(batch: Batch) -> Columns:
     if baselines is None:
         found = intervals.interval(values, table.confidence, bounds, pooled=True)
     else:
-        found = intervals.difference(*batch.sides, table.confidence, bounds, pooled=True)
+        found = intervals.difference(values, baselines, table.confidence, bounds, pooled=True)
         # A precision may give one side thousands of times the other's seeds. All of them count.
         precise = [any(entry.precision for entry in _entries(row)) for row in table]
         if any(precise) and values.shape[1] == 1:
             own, base = (
-                intervals.interval(side[:, 0], table.confidence, bounds)
-                for side in (values, baselines)
+                intervals.interval(_finals(side, table.quantity)[:, 0], table.confidence, bounds)
+                for side in zip(*map(_sides, table), strict=True)
             )
             unlike, apart = precise & (own.seeds != base.seeds), intervals.unpaired(own, base)
             for name in "mean", "se", "low", "high":
@@ -199,7 +193,7 @@ def curve(row: Row, quantity: str, spread: bool) -> Columns:
 
 def final_values(row: Row, quantity: str) -> Floats:
     """The final value of every seed that counts in a row."""
-    values = _finals([row], quantity)[0]
+    values = _finals([row], quantity)
     return values[~np.isnan(values)]
 
 
@@ -268,7 +262,7 @@ def _batches(table: Table) -> Iterator[Batch]:
     for (size, *seeds), rows in by_shape.items():
         for piece in pieces(range(len(rows)), 8 * size * max(seeds)):
             sides = zip(*map(_sides, rows[piece]), strict=True)
-            own, *base = (_finals(side, table.quantity) for side in sides)
+            own, *base = (_finals(side, table.quantity)[:, :, : min(seeds)] for side in sides)
             yield Batch(table.with_rows(rows[piece]), own, base[0] if base else None)
 
 

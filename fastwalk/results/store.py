@@ -70,7 +70,7 @@ class Store:
         """End a run that has all it wants. The experiments at `short` missed their precision."""
         if self._precision:
             self._revise({p: max(n, self.extent(p)) for p, n in self.wanted.items()}, short)
-        return self._reader(last=True)
+        return self._close_and_read()
 
     def _revise(self, seeds: Mapping[int, int], short: Collection[int]) -> None:
         """Describe the experiments at these places as having so many seeds."""
@@ -81,9 +81,11 @@ class Store:
             )
         self.contents = dataclasses.replace(self.contents, entries=tuple(entries))
 
-    def _reader(self, last: bool = False) -> Reader:
-        """Return a reader of all that has been written. After the `last`, nothing more is."""
+    def _reader(self) -> Reader:
         raise NotImplementedError
+
+    def _close_and_read(self) -> Reader:
+        return self._reader()
 
 
 class MemoryStore(Store):
@@ -130,7 +132,7 @@ class MemoryStore(Store):
 
     check_room = commit_if_due = close = commit
 
-    def _reader(self, last: bool = False) -> Reader:
+    def _reader(self) -> Reader:
         return Reader(self.contents, self._arrays, self._graphs)
 
 
@@ -222,17 +224,19 @@ class FileStore(Store):
     def close(self) -> None:
         self._file.close()
 
-    def _reader(self, last: bool = False) -> Reader:
+    def _reader(self) -> Reader:
         self.commit()
-        if last:
-            self._spare, self._file_reader = {}, None
-            if draft := self._needed_draft():
-                self._file.publish(draft)
-            self.close()
-        if last or not self._file_reader:
-            self._file_reader = FileReader(self._file.name)
-            self._file.check_not_replaced()
+        self._file_reader = self._file_reader or FileReader(self._file.name)
         return self._file_reader
+
+    def _close_and_read(self) -> Reader:
+        self._spare = {}
+        if draft := self._needed_draft():
+            self._file.publish(draft)
+        self.close()
+        reader = FileReader(self._file.name)
+        self._file.check_not_replaced()
+        return reader
 
     def _has_room(self) -> bool:
         """Return whether the file describes the contents, and has all the missing rows."""

@@ -28,7 +28,7 @@ from fastwalk import files
 from fastwalk.errors import FastwalkError, warn
 from fastwalk.results import hdf5
 from fastwalk.results.combination import Combination
-from fastwalk.results.contents import Contents, StoredGraph, pieces, spell_bytes
+from fastwalk.results.contents import Contents, Reader, StoredGraph, pieces, spell_bytes
 
 if TYPE_CHECKING:
     import h5py
@@ -199,7 +199,7 @@ class Draft:
 
     def _copy(self, writer: RowWriter) -> None:
         """Copy each part's finished rows to their new places, opening each source once."""
-        copies = defaultdict(list)
+        copies: dict[Reader, list[tuple[int, range, int]]] = defaultdict(list)
         for place, parts in enumerate(self._parts):
             for part in parts:
                 copies[part.reader] += [(part.place, span, place) for span in part.finished]

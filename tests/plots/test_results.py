@@ -143,7 +143,7 @@ def test_labels_are_drawn_as_typed(tmp_path, out):
         ("curves", {"ax": [None]}, "2 panels, but 1 axes"),
         ("curves", {"labels": {"gredy": "G"}}, "Did you mean 'greedy'"),
         ("curves", {"colours": {"greedy": "bleu"}}, "isn't a colour"),
-        ("curves", {"size": "5,5x1,6"}, "a width and a height in inches"),
+        ("curves", {"size": "5,5x1,6"}, "a width and a height .* inches"),
         ("curves", {"size": (1100, 320)}, "from 0.5 to 60 inches"),
         ("curves", {"size": (1, 1)}, "don't fit in 1 × 1 inches"),
         ("curves", {"size": (2.4, 1.2)}, "legend of 8 series doesn't fit"),
