@@ -148,19 +148,22 @@ def list_arrival(table: Moves, w: Walks, place: u64, lane: int, t: int) -> u64:
 
 
 @jitable
-def _follow_links(table: Moves, visits: FirstVisits, begin: u64, end: u64) -> u64:
-    """Replace the entries' links to `table.visits` with the visits, and return the list's new end.
+def _follow_links(table: Moves, w: Walks, listed: u64, end: u64, t: int, first: bool) -> u64:
+    """Turn the entries from `listed` to `end`, which link to `table.visits`, into first visits.
 
-    Each visit that has a next adds a link to the list.
+    Each visit that has a next adds a link to the list. Returns where the first visits end.
     """
-    listed = end
-    for i in range(begin, end):
-        visit, lane = table.visits[visits.node[i]], visits.lane[i]
-        following = visit.next
-        visits.node[i], visits.before[i] = visit.node, visit.before
-        visits.node[listed], visits.lane[listed] = following, lane
-        listed += u64(following != NO_VISIT)
-    return listed
+    visits, entry = w.visits, listed
+    while entry != end:
+        visit, lane = table.visits[visits.node[entry]], u64(visits.lane[entry])
+        node, before, following = visit.node, visit.before, visit.next
+        if first:  # No visit inside a walk's first move is a repeat.
+            visits.node[entry], visits.before[entry], w.stamp[node, lane] = node, before, t
+        else:
+            listed += list_visit(w, listed, node, lane, before, t)
+        visits.node[end], visits.lane[end] = following, lane
+        entry, end = entry + u64(1), end + u64(following != NO_VISIT)
+    return end if first else listed
 
 
 @jitable
@@ -230,21 +233,26 @@ def walker(listing: Listing) -> Code:
 
     @jitable
     def move_all(
-        table: Moves, w: Walks, count: u64, moves: u64, begin: u64, first: bool
+        table: Moves, w: Walks, count: u64, moves: u64, listed: u64, t: int, first: bool
     ) -> tuple[u64, u64]:
         """Take the `first` move of every lane, or the next of the `count` that are active.
 
-        The visits inside the moves are written from `begin` on, even those seen in earlier moves.
-        Returns where they end, and how many lanes are still active.
+        Returns how many first visits are listed then, and how many lanes are still active.
         """
-        visits, end, active = w.visits, begin, u64(0)
         # Short loops keep their arrays in registers, and let the processor read further ahead.
-        for i in range(count):
-            lane = i if first else u64(w.active[i])
-            w.bits[lane] = rng.bits(w.rng, lane)
-        for i in range(count):
-            lane = i if first else u64(w.active[i])
-            choose(table, w, w.start[lane] if first else w.last[lane], lane, moves + i)
+        if first:
+            for lane in range(count):
+                w.bits[lane] = rng.bits(w.rng, lane)
+            for lane in range(count):
+                choose(table, w, w.start[lane], lane, lane)
+        else:
+            for i in range(count):
+                lane = u64(w.active[i])
+                if visiting:
+                    listed += list_arrival(table, w, listed, lane, t)
+                w.bits[lane] = rng.bits(w.rng, lane)
+                choose(table, w, w.last[lane], lane, moves + i)
+        visits, end, active = w.visits, listed, u64(0)
         for i in range(count):
             lane = i if first else u64(w.active[i])
             so_far = NO_LENGTH if first else visits.length[lane]
@@ -254,10 +262,7 @@ def walker(listing: Listing) -> Code:
             if visiting:
                 visits.node[end], visits.lane[end] = visit, lane
                 end += u64(visit != NO_VISIT)
-        if visiting:
-            while begin != end:
-                begin, end = end, _follow_links(table, visits, begin, end)
-        return end, active
+        return _follow_links(table, w, listed, end, t, first), active
 
     def walk(state: Walking, lo: int, hi: int, t: int) -> int:
         """Walk from each lane's `start`, and return the number of moves taken.
@@ -278,11 +283,9 @@ def walker(listing: Listing) -> Code:
                 _fetch_ahead(table, w, w.start, visits.lane, lanes)
             for lane in range(lanes):
                 visits.node[lane] = w.start[lane]
-            listed, active = move_all(table, w, lanes, moves, listed, True)
+            listed, active = move_all(table, w, lanes, moves, listed, t, True)
             moves = lanes
-            if visiting:  # No visit inside a first move is a repeat, so none has to be checked.
-                for i in range(lanes, listed if active else lanes):
-                    w.stamp[visits.node[i], visits.lane[i]] = t
+            if visiting:
                 for i in range(active):
                     stamp_start(table, w, u64(w.active[i]), t)
         while active:
@@ -293,14 +296,7 @@ def walker(listing: Listing) -> Code:
             count = active
             if far:
                 _fetch_ahead(table, w, w.last, w.active, count)
-            if visiting:
-                for i in range(count):
-                    listed += list_arrival(table, w, listed, u64(w.active[i]), t)
-            end, active = move_all(table, w, count, moves, listed, False)
-            if visiting:
-                for i in range(listed, end):  # Close the list up over the repeats.
-                    node, lane = visits.node[i], u64(visits.lane[i])
-                    listed += list_visit(w, listed, node, lane, visits.before[i], t)
+            listed, active = move_all(table, w, count, moves, listed, t, False)
             moves += count
         visits.end[0] = listed
         if stepping:
