@@ -10,6 +10,7 @@ name. The lineage lists those that the state has passed through, each with how f
 import contextlib
 import hashlib
 import json
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -42,12 +43,32 @@ def _keep_fixed_room(header: dict[str, Any], arrays: Arrays) -> None:
         parameters["edges"] = usual_room(nodes)
 
 
+def _count_hits_by_start(header: dict[str, Any], arrays: Arrays) -> None:
+    """An `ada-ix` of layout 1 counted from each visit. Its counts estimate the same chances."""
+    plays, walks = arrays["state/nodes.covers"], arrays["state/walks"]
+    spare = -plays.size % 4  # of padding
+    new = {
+        "baseline": arrays["state/rewards"] / walks,
+        "floor": 3 / np.sqrt(walks),
+        "plays": plays,
+        "per_play": 1 / plays,
+        "hits": np.pad(arrays["state/after"], ((0, 0), (0, 0), (0, spare))),
+        "start": np.zeros(1, np.uint32),
+        "share": np.zeros((1, plays.size + spare)),
+    }
+    for name in list(arrays):
+        if name.startswith("state/") and not re.match("state/(hedge|rewards|walks)", name):
+            del arrays[name]
+    arrays |= {f"state/{name}": array for name, array in new.items()}
+
+
 Migration = Callable[[dict[str, Any], Arrays], None]
 MIGRATIONS: dict[str, list[Migration]] = {
     "track-model": [_keep_asymptotic_test],
     "track-reward": [_keep_asymptotic_test],
     "even-split": [_keep_asymptotic_test],
     "sparse-model": [_keep_fixed_room],
+    "ada-ix": [_count_hits_by_start],
 }
 """By a built-in's name, the steps from each layout of its state to the next. The first layout is 1.
 

@@ -81,7 +81,7 @@ def tabulate(
     count = nodes + int(sizes.sum())
     table = Moves(
         moves=zeros(count, MOVE),
-        visits=np.zeros(inner + 1, VISIT),
+        visits=np.empty(inner + 1, VISIT),
         channel=np.zeros(count if len(channel) else 0, u32),
         first_step=np.zeros(count + 1 if steps else 0, u32),
         steps=np.empty(len(paths.edge) if steps else 0, STEP),

@@ -3,73 +3,36 @@
     g_v = 1[v visited]·(Z_v − b) / (Σ_i p_i q̂_iv + 3/√t)
 
 for the t-th walk seen. The baseline b is (1 + all past rewards)/t. q̂_vv = 1, and q̂_iv is the
-number of past walks with v after i, over 1 + the number that visited i. V starts at 1.
+number of past walks from i that visited v, over 1 + the number from i. So q̂ is most accurate for
+the nodes that are played most, which are those that weigh most in the sum. V starts at 1.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastwalk.arrays import Floats, Ints, Lanes, Words, u64, zeros
-from fastwalk.jit import across_lanes, either, jitable, record
+from fastwalk.jit import across_lanes
+from fastwalk.policies.arithmetic import dot, padded
 from fastwalk.policies.base import Policy, Problem
 from fastwalk.policies.weights import Hedge, add_gains, set_chances
 
-# A term below this is lost in rounding beside 3/√t, for any horizon.
-NEGLIGIBLE = 1e-21
-
-# `covers` is 1 + the walks that visited the node. `first` is the step at which this walk first left
-# it, or 0, and `last` the step at which it last did.
-NODE = record(covers=np.float64, first=np.int64, last=np.int64)
-ENTRY = record(number=np.float64, node=np.uint64)
+LEAST_EXPONENT = -30.0  # A node so far behind is drawn once in 10¹³ epochs, and needs no exp.
 
 
 class Implicit(NamedTuple):
     hedge: Hedge
     rewards: Floats  # [lane]: 1 + all of them
     walks: Floats  # [lane]: 1 + their number
-    after: Floats  # [lane, v, i]: the walks with v after i
-    nodes: NDArray[Any]  # [lane, node] of NODE
-    steps: Ints  # [lane]: all so far
-    samples: NDArray[Any]  # [lane, place] of ENTRY: this walk's first visits
-    visits: Ints  # [lane]: how many
-    likely: NDArray[Any]  # [lane, place] of ENTRY: the chances that aren't negligible
-    likelies: Ints  # [lane]: how many
-
-
-@jitable
-def list_likely(s: Implicit, lane: int) -> None:
-    likely, count = s.likely[lane], u64(0)
-    for v in range(len(likely)):  # An entry is always written, and kept only if it is wanted.
-        likely[count].number, likely[count].node = s.hedge.chance[v, lane], v
-        count += u64(s.hedge.chance[v, lane] > NEGLIGIBLE)
-    s.likelies[lane] = count
-
-
-@jitable
-def learn_from_walk(s: Implicit, lane: int) -> None:
-    """Set the gain of each node that the walk visited, and then count the walk toward q̂."""
-    nodes, samples, visits = s.nodes[lane], s.samples[lane], s.visits[lane]
-    baseline, floor = s.rewards[lane] / s.walks[lane], 3.0 / math.sqrt(s.walks[lane])
-    for place in range(visits):
-        v = samples[place].node
-        covered = s.hedge.chance[v, lane] + floor
-        for other in range(s.likelies[lane]):
-            i, chance = s.likely[lane, other].node, s.likely[lane, other].number
-            covered += chance * s.after[lane, v, i] / nodes[i].covers
-        s.hedge.gain[v, lane] = (samples[place].number - baseline) / covered
-    for place in range(visits):
-        i = samples[place].node
-        for other in range(visits):
-            v = samples[other].node
-            s.after[lane, v, i] += (v != i) & (nodes[v].last > nodes[i].first)
-        nodes[i].covers += 1.0
-        nodes[i].first = 0
-    s.rewards[lane] += samples[0].number
-    s.walks[lane], s.visits[lane] = s.walks[lane] + 1.0, 0
+    baseline: Floats  # [lane]: b
+    floor: Floats  # [lane]: 3/√t
+    plays: Floats  # [lane, i]: 1 + the walks from i
+    per_play: Floats  # its inverse, which saves K divisions an epoch
+    hits: Floats  # [lane, v, padded i]: the walks from i that visited v, or 0 where v is i
+    start: Ints  # [lane]: of the walk that is being seen
+    share: Floats  # [lane, padded i]: p_i / plays_i, at its draw
 
 
 @dataclass(frozen=True)
@@ -82,27 +45,27 @@ class AdaIx(Policy[Implicit]):
     most_nodes = 2_000
     counts_all_nodes = False
     instead = "exp3"
+    _numerics = 2
 
     def start(self, problem: Problem, lanes: int) -> Implicit:
-        nodes = zeros((lanes, problem.nodes), NODE)
-        nodes["covers"] = 1
+        nodes = problem.nodes
         return Implicit(
-            hedge=Hedge.fresh(problem.nodes, lanes, 1.0),
+            hedge=Hedge.fresh(nodes, lanes, 1.0),
             rewards=np.ones(lanes),
             walks=np.ones(lanes),
-            after=zeros((*nodes.shape, problem.nodes)),
-            nodes=nodes,
-            steps=zeros(lanes, np.int64),
-            samples=zeros(nodes.shape, ENTRY),
-            visits=zeros(lanes, np.uint32),
-            likely=zeros(nodes.shape, ENTRY),
-            likelies=zeros(lanes, np.uint32),
+            baseline=np.ones(lanes),
+            floor=np.full(lanes, 3.0),
+            plays=np.ones((lanes, nodes)),
+            per_play=np.ones((lanes, nodes)),
+            hits=zeros((lanes, nodes, padded(nodes))),
+            start=zeros(lanes, np.uint32),
+            share=zeros((lanes, padded(nodes))),
         )
 
     @staticmethod
     @across_lanes
     def prepare(s: Implicit, lanes: Lanes, t: int, rng: Words) -> None:
-        set_chances(s.hedge, lanes, 0.0)
+        set_chances(s.hedge, lanes, 0.0, LEAST_EXPONENT)
 
     @staticmethod
     def weight(s: Implicit, v: int, lane: int) -> float:
@@ -113,23 +76,30 @@ class AdaIx(Policy[Implicit]):
         s.hedge.chance[v, lane] = weight
 
     @staticmethod
-    def transition(s: Implicit, source: int, target: int, lane: int, length: float) -> None:
-        s.steps[lane] += 1
-        if source < s.nodes.shape[1]:
-            node, step = s.nodes[lane, u64(source)], s.steps[lane]
-            node.first, node.last = either(node.first > 0, node.first, step), step
+    def reward(s: Implicit, v: int, lane: int, length: float) -> None:
+        for i in range(u64(s.plays.shape[1])):
+            s.share[lane, i] = s.hedge.chance[i, lane] * s.per_play[lane, i]
+        s.rewards[lane] += length
+        s.plays[lane, v] += 1.0
+        s.per_play[lane, v] = 1.0 / s.plays[lane, v]
+        s.start[lane] = v
+
+    @staticmethod
+    def estimate(s: Implicit, v: int, lane: int, sample: float) -> float:
+        covered = s.hedge.chance[v, lane] + dot(s.share[lane], s.hits[lane, v])
+        return float((sample - s.baseline[lane]) / (covered + s.floor[lane]))
 
     @staticmethod
     def observe(s: Implicit, v: int, lane: int, sample: float, entry: bool) -> None:
-        listed = s.samples[lane, s.visits[lane]]
-        listed.number, listed.node = sample, v
-        s.visits[lane] += 1
+        s.hedge.gain[v, lane] = sample
+        if not entry:
+            s.hits[lane, v, s.start[lane]] += 1.0
 
     @staticmethod
     @across_lanes
     def finish(s: Implicit, lanes: Lanes, t: int) -> None:
-        for lane in lanes:
-            list_likely(s, lane)
-        for lane in lanes:
-            learn_from_walk(s, lane)
         add_gains(s.hedge, lanes)
+        for lane in lanes:
+            s.walks[lane] += 1.0
+            s.baseline[lane] = s.rewards[lane] / s.walks[lane]
+            s.floor[lane] = 3.0 / math.sqrt(s.walks[lane])

@@ -21,6 +21,8 @@ from fastwalk.jit import across_lanes, jitable, record
 from fastwalk.policies.base import Policy, Problem
 from fastwalk.policies.weights import Hedge, add_gains, set_chances
 
+LEAST_EXPONENT = -100.0  # Below this a weight is as good as 0, and exp would slow down.
+
 # b as it was before this walk, b with this walk's steps so far, and the number of all steps.
 EDGE = record(baseline=np.float64, revised=np.float64, steps=np.float64)
 
@@ -88,7 +90,7 @@ class EdgeHedge(Policy[Edges]):
     @staticmethod
     @across_lanes
     def prepare(s: Edges, lanes: Lanes, t: int, rng: Words) -> None:
-        set_chances(s.hedge, lanes, 0.3 / math.sqrt(t))
+        set_chances(s.hedge, lanes, 0.3 / math.sqrt(t), LEAST_EXPONENT)
 
     @staticmethod
     def weight(s: Edges, v: int, lane: int) -> float:

@@ -12,9 +12,10 @@ is σ_i² = (5σ² + the sum of its squared surprises) / (5 + n). It plays the h
 where p_i is the share of the n + n₀ steps that return to i at once. Nodes that it hasn't met have
 n = 0, and are tried in turn while that index is the highest.
 
-A step updates only the node that it leaves. Whenever the steps seen have grown by 10%, a refit
-updates t, the prior and every node that was met. The prior is empirical Bayes: m is the mean of
-the values and σ²/n₀ their variance, each node counting for its share n/(n + n₀) of real steps.
+A step updates only the node that it leaves, and past n = 128 only when n has grown by about 1%.
+Whenever the steps seen have grown by 10%, a refit updates t, the prior and every node that was met.
+The prior is empirical Bayes: m is the mean of the values and σ²/n₀ their variance, each node
+counting for its share n/(n + n₀) of real steps.
 """
 
 import math
@@ -94,6 +95,13 @@ def optimism(s: Sparse, lane: int, steps: float, loops: float, surprises: float)
     weight = steps + prior.weight[lane]
     spread = math.sqrt(variance * weight * math.log(math.e + prior.time[lane] / weight))
     return float(s.width * spread / (steps - loops + prior.weight[lane]))
+
+
+@jitable
+def is_due(steps: int) -> bool:
+    """Whether a node is updated now: at every step up to 128, every second up to 256, and so on."""
+    power = steps & -steps  # the highest power of two that divides it
+    return steps < 128 * power
 
 
 @jitable
@@ -221,6 +229,7 @@ class SparseModel(Scaled[Sparse]):
     name = "sparse-model"
     warms_up = False
     cost = "log K per step"
+    _numerics = 2
 
     edges: int | None = None
 
@@ -326,6 +335,6 @@ class SparseModel(Scaled[Sparse]):
                 edges.heard[lane, edge] = ahead
             else:
                 nodes.settled[lane, i] += ahead
-        update(s, lane, i)
-        if j != i:  # After a loop, the walk has yet to leave the node.
+        if is_due(i64(nodes.steps[lane, i])):
+            update(s, lane, i)
             rank(s, lane, i)

@@ -103,11 +103,6 @@ class Exponential(Policy[Weights]):
             add_loss(s, v, lane, -least)
 
 
-# Below e⁻¹⁰⁰ a chance is as good as 0, and exp would slow down on its way there.
-LEAST_EXPONENT = -100.0
-LEAST_WEIGHT = math.exp(LEAST_EXPONENT)
-
-
 class Hedge(NamedTuple):
     chance: Floats  # [node, lane]: p
     gain: Floats  # g, this epoch's
@@ -126,9 +121,9 @@ class Hedge(NamedTuple):
 
 
 @jitable
-def set_chances(h: Hedge, lanes: range, uniform: float) -> None:
-    """Set p, with a share of it `uniform`."""
-    nodes, log = len(h.gains), math.log(len(h.gains))
+def set_chances(h: Hedge, lanes: range, uniform: float, least_exponent: float) -> None:
+    """Set p, with a share of it `uniform`. No weight falls below exp(`least_exponent`)."""
+    nodes, log, least = len(h.gains), math.log(len(h.gains)), math.exp(least_exponent)
     find_highest(h.gains, lanes, h.top)
     for lane in lanes:
         h.eta[lane], h.total[lane] = math.sqrt(log / h.variance[lane]), 0.0
@@ -138,8 +133,8 @@ def set_chances(h: Hedge, lanes: range, uniform: float) -> None:
         between = 0
         for lane in lanes:
             exponent = h.eta[lane] * (h.gains[v, lane] - h.top[lane])
-            known = LEAST_WEIGHT if exponent <= LEAST_EXPONENT else 1.0
-            needed = (exponent > LEAST_EXPONENT) & (exponent < 0.0)
+            known = least if exponent <= least_exponent else 1.0
+            needed = (exponent > least_exponent) & (exponent < 0.0)
             h.chance[v, lane] = exponent if needed else known
             between += needed
         if between:

@@ -167,6 +167,16 @@ def test_a_sparse_model_of_release_1_1_keeps_its_room():
     assert learner._lane.state.edges.used[0] == 2
 
 
+def test_an_ada_ix_of_release_1_1_keeps_what_it_has_learnt():
+    """It had earned 10 in four walks, and saw `shop` after `home` twice and after `news` once."""
+    learner = Learner.load(FIXTURE.with_name("release-1.1") / "ada-ix.state")
+    home, news, shop, _ = learner.select().draw
+    assert (home, news, shop) == pytest.approx((0.6044156075, 0.2077209161, 0.1878634764))
+    learner.observe(["home", "shop"])
+    gain = (1 - 11 / 5) / (shop + home * 2 / 4 + news * 1 / 4 + 3 / 5**0.5)
+    assert learner._lane.state.hedge.gains[2, 0] == pytest.approx(-0.26897081 + gain)
+
+
 def test_a_save_replaces_only_an_earlier_state_of_the_same_learner(tmp_path):
     def refused(learner, path):
         before = path.read_bytes()

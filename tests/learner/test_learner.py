@@ -93,11 +93,11 @@ def test_unknown_pages_count_as_part_of_the_step_before():
 
 
 def test_a_very_long_walk():
-    learner, traced = Learner("ada-ix", PAGES), Learner("greedy", PAGES)
+    learner, traced = Learner("model-ucb", PAGES), Learner("greedy", PAGES)
     walk = [learner.select().node, *PAGES * 1_000]
     learner.observe(walk)
     traced.observe(["shop", *PAGES * 1_000])
-    assert learner._lane.state.steps[0] == 3_001
+    assert learner._lane.state.leaves.sum() == 3_001
     assert traced._lane.state.mean[:, 0].tolist() == [3_000, 2_999, 3_001]
 
 

@@ -72,25 +72,23 @@ class Exp3(ExpWeights):
 class AdaIx(Drawer):
     def start(self):
         super().start()
-        self.rewards, self.covers = 0.0, np.zeros(self.nodes)
-        self.after = np.zeros((self.nodes, self.nodes))
+        self.rewards, self.plays = 0.0, np.zeros(self.nodes)
+        self.visited = np.zeros((self.nodes, self.nodes))
 
     def chances(self, t):
         return softmax(sqrt(log(self.nodes) / (1 + self.variance)) * self.gains)
 
     def gain(self, walk, t):
-        hits = self.after / (1 + self.covers[:, None])
+        hits = self.visited / (1 + self.plays[:, None])
         np.fill_diagonal(hits, 1)
         g, samples = np.zeros(self.nodes), first_visits(walk, self.nodes)
         for v, sample in samples.items():
             g[v] = (sample - (1 + self.rewards) / t) / (self.p @ hits[:, v] + 3 / sqrt(t))
 
-        route = [step.source for step in walk]
-        self.rewards += samples[route[0]]
-        for i in samples:
-            self.covers[i] += 1
-            for v in set(route[route.index(i) + 1 :]) & set(samples):
-                self.after[i, v] += 1
+        start = walk[0].source
+        self.rewards += samples[start]
+        self.plays[start] += 1
+        self.visited[start, list(samples)] += 1
         return g
 
 

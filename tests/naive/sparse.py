@@ -11,6 +11,7 @@ class SparseModel(Player):
     def start(self):
         self.value, self.steps = {}, {}  # of the nodes, in the order in which they were met
         self.heard = {}  # for each edge that is kept, its target's value when last looked at
+        self.known = {}  # for each node, its steps at its last update
         self.surprises = []  # of each step: its source, and the square
         self.m, self.n0, self.variance, self.t = 0.0, 2.0, 0.0, 0
         self.fitted = 0  # the steps at the last refit
@@ -29,9 +30,11 @@ class SparseModel(Player):
             if j not in (i, self.chain.size) and (room or (i, j) in self.heard):
                 self.heard[i, j] = ahead
             self.steps[i].append((j, length, ahead))
-            self.back_up(i)
+            if len(f"{len(self.steps[i]):b}".rstrip("0")) <= 7:
+                self.back_up(i)
 
     def back_up(self, i):
+        self.known[i] = len(self.steps[i])
         onward = [self.heard.get((i, j), then) for j, _, then in self.steps[i] if j != i]
         lengths = sum(length for _, length, _ in self.steps[i])
         if onward:
@@ -52,8 +55,8 @@ class SparseModel(Player):
         self.t, self.fitted = t, len(self.surprises)
 
     def index(self, v):
-        steps = self.steps.get(v, [])
-        own = sum(square for i, square in self.surprises if i == v)
+        steps = self.steps.get(v, [])[: self.known.get(v, 0)]
+        own = sum([square for i, square in self.surprises if i == v][: len(steps)])
         sigma, n = sqrt((5 * self.variance + own) / (5 + len(steps))), len(steps) + self.n0
         stay = sum(j == v for j, _, _ in steps) / n
         width = 1.3 * self.scale * sqrt(log(e + self.t / (sqrt(self.nodes) * n)) / n)

@@ -41,6 +41,18 @@ def test_the_twin_makes_the_same_choices(graph, parameters, late):
     np.testing.assert_array_equal(simulate(trial, 2, record=["plays"])["plays"], watched["plays"])
 
 
+def test_the_twin_has_the_same_values_where_updates_grow_rare():
+    graph = irregular(3)
+    trial = experiment(graph, "sparse-model", 700)
+    twin = naive.POLICIES["sparse-model"](naive.Chain(graph), 700, None)
+    for t, walk in enumerate(watch(trial, 1)[1][0], 1):
+        assert twin.select(t) == walk[0].source
+        twin.learn(walk, t)
+    assert any(twin.known[v] < len(twin.steps[v]) for v in range(3))
+    nodes = final_state(trial).nodes
+    np.testing.assert_allclose(nodes.value[0, nodes.slot[0]], [twin.value[v] for v in range(3)])
+
+
 @pytest.mark.parametrize("edges", [None, 5, 0])
 def test_values_approach_the_exact_ones_with_or_without_room(edges):
     graph = irregular(8)
