@@ -34,21 +34,26 @@ ROUNDING = 1 + 1e-12  # A length that was computed may pass the longest by this 
 MOST_VISITS = 20_000_000  # in a warm start
 PATIENCE = 100  # A rule warns when it holds back this many walks, and then at each doubling.
 
+_NOT_LISTS = str, bytes, set, frozenset
+_LABELS, _NUMBERS = (str, numbers.Integral), (float, numbers.Real)  # The first are quick to test.
+
 
 def checked_labels(given: Any, what: str) -> list[str]:
     """A list of labels as text. Whole numbers stand for theirs, as in a graph."""
-    if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
+    if isinstance(given, _NOT_LISTS) or not hasattr(given, "__iter__"):
         raise FastwalkError(f"{what} must be a list of labels, not {given!r}.")
     listed = list(given)
     for label in listed:
-        if isinstance(label, bool) or not isinstance(label, (str, numbers.Integral)):
+        if not isinstance(label, _LABELS) or isinstance(label, bool):
             raise FastwalkError(f"{what} must be a list of labels, and {label!r} isn't text.")
     return list(map(str, listed))
 
 
 def checked_lengths(given: Any, steps: int, longest: float) -> list[float]:
     """The lengths of a walk's steps, which are 1 if none are given."""
-    if given is not None and (isinstance(given, str | bytes) or not isinstance(given, Iterable)):
+    if given is None and longest >= 1:
+        return [1.0] * steps
+    if given is not None and (isinstance(given, _NOT_LISTS) or not hasattr(given, "__iter__")):
         raise FastwalkError(f"lengths must be a list of numbers, not {given!r}.")
     listed = [1.0] * steps if given is None else list(given)
     if len(listed) != steps:
@@ -57,7 +62,7 @@ def checked_lengths(given: Any, steps: int, longest: float) -> list[float]:
             f"exit, and has {len(listed):,}."
         )
     for length in listed:
-        is_number = isinstance(length, (float, numbers.Real)) and not isinstance(length, bool)
+        is_number = isinstance(length, _NUMBERS) and not isinstance(length, bool)
         if not (is_number and 0 <= length <= longest * ROUNDING):
             raise FastwalkError(
                 f"a step's length must be a number from 0 to {longest:g}, this Learner's "
@@ -98,7 +103,7 @@ class Plays:
             given = self._infer(start)
         if given is None:
             return None
-        play: Play = given if given is self.latest else self.read(given, newest)
+        play = self.latest if self.latest and given is self.latest else self.read(given, newest)
         if play.node != start:
             raise FastwalkError(f"the play was of {play.node!r}, but the walk starts at {start!r}.")
         byte, bit = divmod(play.epoch, 8)
@@ -262,14 +267,14 @@ class Learner:
         with self._lock:
             t, forced = self.epoch + 1, None
             refuse_count(t)
-            if self.recommended is not None:
-                forced = self._numbers[self.recommended]
+            if (best := self._lane.verdict.node.item(0)) >= 0:
+                forced = best
             elif self._unseen:
                 forced = (t - 1) % len(self.nodes)
             node, chance, draw = self._lane.select(t, forced)
             play = self._plays.latest = Play(self.nodes[node], chance, t, draw)
             self.epoch = t
-            if self._in_order and not self.done:
+            if self._in_order and best < 0:
                 self._plays.awaited[t] = play
             return play
 

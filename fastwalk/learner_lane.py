@@ -113,6 +113,7 @@ class Lane:
         self.stream = streams(root, Purpose.POLICY, range(index, index + 1))
         self._draws_at_start = self.stream.item(3)  # A stream's last word counts its draws.
         self._tree = trees.uses_tree(policy, self.nodes)
+        self._lists_visits = learner.reads_visits(policy, self._tree)
         selection = learner.start_selection(self.stream, self.nodes)
         visits = FirstVisits.empty(1, self.nodes + 1)
         steps = Steps.empty(zeros(_POOL, STEP), 1, 1)
@@ -166,8 +167,10 @@ class Lane:
             self.run("select", t)
         else:
             selection.play[0], selection.total[0] = forced, 0.0
-        self.run("note_draw", t)
-        node, draw = selection.play.item(0), tuple(self._learning.draw.ravel().tolist())
+        node, draw = selection.play.item(0), ()
+        if self.draw_size:
+            self.run("note_draw", t)
+            draw = tuple(self._learning.draw.ravel().tolist())
         return node, self._chance(node, draw) if forced is None else 1.0, draw
 
     def _chance(self, node: int, draw: Sequence[float]) -> float | None:
@@ -186,10 +189,9 @@ class Lane:
         if self._room_grows and sparse_model.spare_room(self.state) < len(nodes):
             self.grow_room(2 * (self.state.edges.used.item(0) + len(nodes)))
         visits, steps = self._learning.visits, self._learning.steps
-        firsts: dict[int, float] = {}
-        total = 0.0
+        firsts, total = {nodes[0]: 0.0}, 0.0
         for node, length in zip(nodes, lengths, strict=True):
-            if node < self.nodes:
+            if self._lists_visits and node < self.nodes:
                 firsts.setdefault(node, total)
             total += length
         visits.length[0], visits.end[0] = total, len(firsts)
