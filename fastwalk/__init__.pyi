@@ -32,10 +32,10 @@ from .runner.sweeps import sweep as sweep
 from .runner.tuning import tune as tune
 from .samples import Sample as Sample
 from .samples import sample as sample
+from .strategies.adversaries import Schedule as Schedule
 from .strategies.adversary import Adversary as Adversary
 from .strategies.adversary import Arena as Arena
 from .strategies.adversary import Channels as Channels
-from .strategies.schedule import Schedule as Schedule
 from .trace_frame import Trace as Trace
 from .trace_frame import trace as trace
 

@@ -145,6 +145,7 @@ class Policy(Strategy, Generic[State]):
         *("prepare", "score", "mean", "spread", "width", "weight", "rescale", "drawing"),
         *("choose", "recall_draw", "transition", "reward", "estimate", "observe", "finish"),
     )
+    REQUIRED: ClassVar[tuple[str, ...]] = ("start",)
 
     knows: ClassVar[tuple[str, ...]] = ()
     """What `Problem` may tell it: any of "M", "T", "rho" and "remaining"."""
@@ -168,7 +169,7 @@ class Policy(Strategy, Generic[State]):
 
     def start(self, problem: Problem, lanes: int) -> State:
         """The state before the first epoch. This is ordinary Python; the hooks are compiled."""
-        raise FastwalkError(f"{self.name} needs a start(self, problem, lanes) method.")
+        raise NotImplementedError
 
     def _doubts(self, problem: Problem) -> list[str]:
         """What the user should know of the parameters that they gave, before a run."""
@@ -275,6 +276,7 @@ class Rule(Policy[State]):
     """A policy that stops, and names a node. `fastwalk.identify` runs it."""
 
     HOOKS = (*Policy.HOOKS, "stop", "recommend")
+    REQUIRED = ("start", "stop", "recommend")
 
     delta: float = field(default=0.05, kw_only=True)
     """The chance of an error that is allowed."""
@@ -303,14 +305,6 @@ class Rule(Policy[State]):
     def recommend(s: Any, lane: int) -> int:
         """Name the node that it takes for the best."""
         return 0
-
-    @classmethod
-    def check_hooks(cls) -> None:
-        super().check_hooks()
-        for hook in "stop", "recommend":
-            if not cls.defines(hook):
-                arguments = ", ".join(cls.arguments(hook))
-                raise FastwalkError(f"{cls.name} is a rule, so it needs {hook}({arguments}).")
 
 
 FOREVER = 2**62  # the memory of a policy that never forgets

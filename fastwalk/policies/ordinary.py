@@ -43,9 +43,7 @@ class Players:
         self.labels, self.unit = problem._labels, max(problem.longest, 1.0)
         self.numbers = {label: v for v, label in enumerate(self.labels[: problem.nodes])}
         self.players: dict[int, Player] = {}
-        takes = inspect.signature(policy.kind.observe).parameters
-        anything = any(each.kind is each.VAR_KEYWORD for each in takes.values())
-        self.keywords = [name for name in ("lengths", "play") if anything or name in takes]
+        self.keywords = _keywords(policy.kind)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,16 +121,15 @@ class Ordinary(Policy[Players]):
 
     @classmethod
     def check_hooks(cls) -> None:
-        for method, count in {"select": 1, "observe": 2}.items():
-            signature = inspect.signature(getattr(cls.kind, method))
-            optional = {key: None for key in ("lengths", "play") if key in signature.parameters}
-            try:
-                signature.bind(*range(count), **optional if method == "observe" else {})
-            except TypeError:
-                raise FastwalkError(
-                    f"{cls.name} needs the methods select(self) and observe(self, walk). observe "
-                    "may also take `lengths` and `play`."
-                ) from None
+        try:
+            inspect.signature(cls.kind.select).bind("self")
+            optional = dict.fromkeys(_keywords(cls.kind))
+            inspect.signature(cls.kind.observe).bind("self", "walk", **optional)
+        except TypeError:
+            raise FastwalkError(
+                f"{cls.name} needs the methods select(self) and observe(self, walk). observe may "
+                "also take `lengths` and `play`."
+            ) from None
 
     @classmethod
     def _code_digest(cls) -> str:
@@ -141,10 +138,6 @@ class Ordinary(Policy[Players]):
 
     def _settings(self) -> dict[str, Any]:
         return self.parameters if self.template is None else {"object": self.template}
-
-    @classmethod
-    def _cache_key(cls) -> None:
-        """Nothing of it is compiled."""
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         arguments = source.locate(self.kind) or self.kind, self.template, self.parameters
@@ -232,6 +225,13 @@ def _told(kind: type) -> dict[str, str]:
     if arguments and arguments[0].default is inspect.Parameter.empty and "nodes" not in told:
         told.setdefault(arguments[0].name, "nodes")  # The first gets them under any name.
     return told
+
+
+def _keywords(kind: Any) -> list[str]:
+    """Which of `lengths` and `play` a class's `observe` takes."""
+    takes = inspect.signature(kind.observe).parameters
+    anything = any(each.kind is each.VAR_KEYWORD for each in takes.values())
+    return [name for name in ("lengths", "play") if anything or name in takes]
 
 
 def _draw_seed(stream: Words) -> int:

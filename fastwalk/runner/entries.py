@@ -31,7 +31,6 @@ from fastwalk.results.contents import (
 )
 from fastwalk.runner.options import Options
 from fastwalk.strategies.base import Strategy
-from fastwalk.strategies.identity import code_digest
 
 _VERSIONED = ("fastwalk", "numba", "llvmlite", "numpy", "scipy")
 
@@ -128,7 +127,7 @@ def _digests(
 def _plugins(jobs: Sequence[Job]) -> Plugins:
     """Find the plug-ins. Unlike classes of one name go by their files too, as "a.py:Mine"."""
     used = (each for job in jobs for each in (job.experiment.policy, job.experiment.adversary))
-    codes = {cls: code_digest(cls) for cls in {type(s) for s in used if s and s.is_plugin()}}
+    codes = {cls: cls._code_digest() for cls in {type(s) for s in used if s and s.is_plugin()}}
     plugins: dict[type, tuple[str, str]] = {}
     for cls, code in codes.items():
         name, namesakes = cls.name, [other for other in codes if other.name == cls.name]

@@ -11,7 +11,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from fastwalk.arrays import Floats, Ints, Words
-from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import Graph
 from fastwalk.jit import jitable
 from fastwalk.strategies.base import Strategy
@@ -55,13 +54,14 @@ class Adversary(Strategy, Generic[State]):
     """A rule for the lengths of edges in each epoch. Its dataclass fields are its parameters."""
 
     HOOKS = ("set_lengths", "played")
+    REQUIRED = ("channels", "start", "set_lengths")
 
     def channels(self, arena: Arena) -> Channels:
-        raise FastwalkError(f"{self.name} needs a channels(self, arena) method.")
+        raise NotImplementedError
 
     def start(self, arena: Arena, lanes: int) -> State:
         """The state before the first epoch. This is ordinary Python; the hooks are compiled."""
-        raise FastwalkError(f"{self.name} needs a start(self, arena, lanes) method.")
+        raise NotImplementedError
 
     @staticmethod
     def set_lengths(s: Any, value: Floats, lane: int, t: int, rng: Words) -> None:
@@ -70,12 +70,6 @@ class Adversary(Strategy, Generic[State]):
     @staticmethod
     def played(s: Any, v: int, lane: int, t: int) -> None:
         """See what the policy played in epoch t."""
-
-    @classmethod
-    def check_hooks(cls) -> None:
-        super().check_hooks()
-        if not cls.defines("set_lengths"):
-            raise FastwalkError(f"{cls.name} must define set_lengths.")
 
 
 @jitable

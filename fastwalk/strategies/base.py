@@ -6,7 +6,6 @@ and gives the fingerprint by which its results are known.
 
 import dataclasses
 import inspect
-import types
 import typing
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -27,6 +26,8 @@ class Strategy(specs.Spec):
     """The base of `Policy` and `Adversary`, which declare the hooks."""
 
     HOOKS: ClassVar[tuple[str, ...]]
+    REQUIRED: ClassVar[tuple[str, ...]]
+    """The methods and hooks that a plug-in must define."""
     _numerics: ClassVar[int] = 1
     """A built-in raises this with any change to its own numbers, which stops only its old results
     from being extended. It isn't inherited: each rule that changes must state it."""
@@ -55,8 +56,8 @@ class Strategy(specs.Spec):
         """Refuse the mistakes that show in a plug-in's class. Most would pass in silence."""
         if not cls.is_plugin():
             return
-        _check_signatures(cls)
         _check_names(cls)
+        _check_signatures(cls)
         _check_parameters(cls)
         _check_randomness(cls)
         if uncovered := Reach(cls, package(cls)).uncovered:
@@ -84,7 +85,7 @@ class Strategy(specs.Spec):
             name, typed = specs.parse(spec)
             given = typed | given
             if name.endswith(".py") or ".py:" in name:
-                spec = _from_file(cls, name, base or Path(), adopt)
+                spec = _from_file(cls, name, base or Path())
             else:
                 spec = specs.look_up(cls.__name__.lower(), name, built_in)
         spec = adopt(spec)
@@ -94,7 +95,8 @@ class Strategy(specs.Spec):
             own = {field.name: getattr(spec, field.name) for field in dataclasses.fields(spec)}
             spec, given = type(spec), own | given
         if not (isinstance(spec, type) and issubclass(spec, cls)):
-            raise FastwalkError(f"{spec!r} is neither a name nor a fastwalk.{cls.__name__}.")
+            what = spec.__name__ if isinstance(spec, type) else repr(spec)
+            raise FastwalkError(f"{what} must be a name, or derive from fastwalk.{cls.__name__}.")
         spec.check_hooks()
         with blaming(spec.name):
             return spec._build(given, base)
@@ -108,25 +110,19 @@ class Strategy(specs.Spec):
 
     @classmethod
     def _code_digest(cls) -> str:
+        """Changes with a plug-in's code, and with the constants and helpers that it uses."""
         return identity.of_plugin(cls)
-
-    @classmethod
-    def _cache_key(cls) -> str | None:
-        """The name of the compiled hooks on disk, or None if they must be compiled afresh."""
-        if not cls.is_plugin():
-            return f"{cls.__module__}.{cls.__qualname__}"
-        return identity.cache_key(cls, [getattr(cls, hook) for hook in cls.HOOKS])
 
     @property
     def fingerprint(self) -> str:
         """A digest of all that decides how this strategy plays."""
         if not self.is_plugin():
-            return identity.of_built_in(self.name, self._settings(), self._rule_numerics())
+            return identity.of_built_in(self.name, self._settings(), version=self._version())
         # A worker may lack the source, so it takes the sender's word for what looks the same.
         sender, outline, sent = vars(self).get("_sent", (identity.PROCESS, "", ""))
         if sender != identity.PROCESS and outline == self._outline():
             return str(sent)
-        return identity.of_plugin(type(self), self._settings(), self._rule_numerics())
+        return identity.of_plugin(type(self), self._settings(), self._version())
 
     def _settings(self) -> dict[str, Any]:
         """The parameters, less added ones at their defaults, and what a user's `__init__` set."""
@@ -139,15 +135,15 @@ class Strategy(specs.Spec):
             settings |= {k: v for k, v in own if k != "_sent" and not hasattr(type(self), k)}
         return settings
 
-    @classmethod
-    def _rule_numerics(cls) -> int:
-        """A built-in's own `_numerics`, or for a plug-in that of the built-in it derives from."""
-        built_in = next(base for base in cls.__mro__ if package(base) == "fastwalk")
-        return int(vars(built_in).get("_numerics", 1))
+    def _version(self) -> str:
+        """The tag for a built-in's own `_numerics`, or for those that a plug-in derives from."""
+        built_in = next(base for base in type(self).__mro__ if package(base) == "fastwalk")
+        numerics = vars(built_in).get("_numerics", 1)
+        return f"v{numerics}" if numerics != 1 else ""
 
     def _outline(self) -> str:
         """A coarser digest, which changes on a worker only if a module of the user's differs."""
-        whole = type(self), self._settings(), self._rule_numerics()
+        whole = type(self), self._settings(), self._version()
         return Reach(whole, package(type(self)), Purpose.WORKERS).digest
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
@@ -172,41 +168,31 @@ def added(default: Value) -> Value:
     return dataclasses.field(default=default, kw_only=True, metadata={"added": True})
 
 
-def _from_file(contract: type[Strategy], name: str, base: Path, adopt: Callable[[Any], Any]) -> Any:
+def _from_file(contract: type[Strategy], name: str, base: Path) -> Any:
     """Return what `file.py:Class` names."""
     file, _, wanted = name.rpartition(":") if ".py:" in name else (name, "", "")
     members = vars(source.module(source.read(base / as_path(file, "a plug-in"))))
+    if wanted in members:
+        return members[wanted]
     classes = [
         key
         for key, member in members.items()
         if isinstance(member, type) and issubclass(member, contract) and member.is_plugin()
     ]
-    if not wanted:
-        example = classes[0] if classes else "ClassName"
-        raise FastwalkError(f"name the class in {file}, as in {file}:{example}.")
-    if wanted not in members:
+    if wanted:
         raise FastwalkError(f"in {file}: {unknown(contract.__name__.lower(), wanted, classes)}")
-    found = adopt(members[wanted])
-    if wanted not in classes and found is members[wanted]:
-        raise FastwalkError(f"{wanted} in {file} must derive from fastwalk.{contract.__name__}.")
-    return found
+    raise FastwalkError(f"name the class in {file}, as in {file}:{[*classes, 'ClassName'][0]}.")
 
 
 def _check_signatures(cls: type[Strategy]) -> None:
-    """Refuse a method or a hook that the engine couldn't call."""
-    for name in filter(cls.defines, ("resolve", "channels", "start", *cls.HOOKS)):
-        wanted, function = cls.arguments(name), getattr(cls, name)
-        kind = staticmethod if name in cls.HOOKS else types.FunctionType
-        is_right_kind = isinstance(inspect.getattr_static(cls, name), kind)
-        if not is_right_kind or len(inspect.signature(function).parameters) != len(wanted):
-            what = "@staticmethod" if name in cls.HOOKS else "method"
-            raise FastwalkError(
-                f"{cls.name}.{name} must be a {what} that takes ({', '.join(wanted)})."
-            )
-        if not inspect.isfunction(function):
-            raise FastwalkError(
-                f"{cls.name}.{name} must be a plain function: fastwalk compiles it."
-            )
+    """Refuse a method or a hook that is missing, or that the engine couldn't call."""
+    for name in (*cls.REQUIRED, *filter(cls.defines, ("resolve", *cls.HOOKS))):
+        wanted, function, is_hook = cls.arguments(name), getattr(cls, name), name in cls.HOOKS
+        is_static = isinstance(inspect.getattr_static(cls, name), staticmethod)
+        is_plain = cls.defines(name) and inspect.isfunction(function) and is_static == is_hook
+        if not is_plain or len(inspect.signature(function).parameters) != len(wanted):
+            what = "@staticmethod, with no other decorator" if is_hook else "method"
+            raise FastwalkError(f"{cls.name} needs {name}({', '.join(wanted)}) as a {what}.")
 
 
 def _check_names(cls: type[Strategy]) -> None:

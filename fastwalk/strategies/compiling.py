@@ -1,22 +1,35 @@
 """Making hooks ready for a kernel, and saying in a line why Numba won't take one."""
 
 import dataclasses
+import sys
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 
 from fastwalk.errors import FastwalkError
 from fastwalk.jit import cache, jitable, kernel
 from fastwalk.jit.internals import failing_line, reason
 from fastwalk.jit.parts import Code
-from fastwalk.strategies import identity
+from fastwalk.strategies import syntax
 from fastwalk.strategies.blame import is_library, place, place_of
-from fastwalk.strategies.reach import KNOWN_TO_NUMBA, package
-from fastwalk.strategies.syntax import names
+from fastwalk.strategies.reach import (
+    KNOWN_TO_NUMBA,
+    Purpose,
+    Reach,
+    digest,
+    is_jitted,
+    overloads,
+    package,
+)
 
 Hook = Callable[..., Any]
+
+# The key that each `numba.njit` helper was last part of while it had not yet been compiled.
+_before_compiling: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,10 +42,12 @@ class Hooks:
 
     @classmethod
     def of(cls, owner: Any) -> "Hooks":
-        if key := owner._cache_key():
+        if not owner.is_plugin():
+            return cls(owner, f"{owner.__module__}.{owner.__qualname__}")
+        if key := disk_key(owner):
             return cls(owner, key)
         # They can't be kept on disk, but this process needn't compile the same code twice.
-        code = identity.code_digest(owner)
+        code = owner._code_digest()
         return cls(owner, object() if code.startswith("x") else (code,))
 
     @property
@@ -53,6 +68,33 @@ class Hooks:
         return Code(function, key, self.owner.name)
 
 
+def disk_key(cls: Any) -> str | None:
+    """The key for a plug-in's compiled hooks on disk, or None if no key could cover all they use.
+
+    It differs whenever they could compile differently, so it is stricter than a fingerprint.
+    """
+    reach = Reach([getattr(cls, hook) for hook in cls.HOOKS], package(cls), Purpose.KERNELS)
+    met, codes = reach.met, [function.__code__ for function in reach.reads]
+    helpers = list(filter(is_jitted, met))
+    # What Numba compiles once in a process, or compiled earlier, may hold older code.
+    overloaded = any(map(overloads, met))
+    precompiled = any(not hasattr(x, "py_func") or x.stats.cache_path for x in helpers)
+    if reach.uncovered or overloaded or precompiled or any(map(syntax.imports, codes)):
+        return None
+    key = digest(
+        reach.digest,
+        Reach(cls, package(cls)).digest,  # It decides which hooks are called, and on what.
+        cls.__module__,
+        [str(getattr(sys.modules.get(top), "__version__", "")) for top in sorted(reach.libraries)],
+        # Compiled code quotes its place when it raises, and an array's layout is part of its type.
+        [(code.co_filename, code.co_firstlineno, code.co_linetable) for code in codes],
+        [array.strides for array in met if isinstance(array, np.ndarray)],
+    )
+    # A helper that Numba has already compiled holds the globals as they stood at that time.
+    _before_compiling.update({helper: key for helper in helpers if not helper.signatures})
+    return key if all(_before_compiling.get(helper) == key for helper in helpers) else None
+
+
 def for_kernels(function: Hook, guarded: bool, copies: dict[Hook, Hook]) -> Hook:
     """A jitable copy of `function`, that calls such copies of the user's own helpers."""
     modules: dict[types.ModuleType, types.ModuleType] = {}
@@ -68,7 +110,7 @@ def for_kernels(function: Hook, guarded: bool, copies: dict[Hook, Hook]) -> Hook
         return modules[thing]
 
     def named(scope: dict[str, Any]) -> dict[str, Any]:
-        return {name: ready(scope[name]) for name in names(function.__code__) if name in scope}
+        return {key: ready(scope[key]) for key in syntax.names(function.__code__) if key in scope}
 
     if function not in copies:
         code, scope = function.__code__, dict(function.__globals__)

@@ -3,7 +3,7 @@
 The walk gives a digest. Functions count by their code and by what they read, classes by their
 members, and other objects by the parts that pickle would save. The bytes of a pickle won't do,
 since they depend on which equal values share memory, and on the order of sets. Libraries'
-functions and classes count by name. `identity` says what each digest is used for.
+functions and classes count by name. `Purpose` says what each digest is used for.
 """
 
 import argparse
@@ -44,6 +44,11 @@ def digest(*parts: object) -> str:
 
 def package(thing: Any) -> str:
     return str(thing.__module__).partition(".")[0]
+
+
+def is_jitted(thing: Any) -> bool:
+    """Whether this is a function under one of Numba's decorators."""
+    return package(type(thing)) == "numba" and hasattr(thing, "__wrapped__")
 
 
 def overloads(function: Any) -> list[Any]:
@@ -133,23 +138,20 @@ class Reach:
             return thing.shape, thing.dtype.descr, hashlib.sha256(thing.tobytes()).hexdigest()
         if self._purpose is Purpose.STATES and isinstance(thing, types.FunctionType | type):
             return [thing.__name__]
-        if isinstance(thing, types.FunctionType):
-            return self._function(thing)
-        if isinstance(thing, type):
-            return self._class(thing)
-        if isinstance(thing, types.ModuleType):
-            if not self._follows(thing.__name__):
-                return self._library(thing.__name__, "")
-            return self._named({k: v for k, v in vars(thing).items() if not k.startswith("__")})
-        if package(kind) == "numba" and hasattr(thing, "__wrapped__"):
-            # A function under one of Numba's decorators, whose own pickle holds a random id.
+        if is_jitted(thing):  # Its own pickle holds a random id.
             options = getattr(thing, "targetoptions", {}), str(getattr(thing, "locals", ""))
             return self._all("jitted", thing.__wrapped__, *options)
-        return self._wrapper(thing) or self._pickled(thing)
-
-    def _wrapper(self, thing: Any) -> list[str]:
-        """The parts of what pickle refuses, saves by name, or saves otherwise in each Python."""
-        match thing:
+        if kind is _CACHED_FUNCTION:
+            return self._all("cached", thing.__wrapped__)
+        match thing:  # Pickle refuses these, saves them by name, or does otherwise in each Python.
+            case types.FunctionType():
+                return self._function(thing)
+            case type():
+                return self._class(thing)
+            case types.ModuleType() if self._follows(thing.__name__):
+                return self._named({k: v for k, v in vars(thing).items() if not k.startswith("__")})
+            case types.ModuleType():
+                return self._library(thing.__name__, "")
             case staticmethod() | classmethod():
                 return self._all(type(thing), thing.__func__)
             case types.MethodType():
@@ -170,7 +172,7 @@ class Reach:
                 return self._all("path", str(thing))
             case logging.Logger():
                 return ["logger"]
-        return self._all("cached", thing.__wrapped__) if type(thing) is _CACHED_FUNCTION else []
+        return self._pickled(thing)
 
     def _pickled(self, thing: Any) -> Iterable[object]:
         """The parts that pickle would save."""

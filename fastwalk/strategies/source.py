@@ -11,14 +11,16 @@ import functools
 import hashlib
 import importlib
 import linecache
+import os
 import sys
 import threading
 import types
 import warnings
+from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from fastwalk.errors import FastwalkError
 from fastwalk.files import note_input
@@ -63,22 +65,19 @@ def module(files: Files) -> types.ModuleType:
     """Run a plug-in, once for each version of its files."""
     name = "plugin_" + hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:16]
     with _importing:
-        if name not in _Finder.loaders:
-            _Finder.loaders[name] = _Loader(name, files)
-        if _Finder not in sys.meta_path:
-            sys.meta_path.insert(0, _Finder)
+        if name not in sys.modules:
+            sys.meta_path.insert(0, _Importer(name, files))
         with blaming(files[MAIN].path):
             return importlib.import_module(f"{name}.{MAIN}")
 
 
 def locate(cls: type) -> tuple[Files, str, str] | None:
     """What `revive` needs to load a class elsewhere, or None if it wasn't named by its file."""
-    package, _, inner = cls.__module__.partition(".")
-    if package not in _Finder.loaders:
+    home: Any = sys.modules.get(cls.__module__)
+    if not isinstance(getattr(home, "__loader__", None), _Importer):
         return None
-    members = vars(sys.modules[cls.__module__]).items()
-    name = next((key for key, member in members if member is cls), cls.__name__)
-    return _Finder.loaders[package].files, inner, name
+    name = next((key for key, member in vars(home).items() if member is cls), cls.__name__)
+    return home.__loader__.files, cls.__module__.partition(".")[2], name
 
 
 def revive(files: Files, inner: str, name: str) -> Any:
@@ -109,16 +108,17 @@ def _is_package(file: SourceFile) -> bool:
     return Path(file.path).name == "__init__.py"
 
 
-class _Loader:
-    """Runs the modules of one version of a plug-in, and points their imports at one another."""
+@dataclass(eq=False)
+class _Importer:
+    """Finds and runs one version of a plug-in's modules, and points their imports at each other."""
 
-    def __init__(self, package: str, files: Files) -> None:
-        self.package, self.files = package, files
+    package: str
+    files: Files
 
-    def spec(self, name: str) -> ModuleSpec | None:
-        inner = name.partition(".")[2]
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        package, _, inner = name.partition(".")
         is_folder = not inner or any(key.startswith(f"{inner}.") for key in self.files)
-        if inner not in self.files and not is_folder:
+        if package != self.package or not (inner in self.files or is_folder):
             return None
         loader: Any = self
         return ModuleSpec(name, loader, is_package=is_folder or _is_package(self.files[inner]))
@@ -137,28 +137,13 @@ class _Loader:
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> types.ModuleType:
-        top = name.partition(".")[0]
-        beside = [file for key, file in self.files.items() if key.partition(".")[0] == top]
         # Python's C code imports with a list, and then looks for the plain name in sys.modules.
-        if beside and not level and fromlist != [] and not _is_imported(top, beside):
+        if not level and fromlist != [] and self._serves(name.partition(".")[0]):
             globals, level = {"__package__": self.package}, 1
         return builtins.__import__(name, globals, locals, fromlist, level)
 
-
-def _is_imported(name: str, files: list[SourceFile]) -> bool:
-    """Whether the user's program has imported this very module, and so may have set it up."""
-    file = getattr(sys.modules.get(name), "__file__", None)
-    return bool(file) and any(
-        Path(path).resolve() == Path(str(file)).resolve() for path, _ in files
-    )
-
-
-class _Finder:
-    """Lets Python's import system find the modules of the plug-ins that have been loaded."""
-
-    loaders: ClassVar[dict[str, _Loader]] = {}
-
-    @classmethod
-    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        loader = cls.loaders.get(name.partition(".")[0])
-        return loader.spec(name) if loader else None
+    def _serves(self, top: str) -> bool:
+        """Whether it has this module. One that the program has imported itself is shared."""
+        own = [file.path for key, file in self.files.items() if key.partition(".")[0] == top]
+        imported = getattr(sys.modules.get(top), "__file__", None) or ""
+        return bool(own) and os.path.realpath(imported) not in map(os.path.realpath, own)

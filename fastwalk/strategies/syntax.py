@@ -121,27 +121,15 @@ def _tree_in(text: str, code: types.CodeType) -> str | None:
 
 
 @functools.lru_cache(maxsize=32)
-def _parse(text: str) -> ast.Module:
-    with contextlib.suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-        return ast.parse(text)
-    return ast.Module([], [])
-
-
-def _units(text: str, flags: int) -> Iterator[tuple[ast.Module, types.CodeType]]:
+def _units(text: str, flags: int) -> list[tuple[ast.Module, types.CodeType]]:
     """The text compiled whole, as a file is, and then a statement at a time, as a cell is."""
-    whole = _parse(text)
-    for statements in (whole.body, *([statement] for statement in whole.body)):
-        if compiled := _compile(tuple(statements), flags):
-            yield ast.Module(statements, []), compiled
-
-
-@functools.lru_cache(maxsize=256)
-def _compile(statements: tuple[ast.stmt, ...], flags: int) -> types.CodeType | None:
-    with contextlib.suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
-        unit = ast.Module(list(statements), [])
-        code: types.CodeType = compile(unit, "", "exec", flags, dont_inherit=True)
-        return code
-    return None
+    units = []
+    with contextlib.suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        whole = ast.parse(text)
+        for unit in whole, *(ast.Module([statement], []) for statement in whole.body):
+            with contextlib.suppress(SyntaxError):
+                units.append((unit, compile(unit, "", "exec", flags, dont_inherit=True)))
+    return units
 
 
 def _first_line(node: ast.AST) -> int | None:

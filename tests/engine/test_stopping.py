@@ -208,7 +208,7 @@ class Unasked(fastwalk.Policy):
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        (Silent, r"Silent is a rule, so it needs recommend\(s, lane\)"),
+        (Silent, r"Silent needs recommend\(s, lane\)"),
         (Short, r"Short.stop must be a @staticmethod that takes \(s, lane, t\)"),
         (Forgetful, "Forgetful.stop must always return"),
         (Shared, "differently alone and beside others"),

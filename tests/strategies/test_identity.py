@@ -12,9 +12,9 @@ import pytest
 from fastwalk import FastwalkError, FastwalkWarning
 from fastwalk.policies import POLICIES, load_policy
 from fastwalk.strategies import identity
-from fastwalk.strategies.adversaries import load_adversary
+from fastwalk.strategies.adversaries import Schedule, load_adversary
 from fastwalk.strategies.base import added
-from fastwalk.strategies.schedule import Schedule
+from fastwalk.strategies.compiling import disk_key
 from tests.engine.support import python
 from tests.strategies.support import POLICY, SCORE, cell, edited, saved
 
@@ -51,7 +51,7 @@ def test_built_ins_keep_the_fingerprints_of_release_1():
     for load, pinned in (load_policy, RELEASE_1), (load_adversary, RELEASE_1_ADVERSARIES):
         for name, expected in pinned.items():
             strategy = load(name)
-            tag = "" if strategy._rule_numerics() == 1 else f"v{strategy._rule_numerics()}-"
+            tag = f"{strategy._version()}-".lstrip("-")
             assert strategy.fingerprint.startswith(tag + expected), name
     assert Schedule(lengths={"0>*": [0.5, 1]}).fingerprint[:16] == "a307b861921681c1"
 
@@ -183,7 +183,7 @@ def test_every_edit_is_noticed(edit, tmp_path):
     notebook, seen = cell(reading("")), []
     for value in "12":
         policy = cell(edit.replace("@@", value), notebook)["MyPolicy"]()
-        seen.append((policy.fingerprint, policy._cache_key()))
+        seen.append((policy.fingerprint, disk_key(type(policy))))
     assert seen[0][0] != seen[1][0]
     assert seen[0][1] != seen[1][1] or seen[0][1] is None
     assert (seen[0][1] is None) == ("overload" in edit or "pandas" in edit)
@@ -245,7 +245,7 @@ def test_what_a_users_own_init_sets_is_covered():
 def test_what_cannot_be_covered_is_named_and_never_trusted(definition, named, tmp_path):
     with pytest.warns(FastwalkWarning, match=f"uses {named}, .* can't be resumed"):
         policy = from_file(tmp_path, reading(definition))
-    assert policy._cache_key() is None
+    assert disk_key(type(policy)) is None
     assert "can't be recorded" in identity.refusal("it", policy.fingerprint, policy.fingerprint)
 
 
@@ -266,7 +266,7 @@ def test_a_refusal_gives_its_true_reason(old, new, reason):
 
 def test_the_cache_key_covers_what_numba_would_freeze(tmp_path, monkeypatch):
     def key():
-        return notebook["MyPolicy"]._cache_key()
+        return disk_key(notebook["MyPolicy"])
 
     notebook = cell(reading("X = np.eye(2)", "X[0, 0] + math.tau"))
     keys = [key()]
@@ -283,10 +283,10 @@ def test_the_cache_key_covers_what_numba_would_freeze(tmp_path, monkeypatch):
 
 def test_a_helper_compiled_before_an_edit_is_not_cached_as_if_after_it():
     notebook = cell(reading("K = 1\nX = numba.njit(lambda t: K)", "X(t)"))
-    key = notebook["MyPolicy"]._cache_key()
-    assert notebook["X"](0) == 1 and notebook["MyPolicy"]._cache_key() == key is not None
+    key = disk_key(notebook["MyPolicy"])
+    assert notebook["X"](0) == 1 and disk_key(notebook["MyPolicy"]) == key is not None
     notebook["K"] = 2
-    assert notebook["X"](0) == 1 and notebook["MyPolicy"]._cache_key() is None
+    assert notebook["X"](0) == 1 and disk_key(notebook["MyPolicy"]) is None
 
 
 def beside(folder, imports, value, **modules):
@@ -317,7 +317,7 @@ def test_a_plug_in_imports_the_modules_beside_it(imports, value, modules, tmp_pa
     first, namesake, edit = load("a", "1"), load("b", "2"), load("a", "2")
     assert [policy.score(None, 0, 0, 1) for policy in (first, namesake, edit)] == [1, 2, 2]
     assert first.fingerprint != edit.fingerprint == namesake.fingerprint
-    assert first._cache_key() != edit._cache_key() or value == "f()"  # Hooks cannot import.
+    assert disk_key(type(first)) != disk_key(type(edit)) or value == "f()"  # Hooks cannot import.
     assert not {"helpers", "kit"} & sys.modules.keys()
 
 
