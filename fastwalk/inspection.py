@@ -3,8 +3,8 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 # The figures of each node, by the names that every table gives them.
 COLUMNS = {"value": "values", "sd": "sd", "gap": "gaps", "centrality": "centrality"}
 
+T = TypeVar("T")
+
+
+def _figure(compute: Callable[[Graph], T]) -> functools.cached_property[T]:
+    """A property that is this function of the inspected graph, and has its docstring."""
+    return functools.cached_property(functools.wraps(compute)(lambda found: compute(found.graph)))
+
 
 @dataclasses.dataclass(frozen=True)
 class Inspection:
@@ -32,20 +39,11 @@ class Inspection:
     graph: Graph
     _playable: tuple[int, ...] | None = None  # the candidates in `identification`, if not all
 
-    @property
-    def values(self) -> Floats:
-        """The expected length of a walk from each node."""
-        return analysis.values(self.graph)
-
-    @property
-    def sd(self) -> Floats:
-        """The standard deviation of that length."""
-        return analysis.sd(self.graph)
-
-    @property
-    def gaps(self) -> Floats:
-        """How far each value lies below the best."""
-        return analysis.gaps(self.graph)
+    values = _figure(analysis.values)
+    sd = _figure(analysis.sd)
+    gaps = _figure(analysis.gaps)
+    hit_probabilities = _figure(analysis.hit_probabilities)
+    spectral_radius = _figure(analysis.spectral_radius)
 
     @property
     def centrality(self) -> Floats:
@@ -55,19 +53,9 @@ class Inspection:
         return analysis.centrality(self.graph)
 
     @property
-    def hit_probabilities(self) -> Floats:
-        """[i, j] is the chance that a walk from i visits j. Refused past 5,000 nodes."""
-        return analysis.hit_probabilities(self.graph)
-
-    @property
     def max_row_sum(self) -> float:
         """The paper's ρ: the greatest chance, over the nodes, of not exiting at the next step."""
         return self.graph.max_row_sum
-
-    @property
-    def spectral_radius(self) -> float:
-        """That of the transition matrix among the nodes, or NaN if it is too costly to find."""
-        return analysis.spectral_radius(self.graph)
 
     @property
     def broken_assumptions(self) -> list[str]:

@@ -29,21 +29,11 @@ SHARES = 3  # the largest shares of starts that it names
 @click.option("--plot", type=FILE, metavar="PICTURE", help="Draw it to a .png, .svg or .pdf file.")
 @click.option("--overwrite", is_flag=True, help="Replace a picture that fastwalk didn't draw.")
 @click.option("--top", type=Count(), help="List only this many nodes, the best first.")
-@click.option(
-    "-T",
-    "--epochs",
-    type=Count(),
-    default=100_000,
-    show_default=True,
-    help="The horizon, for a family that depends on it.",
+@run_options(
+    ["epochs", "playable", "playable_file"],
+    epochs="The horizon, for a family that depends on it.",
+    playable="Count the walks needed to find the best of only these nodes. Repeatable.",
 )
-@click.option(
-    "--playable",
-    multiple=True,
-    metavar="NODE",
-    help="Count the walks needed to find the best of only these nodes. Repeatable.",
-)
-@click.option("--playable-file", type=FILE, help="A file that lists such nodes.")
 def inspect_command(
     graph: str,
     format_: str,

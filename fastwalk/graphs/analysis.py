@@ -7,8 +7,6 @@ hits j is q_ij = N_ij / N_jj, and j's centrality α_j is the least of those from
 Results are read-only, and kept for as long as their graph lives.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,9 +14,6 @@ from fastwalk.arrays import Floats
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import SMALL, Graph, depths, per_graph, read_only
 from fastwalk.graphs.inverse import invert, product
-
-if TYPE_CHECKING:
-    from fastwalk.graphs.solver import Chain
 
 DENSE_LIMIT = 5_000  # nodes; a K × K matrix then takes 200 MB
 TIE = 1e-13  # values closer than this, relatively, differ only by rounding
@@ -30,13 +25,9 @@ def solve(graph: Graph, rhs: ArrayLike) -> Floats:
     with np.errstate(all="ignore"):
         if graph.nodes <= SMALL or (graph.nodes <= DENSE_LIMIT and rhs.size > 50 * graph.nodes):
             return _finite(product(expected_visits(graph), rhs))
-        first = _first_solve(graph)
-        if np.array_equal(rhs, first.rhs):
-            return _finite(first.solution.copy())
-        solution, stalled = np.empty(rhs.shape), set(first.stalled)
-        for column in np.ndindex(rhs.shape[1:]):
-            solution[:, *column] = first.chain.solve(rhs[:, *column], stalled)
-    return _finite(solution)
+        from fastwalk.graphs import solver
+
+        return _finite(solver.solve(graph, rhs))
 
 
 @per_graph
@@ -91,7 +82,7 @@ def expected_visits(graph: Graph) -> Floats:
 
 @per_graph
 def hit_probabilities(graph: Graph) -> Floats:
-    """q[i, j], the chance that a walk from i visits j."""
+    """q[i, j], the chance that a walk from i visits j. Refused past 5,000 nodes."""
     visits = expected_visits(graph)
     hits = visits / visits.diagonal()
     return np.minimum(hits, 1, out=hits)
@@ -125,7 +116,7 @@ def broken_assumptions(graph: Graph) -> tuple[str, ...]:
     period = np.gcd.reduce(depth[source] + 1 - depth[target])
     if min(depth.min(), back.min()) < 0:
         pair = (0, depth.argmin()) if depth.min() < 0 else (back.argmin(), 0)
-        one, other = (graph.labels[node] for node in pair)
+        one, other = (graph.labels[int(node)] for node in pair)
         broken.append(f"not every node can reach every other ({one!r} never leads to {other!r})")
     elif period == 0:
         broken.append("its one node has no self-loop")
@@ -136,27 +127,6 @@ def broken_assumptions(graph: Graph) -> tuple[str, ...]:
     if graph.length.max() > 1:
         broken.append(f"lengths exceed 1 (the longest is {graph.length.max():.10g})")
     return tuple(broken)
-
-
-class _FirstSolve(NamedTuple):
-    chain: "Chain"
-    rhs: Floats
-    solution: Floats
-    stalled: frozenset[str]
-
-
-@per_graph
-def _first_solve(graph: Graph) -> _FirstSolve:
-    """The system of `expected_steps`, which every run needs.
-
-    Where iteration stalls on it, every other solve skips that attempt. No later failure is
-    remembered, so each solution has the same bits in whatever order they are asked for.
-    """
-    from fastwalk.graphs.solver import Chain
-
-    chain, stalled = Chain(graph.matrix, graph.exit_probability), set[str]()
-    rhs = _edge_mean(graph, graph.length) if (graph.length == 1).all() else np.ones(graph.nodes)
-    return _FirstSolve(chain, rhs, chain.solve(rhs, stalled), frozenset(stalled))
 
 
 def _edge_mean(graph: Graph, per_edge: Floats) -> Floats:

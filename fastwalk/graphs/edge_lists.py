@@ -34,13 +34,14 @@ _LENGTH = "lengths?|len"
 _LIKE_LENGTH = "(len|lne|reward|time(?!stamp)|duration|dwell|seconds|cost|distance).*"
 _NO_WEIGHT = "(.*id|label|key|index|unnamed.*|timestamp|(un)?directed)?"
 _WAYS = "directed|undirected|mutual"
-_COMMENT = r"^[\s\x22]*[#%]([^,;|].*|[,;|\s]*)$"  # but not a first cell that is just #
+COMMENT = r"^[\s\x22]*[#%]([^,;|].*|[,;|\s]*)$"  # but not a first cell that is just #
 _TAG = r"[#%][^#%\s]"  # how a label such as #python starts
 
+_EQUALLY_LIKELY: Readings = {"If a node's links are equally likely": {"weights": "none"}}
 _WEIGHT_READINGS: Readings = {
     "If it holds counts or relative weights": {"weights": "count"},
     "If it holds probabilities": {"weights": "probability"},
-    "If a node's links are equally likely, whatever it holds": {"weights": "none"},
+    **_EQUALLY_LIKELY,
 }
 EITHER_WAY: Readings = {
     "If each link goes one way": {"directed": True},
@@ -50,10 +51,6 @@ ADJACENCY = (
     "An adjacency list isn't read: put each link on a line of its own. "
     "If this is a click log, make a graph of it with `fastwalk fit`."
 )
-
-
-def is_comment(line: str) -> bool:
-    return line.lstrip(' \t"').startswith(("#", "%"))
 
 
 def nodes_among(labels: Sequence[str], mentions: Ints | None = None) -> tuple[list[str], Ints]:
@@ -105,7 +102,6 @@ def _ends(
     table: Table, source: Column, target: Column, listed: Sequence[str]
 ) -> tuple[list[str], Ints, Ints]:
     """The nodes' labels, and the numbers of each row's source and target."""
-
     texts = (column.text() for column in (source, target))
     if tuple(table.names) == WRITTEN:
         texts = (text.str.replace(f"^'({FORMULA})", "$1") for text in texts)
@@ -119,10 +115,8 @@ def _ends(
     nodes, number = nodes_among(labels, np.append(first, np.column_stack(ends)))
     sources, targets = number[ends[0]], number[ends[1]]
     if (sources == len(nodes)).any():
-        raise table.error(
-            int(sources.argmax()),
-            rf"{EXIT} is the exit, so no edge leaves it. Write a node of that name as \{EXIT}.",
-        )
+        cause = rf"{EXIT} is the exit, so no edge leaves it. Write a node of that name as \{EXIT}."
+        raise table.error(int(sources.argmax()), cause)
     warn_of_lookalikes(nodes, table.name)
     return nodes, sources, targets
 
@@ -168,10 +162,7 @@ def _weight_column(
     cause = f"there is no column named probability or count{f', only {shown}' if found else ''}."
     if len(found) == 1:
         raise Doubt(cause, _WEIGHT_READINGS)
-    raise Doubt(
-        f"{cause} Give the weights one of those names.",
-        {"If a node's links are equally likely": {"weights": "none"}},
-    )
+    raise Doubt(f"{cause} Give the weights one of those names.", _EQUALLY_LIKELY)
 
 
 def _undirected(columns: list[Column]) -> Flags | bool:
@@ -183,10 +174,9 @@ def _undirected(columns: list[Column]) -> Flags | bool:
         cells = column.text().str.to_lowercase().fill_null("directed")
         odd = ~cells.str.contains(f"^({_WAYS}|true|yes|1|false|no|0)$")
         if odd.any():
-            row = int(odd.arg_max() or 0)
-            raise column.table.error(
-                row, f"{cells[row]!r} is neither directed nor undirected.", EITHER_WAY
-            )
+            row = odd.arg_true()[0]
+            cause = f"{cells[row]!r} is neither directed nor undirected."
+            raise column.table.error(row, cause, EITHER_WAY)
         both_ways = "false|no|0" if name == "directed" else "true|yes|1"
         return cells.str.contains(f"^(undirected|mutual|{both_ways})$").to_numpy()
     return False
@@ -255,7 +245,7 @@ def without_comments(file: TextFile, options: GraphOptions) -> TextFile:
         file = file.rewritten(LINE.str.replace(r"^([\d.\s]*\d\s+[\d.]+)\s+# .*|\s\{\}\s*$", "$1"))
     if b"#" not in file.data and b"%" not in file.data:
         return file
-    bare = file.rewritten(LINE.str.replace(_COMMENT, ""))
+    bare = file.rewritten(LINE.str.replace(COMMENT, ""))
     if options.comments:
         return bare
     separator, rows = file.likely_rows()
@@ -264,7 +254,7 @@ def without_comments(file: TextFile, options: GraphOptions) -> TextFile:
         return file.rewritten(LINE.str.replace(r"^[\s\x22]*[#%]+(\s.*|$)", ""))
     among_edges = LINE.str.contains(r"^\s*[^#%\s]").cum_max()
     tagged = file.lines().filter(among_edges & LINE.str.contains(rf'^[\s"]*{_TAG}'))
-    widths = {len(row) for row in rows.values() if not is_comment(row[0])}
+    widths = {len(row) for row in bare.rows[separator].values()}
     for number, line in tagged.head(200).collect().iter_rows():
         if len(split(line, separator)) in widths:
             raise Doubt(

@@ -41,9 +41,6 @@ class Numbered(Sequence[str]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Numbered | tuple | list) and tuple(self) == tuple(other)
 
-    def __repr__(self) -> str:
-        return f"Numbered({len(self)})"
-
 
 def as_labels(given: Iterable[object]) -> Sequence[str]:
     """`given` as an immutable sequence of distinct strings."""

@@ -5,7 +5,6 @@ and one with a chosen gap and centrality.
 """
 
 import dataclasses
-import inspect
 import math
 import os
 from collections.abc import Mapping
@@ -16,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastwalk import specs
-from fastwalk.arrays import Floats, Ints
+from fastwalk.arrays import Ints
 from fastwalk.errors import FastwalkError, unknown
 from fastwalk.files import as_path
 from fastwalk.graphs.edges import Edges, Numbered, check_size
@@ -43,6 +42,7 @@ class Family(Spec):
     """Graphs under a name. A subclass's fields are its parameters."""
 
     uses_horizon: ClassVar[bool] = False
+    is_complete: ClassVar[bool] = False  # whether every node may lead to every other
     default_adversary: ClassVar[str | None] = None
 
     def check(self) -> None:
@@ -57,7 +57,8 @@ class Family(Spec):
 
     def size(self) -> tuple[int, int]:
         """The numbers of nodes and, at most, of edges: known before anything is allocated."""
-        raise NotImplementedError
+        nodes = self.parameters["nodes"]
+        return nodes, nodes * (nodes + 1 if self.is_complete else 4)
 
     def edges(self) -> list[EdgeGroup]:
         """The edges, among nodes numbered from 0."""
@@ -97,9 +98,6 @@ class AdversarialRing(Family):
                 self.require(
                     key, 0 <= loop <= most + 1e-15, f"from 0 to 1 − 2·neighbour = {most:g}"
                 )
-
-    def size(self) -> tuple[int, int]:
-        return self.nodes, 4 * self.nodes
 
     def loops(self) -> ArrayLike:
         return self.loop
@@ -155,6 +153,7 @@ class Theorem7Graph(Family):
     """Theorem 7's graph: probability p between any two nodes, and an adversary for the lengths."""
 
     name = "theorem7"
+    is_complete = True
     default_adversary = "theorem7"
 
     nodes: int = 4
@@ -163,9 +162,6 @@ class Theorem7Graph(Family):
     def check(self) -> None:
         self.require("nodes", self.nodes >= 1, "at least 1")
         self.require("p", 0 <= self.p * self.nodes < 1, f"from 0 to below 1/nodes = 1/{self.nodes}")
-
-    def size(self) -> tuple[int, int]:
-        return self.nodes, self.nodes * (self.nodes + 1)
 
     def edges(self) -> list[EdgeGroup]:
         every = np.arange(self.nodes)
@@ -190,9 +186,6 @@ class Shape(Family):
         """Each pair of neighbours, once."""
         raise NotImplementedError
 
-    def weights(self, source: Ints, target: Ints) -> Floats:
-        return np.ones(len(source))
-
     def check(self) -> None:
         super().check()
         self.require("best_exit", 0 <= self.best_exit <= self.exit, f"from 0 to exit = {self.exit}")
@@ -200,7 +193,8 @@ class Shape(Family):
     def edges(self) -> list[EdgeGroup]:
         one, other = self.neighbours()
         source, target = np.append(one, other), np.append(other, one)
-        weight = self.weights(source, target)
+        forward = self.parameters.get("forward", 0.5)  # Only a line has a drift.
+        weight = np.where(target > source, forward, 1 - forward)
         share = (1 - self.stay) * weight / np.bincount(source, weight)[source]
         every = np.arange(self.size()[0])
         onward = np.where(every == self.best, 1 - self.best_exit, 1 - self.exit)
@@ -214,18 +208,13 @@ class Shape(Family):
 class _SizedShape(Shape):
     nodes: Size = 9
 
-    def size(self) -> tuple[int, int]:
-        return self.nodes, 4 * self.nodes
-
 
 @dataclasses.dataclass(frozen=True)
 class CompleteGraph(_SizedShape):
     """Every node leads to every other, so each walk tells of many nodes."""
 
     name = "complete"
-
-    def size(self) -> tuple[int, int]:
-        return self.nodes, self.nodes * (self.nodes + 1)
+    is_complete = True
 
     def neighbours(self) -> tuple[Ints, Ints]:
         return np.triu_indices(self.nodes, 1)
@@ -241,9 +230,6 @@ class LineGraph(_SizedShape):
 
     def neighbours(self) -> tuple[Ints, Ints]:
         return np.arange(self.nodes - 1), np.arange(1, self.nodes)
-
-    def weights(self, source: Ints, target: Ints) -> Floats:
-        return np.where(target > source, self.forward, 1 - self.forward)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -274,11 +260,14 @@ class GridGraph(Shape):
 
 
 @dataclasses.dataclass(frozen=True)
-class Irregular(Family):
-    """Each node draws its exit probability, and splits the rest among its edges at random.
+class Random(Family):
+    """A sparse random graph: each node leads to `degree` others, and all values differ.
 
-    Its first edge follows one cycle through all the nodes, so that they connect.
+    Each node draws its exit probability, and splits the rest among its edges at random. Its first
+    edge follows one cycle through all the nodes, so that they connect.
     """
+
+    name = "random"
 
     nodes: Size = 30
     degree: int = 4
@@ -289,7 +278,12 @@ class Irregular(Family):
 
     def targets(self, rng: np.random.Generator, cycle: Ints) -> Ints:
         """[nodes, degree − 1]: the further targets of each node of `cycle`, in its order."""
-        raise NotImplementedError
+        # Sorted draws, each then pushed one further than the last, are distinct.
+        ahead = rng.integers(2, self.nodes - self.degree + 2, (self.nodes, self.degree - 1))
+        ahead.sort(axis=1)
+        ahead += np.arange(self.degree - 1)
+        ahead += np.arange(self.nodes)[:, None]
+        return cycle.take(ahead, mode="wrap")
 
     def check(self) -> None:
         super().check()
@@ -317,22 +311,7 @@ class Irregular(Family):
 
 
 @dataclasses.dataclass(frozen=True)
-class Random(Irregular):
-    """A sparse random graph: each node leads to `degree` others, and all values differ."""
-
-    name = "random"
-
-    def targets(self, rng: np.random.Generator, cycle: Ints) -> Ints:
-        # Sorted draws, each then pushed one further than the last, are distinct.
-        ahead = rng.integers(2, self.nodes - self.degree + 2, (self.nodes, self.degree - 1))
-        ahead.sort(axis=1)
-        ahead += np.arange(self.degree - 1)
-        ahead += np.arange(self.nodes)[:, None]
-        return cycle.take(ahead, mode="wrap")
-
-
-@dataclasses.dataclass(frozen=True)
-class PowerLaw(Irregular):
+class PowerLaw(Random):
     """A random graph like a web site's: a few popular nodes get most of the links."""
 
     name = "power-law"
@@ -358,15 +337,13 @@ class Tunable(Family):
     """
 
     name = "tunable"
+    is_complete = True
 
     nodes: Size = 9
     gap: Annotated[float, "from 0 to 1e6", lambda gap: 0 <= gap <= 1e6] = 0.5
     centrality: BelowOne = 0.1
     loop: BelowOne = 0.5
     best: int = 1
-
-    def size(self) -> tuple[int, int]:
-        return self.nodes, self.nodes * (self.nodes + 1)
 
     def edges(self) -> list[EdgeGroup]:
         every = np.arange(self.nodes)
@@ -435,9 +412,6 @@ def load_graph(
 def _read(path: Path, options: Mapping[str, Any]) -> Graph:
     """Read a graph file, with options as a user typed them."""
     from fastwalk.graphs.files import read_graph
+    from fastwalk.graphs.weights import GraphOptions
 
-    known = list(inspect.signature(read_graph).parameters)[1:]
-    options = {key.replace("-", "_"): value for key, value in options.items()}
-    for key in options.keys() - known:
-        raise unknown("graph file option", key, known)
-    return read_graph(path, **options)
+    return read_graph(path, **specs.build(GraphOptions, options).parameters)

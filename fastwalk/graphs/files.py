@@ -15,7 +15,7 @@ from fastwalk.doubts import Doubt, Options, read_or_refuse
 from fastwalk.errors import FastwalkError
 from fastwalk.files import FilePath
 from fastwalk.graphs import edge_lists, formats
-from fastwalk.graphs.edge_lists import EXIT, FORMULA, WRITTEN
+from fastwalk.graphs.edge_lists import COMMENT, EXIT, FORMULA, WRITTEN
 from fastwalk.graphs.graph import Graph
 from fastwalk.graphs.weights import FileEdges, GraphOptions, with_probabilities
 
@@ -74,7 +74,7 @@ def _read_edges(file: tables.Table | tables.TextFile, options: GraphOptions) -> 
             or formats.unlabelled_matrix(bare, options)
             or edge_lists.headless(bare, file.head, options)
         )
-    notes = [*edges.titles, *filter(edge_lists.is_comment, file.head)]
+    notes = [*edges.titles, *(line for line in file.head if re.match(COMMENT, line))]
     undirected = options.directed is None and _say_undirected(notes)
     return edges.replace(undirected=True) if undirected else edges
 

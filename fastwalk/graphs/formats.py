@@ -27,33 +27,6 @@ from fastwalk.text import counts_up, is_integer, is_number
 MAX_STATES = 5_000  # of a dense matrix, whose every cell is held as text for a moment
 
 
-def _from_network(
-    name: str,
-    labels: dict[Any, Any],
-    links: list[tuple[Any, Any, dict[str, Any]]],
-    options: GraphOptions,
-) -> FileEdges:
-    """Edges from their ends' ids and their attributes, each of which is read as a column.
-
-    A node goes by its label if every node has a different one, and otherwise by its id.
-    """
-    if not links:
-        raise FastwalkError(f"{name} has no edges.")
-    names = {node: str(label).strip() for node, label in labels.items() if label is not None}
-    if len(set(names.values()) - {""}) < len(labels):
-        names = {node: str(node).strip() for node in labels}
-    rows = []
-    for source, target, attributes in links:
-        if attributes["undirected"] and names[source] == EXIT:
-            source, target = target, source
-        cells = {column: value for column, value in attributes.items() if np.isscalar(value)}
-        rows.append(cells | {"source": names[source], "target": names[target]})
-    with read_errors(name):
-        frame = pl.DataFrame(rows, infer_schema_length=None)
-    frame = frame.with_columns(pl.exclude("undirected").fill_null(1))
-    return from_table(lazy_table(name, frame.lazy()), options, list(names.values()))
-
-
 def network(file: TextFile, options: GraphOptions) -> FileEdges | None:
     """Pajek's format, or one that networkx parses: GraphML, GML or an edge list with attributes."""
     head = "\n".join(file.head)
@@ -72,9 +45,31 @@ def network(file: TextFile, options: GraphOptions) -> FileEdges | None:
             parsed = nx.parse_graphml(text) if graphml else nx.parse_gml(text, label=None)
         else:  # Left to itself, networkx would cut a line at the # in a label.
             parsed = nx.parse_edgelist(text.split("\n"), None, create_using=nx.MultiDiGraph)
-    shared = defaults | {"undirected": not parsed.is_directed()}
-    links = [(one, other, shared | own) for one, other, own in parsed.edges(data=True)]
-    return _from_network(file.name, dict(parsed.nodes(data="label")), links, options)
+    return _from_network(file.name, parsed, defaults, options)
+
+
+def _from_network(name: str, parsed: Any, defaults: Any, options: GraphOptions) -> FileEdges:
+    """The edges of a networkx graph, each of whose attributes is read as a column.
+
+    A node goes by its label if every node has a different one, and otherwise by its id.
+    """
+    if not parsed.number_of_edges():
+        raise FastwalkError(f"{name} has no edges.")
+    labels = parsed.nodes(data="label")
+    names = {node: str(label).strip() for node, label in labels if label is not None}
+    if len(set(names.values()) - {""}) < len(parsed):
+        names = {node: str(node).strip() for node in parsed}
+    rows = []
+    for source, target, own in parsed.edges(data=True):
+        row = {**defaults, "undirected": not parsed.is_directed()}
+        row |= {column: value for column, value in own.items() if np.isscalar(value)}
+        if row["undirected"] and names[source] == EXIT:
+            source, target = target, source
+        rows.append(row | {"source": names[source], "target": names[target]})
+    with read_errors(name):
+        frame = pl.DataFrame(rows, infer_schema_length=None)
+    frame = frame.with_columns(pl.exclude("undirected").fill_null(1))
+    return from_table(lazy_table(name, frame.lazy()), options, list(names.values()))
 
 
 def _graphml_defaults(text: str, name: str) -> dict[str, Any]:
@@ -94,51 +89,50 @@ def _graphml_defaults(text: str, name: str) -> dict[str, Any]:
 
 
 def _pajek(file: TextFile, options: GraphOptions) -> FileEdges:
-    """networkx misreads a Pajek file that has lists of links, or both arcs and edges."""
-    labels: dict[int, str | None] = {}
-    links, section, matrix_row = [], "", 0
+    """Read Pajek's format, which networkx gets wrong if it has lists, or both arcs and edges."""
+    import networkx as nx
+
+    parsed, section, vertices, matrix_row = nx.MultiDiGraph(), "", 0, 0
     for number, line in enumerate(file.data.decode().split("\n"), 1):
         cells = split(line, " ")
         if not cells or re.match(r"(?i)[#%]|\*network$", cells[0]):
             continue
         try:
-            if cells[0].lower() == "*vertices" and not labels:
-                check_size(int(cells[1]), 0)
-                section, labels = "vertices", dict.fromkeys(range(1, int(cells[1]) + 1))
+            if cells[0].lower() == "*vertices" and not vertices:
+                section, vertices = "vertices", int(cells[1])
+                check_size(vertices, 0)
+                parsed.add_nodes_from(range(1, vertices + 1))
             elif re.fullmatch(r"(?i)\*((arcs|edges)(list)?|matrix)", cells[0]):
                 section, matrix_row = cells[0][1:].lower(), 0
             elif section == "vertices":
-                labels[_vertex(cells[0], labels)] = cells[1] if len(cells) > 1 else None
+                parsed.nodes[int(cells[0])]["label"] = cells[1] if len(cells) > 1 else None
             elif section:
                 matrix_row += 1
-                for source, target, weight in _pajek_links(section, cells, matrix_row, len(labels)):
-                    attributes = {"weight": weight, "undirected": section.startswith("edges")}
-                    links.append((_vertex(source, labels), _vertex(target, labels), attributes))
-        except (ValueError, IndexError) as error:
+                source = matrix_row if section == "matrix" else int(cells[0])
+                for target, weight in _pajek_links(section, cells, vertices):
+                    parsed.add_edge(source, target, weight=weight, undirected="edges" in section)
+                if len(parsed) > vertices:
+                    raise KeyError(line)
+        except (ValueError, LookupError) as error:
             limit = f" {error}" if isinstance(error, FastwalkError) else ""
             raise FastwalkError(
                 f"{file.name}, line {number}: {line[:60]!r} isn't a vertex or a link of one Pajek "
-                f"network of {len(labels):,} vertices.{limit}"
+                f"network of {vertices:,} vertices.{limit}"
             ) from None
-    if options.weights is None and all(link[2]["weight"] in ("1", "1.0") for link in links):
+    if options.weights is None and {w for *_, w in parsed.edges(data="weight")} <= {"1", "1.0"}:
         options = dataclasses.replace(options, weights="none")
-    return _from_network(file.name, labels, links, options)
+    return _from_network(file.name, parsed, {}, options)
 
 
-def _vertex(cell: str, labels: dict[int, str | None]) -> int:
-    return range(1, len(labels) + 1).index(int(cell)) + 1  # a ValueError if there is none
-
-
-def _pajek_links(section: str, cells: Row, row: int, vertices: int) -> list[tuple[str, str, str]]:
-    """The source, target and weight of each link on one line of a section."""
+def _pajek_links(section: str, cells: Row, vertices: int) -> list[tuple[int, str]]:
+    """The target and weight of each link on one line of a section."""
     if section == "matrix":
-        entries = zip(range(1, vertices + 1), cells, strict=True)
-        return [(str(row), str(column), cell) for column, cell in entries if float(cell)]
+        return [link for link in zip(range(1, vertices + 1), cells, strict=True) if float(link[1])]
     if section.endswith("list"):
-        return [(cells[0], target, "1") for target in cells[1:]]
+        return [(int(target), "1") for target in cells[1:]]
     # The weight may be left out before attributes such as `c Blue`, which come in pairs.
     weighted = len(cells) > 2 and (is_number(cells[2]) or len(cells) % 2)
-    return [(cells[0], cells[1], cells[2] if weighted else "1")]
+    return [(int(cells[1]), cells[2] if weighted else "1")]
 
 
 def matrix_market(file: TextFile, options: GraphOptions) -> FileEdges | None:
@@ -152,9 +146,10 @@ def matrix_market(file: TextFile, options: GraphOptions) -> FileEdges | None:
     from scipy.io import mminfo, mmread
 
     field = found[2].lower().removeprefix("unsigned-").replace("double", "real")
-    weights = {"pattern": "none", "integer": "count", "real": "probability"}.get(field)
-    if weights is None:
+    kinds = {"pattern": "none", "integer": "count", "real": "probability"}
+    if field not in kinds:
         raise FastwalkError(f"{file.name}: the matrix must be real, not {field}.")
+    weights = options.weights or kinds[field]
     # SciPy reads a number only as far as it fits the field: 1e2 or 1.9 as the integer 1, and 0,5
     # as 0. So every field is read as real, and every line is checked first.
     read_as = "pattern" if field == "pattern" else "real"
@@ -189,7 +184,7 @@ def matrix_market(file: TextFile, options: GraphOptions) -> FileEdges | None:
         raise FastwalkError(f"{file.name}: {str(error).rstrip('.')}.") from None
     matrix.eliminate_zeros()
     labels = [str(node + 1) for node in range(rows)]
-    return FileEdges.of_matrix(labels, *matrix.coords, matrix.data, options.weights or weights)
+    return FileEdges.of_matrix(labels, matrix.row, matrix.col, matrix.data, weights)
 
 
 def _folded(name: str) -> str:
@@ -251,10 +246,9 @@ def labelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None:
     # A state may lack a row or a column, but one of each is rather a name misspelt.
     no_column, no_row = rows - set(reached), set(reached) - rows - {EXIT}
     if no_column and no_row:
-        raise table.error(
-            left.index(min(no_column)),
-            f"the row {min(no_column)!r} has no column, and {min(no_row)!r} has no row.",
-        )
+        row, column = min(no_column), min(no_row)
+        cause = f"the row {row!r} has no column, and {column!r} has no row."
+        raise table.error(left.index(row), cause)
     states = list(dict.fromkeys([*left, *reached]))
     nodes, numbers = nodes_among(states)
     number = dict(zip(states, numbers.tolist(), strict=True))
@@ -303,7 +297,8 @@ def unlabelled_matrix(file: TextFile, options: GraphOptions) -> FileEdges | None
 
 def _is_matrix(file: TextFile, separator: str, rows: dict[int, list[str]]) -> bool:
     """Whether these rows of numbers are a matrix, and not edges or an adjacency list."""
-    if not all(is_integer(word) for row in rows.values() for word in " ".join(row[:2]).split()):
+    ends = {word for row in rows.values() for word in " ".join(row[:2]).split()}
+    if not all(map(is_integer, ends)):
         return True  # Fractions aren't nodes' numbers.
     cells = {cell for row in rows.values() for cell in row}
     widths = {len(row) for row in rows.values()}
@@ -315,8 +310,7 @@ def _is_matrix(file: TextFile, separator: str, rows: dict[int, list[str]]) -> bo
         return states > 4
     if cells <= {"0", "1"}:
         return True
-    ends = {int(cell) for row in rows.values() for cell in row[:2]}
-    if max(ends) <= len(ends) and all(row[2:3] != ["0"] for row in rows.values()):
+    if max(map(int, ends)) <= len(ends) and all(row[2:3] != ["0"] for row in rows.values()):
         return False  # The nodes are numbered in sequence, and no weight is 0.
     raise Doubt(
         f"its {states} rows of {states} numbers could be a matrix, or edges with weights.",

@@ -61,7 +61,13 @@ class Graph:
             array = np.ascontiguousarray(getattr(self, column), dtype)
             object.__setattr__(self, column, read_only(array))
         self._check_table()
-        self._check_exits()
+        if not self.exit_probability.all():
+            trapped = depths(self.nodes + 1, self.target, self.source, self.nodes) < 0
+            if trapped.any():
+                raise FastwalkError(
+                    f"a walk from {some_of(self.labels, np.flatnonzero(trapped).tolist())} can't "
+                    "reach the exit, and would never end. Add an edge that leads out."
+                )
 
     @classmethod
     def from_edges(
@@ -245,16 +251,6 @@ class Graph:
             raise FastwalkError("these arrays aren't a table of edges. Use Graph.from_edges.")
         Edges(self.labels, self.source, self.target, self.probability, self.length).check()
 
-    def _check_exits(self) -> None:
-        if self.exit_probability.all():
-            return
-        trapped = depths(self.nodes + 1, self.target, self.source, self.nodes) < 0
-        if trapped.any():
-            raise FastwalkError(
-                f"a walk from {some_of(self.labels, np.flatnonzero(trapped).tolist())} can't "
-                "reach the exit, and would never end. Add an edge that leads out."
-            )
-
 
 def _numbers(given: Any, what: str) -> Floats:
     """`given` as an array of floats. `what` names it in an error."""
@@ -358,11 +354,5 @@ def depths(nodes: int, source: Ints, target: Ints, root: int) -> Ints:
     from scipy.sparse import csgraph, csr_array
 
     links = csr_array((np.ones(len(source), bool), (source, target)), shape=(nodes, nodes))
-    ancestor = csgraph.breadth_first_order(links, root)[1]
-    reached = ancestor >= 0
-    ancestor[~reached] = root
-    depth = reached.astype(np.int32)
-    while (ancestor != root).any():  # Each pass doubles how far up the tree the ancestors are.
-        depth, ancestor = depth + depth[ancestor], ancestor[ancestor]
-    reached[root] = True
-    return np.where(reached, depth, -1)
+    steps = csgraph.dijkstra(links, indices=root, unweighted=True)
+    return np.where(np.isfinite(steps), steps, -1).astype(np.int32)

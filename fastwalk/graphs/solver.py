@@ -25,7 +25,6 @@ from fastwalk.graphs.inverse import invert, product
 
 Solve: TypeAlias = Callable[[Floats], Floats]
 
-LEAST_FILL = "MMD_AT_PLUS_A"
 MOST_BANDWIDTH = 2_000  # the widest band in which sparse LU's fill stays affordable
 FIRST_ITERATIONS, LAST_ITERATIONS = 100, 5_000  # of BiCGSTAB, at the first try and at the last
 MOST_WORK = 3e9  # iterations × edges in the last try, which take a minute or two
@@ -37,6 +36,31 @@ WORK = 6e8  # edge visits that the search may spend, which is some seconds' wort
 FACTOR_COST = 100  # of a sparse LU, in passes over the edges
 NODA_STEPS = 12  # it converges quadratically or, if the eigenvector underflows, never
 TINY = 1e-280
+
+
+def solve(graph: Graph, rhs: Floats) -> Floats:
+    """(I − M)⁻¹ rhs, for rhs[K] or rhs[K, C]."""
+    chain, first_rhs, first_solution, first_stalled = _first_solve(graph)
+    if np.array_equal(rhs, first_rhs):
+        return first_solution.copy()
+    solution, stalled = np.empty(rhs.shape), set(first_stalled)
+    for column in np.ndindex(rhs.shape[1:]):
+        solution[:, *column] = chain.solve(rhs[:, *column], stalled)
+    return solution
+
+
+@per_graph
+def _first_solve(graph: Graph) -> tuple["Chain", Floats, Floats, set[str]]:
+    """Solve for the expected steps, which every run needs.
+
+    Where iteration stalls on this, every other solve skips that attempt. No later failure is
+    remembered, so each solution has the same bits in whatever order they are asked for.
+    """
+    chain, stalled = Chain(graph.matrix, graph.exit_probability), set[str]()
+    rhs = np.ones(graph.nodes)
+    if (graph.length == 1).all():  # The steps are then the values, whose sums have their rounding.
+        rhs = np.add.reduceat(graph.probability, graph.start[:-1])
+    return chain, rhs, chain.solve(rhs, stalled), stalled
 
 
 class Chain:
@@ -112,10 +136,10 @@ class Chain:
             most = min(LAST_ITERATIONS, int(MOST_WORK / self.moves.nnz))
             return functools.partial(bicgstab, self.moves, gauss_seidel(self.moves), most)
         try:
-            solve = factorise(sparse.eye_array(len(self.exits)) - self.moves)
+            factors = factorise(sparse.eye_array(len(self.exits)) - self.moves)
         except RuntimeError:  # singular in floating point
             return lambda rhs, tolerance: None
-        return lambda rhs, tolerance: solve(rhs)
+        return lambda rhs, tolerance: factors.solve(rhs)
 
 
 class _Reduction:
@@ -201,19 +225,18 @@ def gauss_seidel(moves: sparse.csr_array) -> Solve:
     down = factorise(identity - sparse.tril(ordered), "NATURAL")
     up = factorise(identity - sparse.triu(ordered), "NATURAL")
     position = np.argsort(order)
-    return lambda rhs: up(down(rhs[order]))[position]
+    return lambda rhs: up.solve(down.solve(rhs[order]))[position]
 
 
-def factorise(system: sparse.sparray, order: str = LEAST_FILL) -> Solve:
-    """Sparse LU of an M-matrix, which needs no pivoting."""
-    solve: Solve = _lu(system, order).solve
-    return solve
+def factorise(system: sparse.sparray, order: str = "MMD_AT_PLUS_A") -> Any:
+    """Sparse LU of an M-matrix, which needs no pivoting. The default order gives the least fill."""
+    return splu(system.tocsc(), order, diag_pivot_thresh=0, options={"SymmetricMode": True})
 
 
 def is_m_matrix(system: sparse.sparray) -> bool:
     """Whether a matrix with nothing positive off its diagonal has only positive pivots."""
     try:
-        return bool((_lu(system).U.diagonal() > 0).all())
+        return bool((factorise(system).U.diagonal() > 0).all())
     except RuntimeError:  # a pivot of 0
         return False
 
@@ -230,10 +253,6 @@ def has_small_bandwidth(matrix: sparse.csr_array) -> bool:
 def _components(matrix: sparse.csr_array) -> Ints:
     """The number of each node's strongly connected component."""
     return np.asarray(csgraph.connected_components(matrix, connection="strong")[1])
-
-
-def _lu(system: sparse.sparray, order: str = LEAST_FILL) -> Any:
-    return splu(system.tocsc(), order, diag_pivot_thresh=0, options={"SymmetricMode": True})
 
 
 def _dot(one: Floats, other: Floats) -> np.float64:
@@ -271,7 +290,8 @@ def spectral_radius(graph: Graph) -> float:
     identity = sparse.eye_array(graph.nodes)
     for step in range(passes // FACTOR_COST):
         if step < NODA_STEPS:  # Noda's iteration: inverse, and shifted by the upper bound
-            x = _rescale(factorise(identity * (high + TOLERANCE / 100) - matrix)(x), component)
+            shifted = identity * (high + TOLERANCE / 100) - matrix
+            x = _rescale(factorise(shifted).solve(x), component)
             lower, upper = _bounds(matrix, x, component)
             low, high = max(low, lower), min(high, upper)
         elif is_m_matrix(identity * (middle := (low + high) / 2) - matrix):

@@ -39,14 +39,14 @@ class GraphOptions(Spec):
 
     name = "graph file"
 
-    weights: Literal["probability", "count", "none"] | None
-    exit: Literal["link", "ends", "none"] | float | None
-    directed: bool | None
-    decimal: Literal["point", "comma"] | None
-    length: str | None
-    header: bool | None
-    comments: bool | None
-    layout: Literal["edges", "matrix"] | None
+    weights: Literal["probability", "count", "none"] | None = None
+    exit: Literal["link", "ends", "none"] | float | None = None
+    directed: bool | None = None
+    decimal: Literal["point", "comma"] | None = None
+    length: str | None = None
+    header: bool | None = None
+    comments: bool | None = None
+    layout: Literal["edges", "matrix"] | None = None
 
     def check(self) -> None:
         if isinstance(self.exit, float):

@@ -226,7 +226,7 @@ def overlay(results: Iterable[Outcome], *names: str) -> Overlay:
         raise unknown("bound", str(name), [*BOUNDS, "all"])
     outcomes, everything = list(results), not names or "all" in names
     ends: dict[Bound, dict[str, float]] = {}  # at the horizon, by experiment
-    reasons = []  # why a bound applies to none
+    reasons: list[str] = []  # why a bound applies to none
     for name in BOUNDS if everything else dict.fromkeys(names):
         refusals = []
         for outcome in outcomes:

@@ -31,13 +31,9 @@ if TYPE_CHECKING:
 NAME = "report.html"
 
 # How a report and a section's findings begin, by which they are told from other people's files.
-_REPORT_OPENING = b"""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Random Walk Bandits, put to the test</title>"""
-_FINDINGS_OPENING = b'{\n  "quick": '
+_OPENING = re.compile(
+    rb'<!doctype html>.*<title>Random Walk Bandits, put to the test</title>|\{\n  "quick": ', re.S
+)
 
 Reproduction = Callable[[Workspace], Iterator[Finding]]
 
@@ -110,19 +106,16 @@ def _check_outputs(folder: Path, parts: list[tuple[str, Reproduction]], overwrit
         # Those of release 1 have no seal, but its report holds them.
         return style.is_ours(path) or base64.b64encode(path.read_bytes()) in report.read_bytes()
 
-    files.check_output(report, overwrite, _is_report)
+    files.check_output(report, overwrite, _is_own)
     for name, part in parts:
         if (folder / name).exists():
-            files.check_output(folder / name / f"{part.__name__}.json", overwrite, _is_findings)
+            files.check_output(folder / name / f"{part.__name__}.json", overwrite, _is_own)
             files.check_output(folder / name / f"{part.__name__}.png", overwrite, is_figure)
 
 
-def _is_report(path: Path) -> bool:
-    return files.starts_with(path, _REPORT_OPENING)
-
-
-def _is_findings(path: Path) -> bool:
-    return files.starts_with(path, _FINDINGS_OPENING)
+def _is_own(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _OPENING.match(file.read(250)) is not None
 
 
 def _paragraphs(part: Reproduction) -> list[str]:
@@ -169,7 +162,7 @@ def _write(folder: Path, overwrite: bool) -> None:
         counts={verdict: counts[verdict] for verdict in ClaimVerdict},
         confidence=f"{CONFIDENCE:.1%}",
     )
-    with files.writing(folder / NAME, overwrite, _is_report) as file:
+    with files.writing(folder / NAME, overwrite, _is_own) as file:
         file.write(page.encode())
 
 

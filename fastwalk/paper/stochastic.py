@@ -224,7 +224,7 @@ class _WorstGap:
         )
         groups: dict[float, list[Outcome]] = {}
         for outcome in results:
-            inverse = 1 / outcome.parameters["graph.centrality"]
+            inverse = 1 / float(outcome.parameters["graph.centrality"])
             x = {"horizon": outcome.epochs, "nodes": outcome.graph.nodes, "centrality": inverse}
             groups.setdefault(x[name], []).append(outcome)
         worst = [max(group, key=lambda o: o.final().mean()) for group in groups.values()]

@@ -131,5 +131,5 @@ def test_mistakes_are_named(spec, message):
 def test_a_file_is_found_from_its_base(tmp_path):
     (tmp_path / "a:b=c.csv").write_text("source,target,probability\na,a,0.5\n")
     assert analysis.values(load_graph("a:b=c.csv", base=tmp_path)).tolist() == [2]
-    with pytest.raises(FastwalkError, match="unknown graph file option 'colour'"):
+    with pytest.raises(FastwalkError, match="unknown graph file parameter 'colour'"):
         load_graph("a:b=c.csv", base=tmp_path, parameters={"colour": 1})
