@@ -162,13 +162,15 @@ def leaders(table: Table) -> list[Row]:
         return []
     rows = [row for row in scores if scores[row] >= best]
     if table.figure == "exponent":
-        samples, bounds = [sign * row["seed_slopes"] for row in rows], intervals.UNBOUNDED
+        samples, bounds = {row: sign * row["seed_slopes"] for row in rows}, intervals.UNBOUNDED
     else:
-        samples = [sign * _finals([row], table.quantity)[0] for row in rows]
+        samples = {}
+        for batch in _batches(table.with_rows(rows)):
+            samples.update(zip(batch.table, sign * batch.values, strict=True))
         ends = sign * np.array([_bounds(row, table.quantity) for row in rows])
         bounds = ends.min(), ends.max()
-    tied = itertools.compress(rows, intervals.tied(samples, table.confidence, bounds))
-    return [*(row for row in scores if scores[row] < best), *tied]
+    tied = intervals.tied(list(samples.values()), table.confidence, bounds)
+    return [*(row for row in scores if scores[row] < best), *itertools.compress(samples, tied)]
 
 
 def curve(row: Row, quantity: str, spread: bool) -> Columns:
