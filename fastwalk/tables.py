@@ -494,8 +494,20 @@ def read_numbers(path: FilePath) -> tuple[Row | None, Floats]:
     if not isinstance(file := load(path), TextFile):
         raise FastwalkError(f"{path} is JSON or Parquet. Save its numbers as CSV.")
     separator, rows = file.likely_rows()
-    if not (numeric := numeric_lines(rows)):
+    # A line with a cell such as n/a must be reported, and not taken for a header.
+    numeric = [
+        line
+        for line, row in rows.items()
+        if row[0][:2] != "# " and any(is_number(x) or _NOT_A_NUMBER.fullmatch(x) for x in row)
+    ]
+    if not numeric:
         raise FastwalkError(f"{path} has no row of numbers.")
+    # Columns may be named by number: 0, 1, 2 above fractions, or beside a DataFrame's index.
+    top, *below = (rows[line] for line in numeric)
+    whole = all(is_integer(cell) for row in below for cell in row)
+    indexed = below and not top[0] and counts_up([row[0] for row in below])
+    if indexed or (counts_up(top) and not whole and len(top) > 2):
+        del numeric[0]
     start, width = numeric[0], max(len(rows[line]) for line in numeric)
     above = max((line for line in rows if line < start), default=-1)
     header = rows.get(above, [])
@@ -518,23 +530,6 @@ def read_numbers(path: FilePath) -> tuple[Row | None, Floats]:
     first = 1 if header and not header[0] else 0
     numbers = table.numbers(*table.columns[first:], least=-np.inf)
     return header[first:] or None, numbers.reshape(width - first, -1).T
-
-
-def numeric_lines(rows: dict[int, Row]) -> list[int]:
-    """The lines of data. One with a cell such as n/a must be reported, not taken for a header."""
-    lines = [
-        line
-        for line, row in rows.items()
-        if any(is_number(cell) or _NOT_A_NUMBER.fullmatch(cell) for cell in row)
-        and not row[0].startswith("# ")
-    ]
-    if len(lines) < 2:
-        return lines
-    # Columns named by number: 0, 1, 2 above fractions, or beside a DataFrame's index.
-    top, *below = (rows[line] for line in lines)
-    fractions = not all(is_integer(cell) for row in below for cell in row)
-    indexed = not top[0] and counts_up([row[0] for row in below])
-    return lines[1:] if indexed or (counts_up(top) and fractions and len(top) > 2) else lines
 
 
 def read_labels(path: FilePath) -> list[str]:

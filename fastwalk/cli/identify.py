@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fastwalk
-from fastwalk.cli.logs import log_options, min_entries_option, read_for_replay, require_graph_or_log
+from fastwalk.cli.logs import log_options, read_for_replay, require_graph_or_log
 from fastwalk.cli.options import FILE, format_option, run_options
 from fastwalk.cli.output import print_text, print_wrapped
 from fastwalk.cli.runs import run_and_report
@@ -43,7 +43,6 @@ if TYPE_CHECKING:
 )
 @format_option
 @click.option("--log", type=FILE, help="Plan a test: replay this log's visits in place of a graph.")
-@min_entries_option
 @log_options
 def identify_command(
     graph: str | None, log: Path | None, reading: dict[str, Any], **options: Any
@@ -55,7 +54,6 @@ def identify_command(
 
     Rules stop by a test with a proof. RULE:test=asymptotic stops sooner, and can be wrong.
     """
-    reading["min_visits"] = options.pop("min_visits")
     require_graph_or_log(graph, log, reading)
     if log is None:
         paragraphs = _bounds(run_and_report(fastwalk.identify, graph, **options), "walk")
@@ -84,7 +82,7 @@ def _bounds(results: "Results", walk: str) -> list[str]:
 
 def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> list[str]:
     """Replay the log, print the table, and return what it means for a real test."""
-    from fastwalk.logs import planning
+    from fastwalk.logs import replay
     from fastwalk.logs.comparison import Comparison
     from fastwalk.results import statistics
     from fastwalk.results.results import table_of
@@ -100,7 +98,7 @@ def _plan_test(visits: "Visits", pages: "Ints", options: dict[str, Any]) -> list
     rows = statistics.summary(table_of(results))
     advice = " Give that to a Learner, or more if the log may have missed the longest visits."
     return [
-        planning.candidates(found),
-        *(planning.forecast(found, row.cells) for row in rows),
+        replay.candidates(found),
+        *(replay.forecast(found, row.cells) for row in rows),
         *(bound + advice for bound in _bounds(results, "visit")),
     ]

@@ -45,8 +45,9 @@ smooth_option = click.option(
 
 def log_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add a flag for each field of `LogOptions`. The command gets them as `reading`."""
-    # Each command has its own meaning for --min-visits.
-    fields = [field for field in dataclasses.fields(LogOptions) if field.name != "min_visits"]
+    # A command may give --min-visits a meaning of its own.
+    own = [option.name for option in getattr(command, "__click_params__", [])]
+    fields = [field for field in dataclasses.fields(LogOptions) if field.name not in own]
 
     @functools.wraps(command)
     def gathered(**given: Any) -> None:
@@ -64,14 +65,6 @@ def log_options(command: Callable[..., None]) -> Callable[..., None]:
             settings["type"] = click.Choice(choices, case_sensitive=False)
         gathered = click.option(f"--{field.name.replace('_', '-')}", **settings)(gathered)
     return gathered
-
-
-min_entries_option = click.option(
-    "--min-visits",
-    type=Count(),
-    metavar="N",
-    help="Play the pages at which N or more visits began.  [default: 30]",
-)
 
 
 def require_graph_or_log(graph: str | None, log: Path | None, reading: dict[str, Any]) -> None:
@@ -245,7 +238,6 @@ def fit_command(
 @click.command("replay")
 @click.argument("log", type=FILE)
 @log_options
-@min_entries_option
 @run_options(
     hidden=("adversary", "then", "period"),  # A replay refuses these, and says why.
     policies="NAME, NAME:key=value or file.py:Class. Repeat it to compare several.  "
@@ -255,7 +247,6 @@ def fit_command(
 def replay_command(
     log: Path,
     reading: dict[str, Any],
-    min_visits: int | None,
     playable: tuple[str, ...],
     playable_file: Path | None,
     **options: Any,
@@ -266,9 +257,8 @@ def replay_command(
     follow a Markov chain. Regret is against the playable page whose visits were longest, and
     today's mix of entries is shown as a baseline.
     """
-    from fastwalk.logs.planning import baseline, what_is_played
+    from fastwalk.logs.replay import baseline, what_is_played
 
-    reading["min_visits"] = min_visits
     visits, pages = read_for_replay(log, playable, playable_file, options["quiet"], **reading)
     if not options["quiet"]:
         print_report([what_is_played(visits, pages, chosen=bool(playable or playable_file))])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastwalk.cli.logs import log_options, min_entries_option, read_for_replay, require_graph_or_log
+from fastwalk.cli.logs import log_options, read_for_replay, require_graph_or_log
 from fastwalk.cli.options import (
     EXPERIMENT,
     FILE,
@@ -47,14 +47,12 @@ _TABLE_WALK = 60  # characters
 )
 @format_option
 @click.option("--log", type=FILE, help="Replay this log, in place of a GRAPH.")
-@min_entries_option
 @log_options
 def trace_command(
     graph: str | None,
     policies: tuple[str, ...],
     log: Path | None,
     reading: dict[str, Any],
-    min_visits: int | None,
     playable: tuple[str, ...],
     playable_file: Path | None,
     plot: Path | None,
@@ -74,7 +72,6 @@ def trace_command(
         raise click.UsageError("a trace follows one policy. Name it with -p, as in -p ucb.")
     if given["device"] != "cpu":
         raise FastwalkError("--device cuda can't trace. Use --device cpu.")
-    reading["min_visits"] = min_visits
     require_graph_or_log(graph, log, reading)
     if plot:
         style.check_path(plot, overwrite)

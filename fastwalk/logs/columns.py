@@ -22,6 +22,7 @@ OTHER = (
     ".*(refe?r|prev|next|parent|first|last|initial|landing|entry|exit|source|target|origin|utm).*"
     "|ref.*|.*from|from.*"
 )
+# Whose row it is.
 _PERSON = "user|visitor|client|customer|cookie|userpseudo|anonymous"
 VISIT = f"(ga|user)?(session|visit)|sid|(?!{OTHER}).*(session|visit){_ID}|id(session|visit)"
 CASE = f"(case|journey|sequence|walk|trace){_ID}?|caseconceptname"
@@ -29,16 +30,20 @@ VISITOR = f"{_PERSON}|uid|idvisitor|.*({_PERSON}|device|person|distinct){_ID}"
 BROWSER = ".*(pseudo|device|cookie|anonymous|domainuser|client)id"  # A login leaves these alone.
 VISIT_NUMBER = ".*(session|visit)(no|nr|num|number|index|idx|seq|count|counter)"
 SESSION = f"{VISIT}|{CASE}|{VISITOR}|ip|ipaddress"
+# What was viewed, from the surest names to the vaguest.
 URL = "page(id|key|path|url|name|location)?|url|uri|path|pathname|screen(id|name)?"
 ITEM = "(item|product|article)(id|key)?"
 PLACE = "(page)?title|channel|touchpoint|state|location|activity|conceptname|node"
 EVENT = "event|action|(event|hit|action)(type|name|kind)"
 PAGE = f"{URL}|{ITEM}|{PLACE}|event|eventname|action"
 SURE_PAGE = f"{URL}|{ITEM}|activity|event|eventname"
+# When, or in which order.
 TIME = "(timestamp|time|datetime|ts|timeframe|eventtime|eventtimestamp)([mun]?s|seconds|millis"
 TIME += "|micros|utc)?"
 _OTHER_TIME = "t|seconds|epoch|unixtime|createdat|occurredat|when"
 ORDER = f"{TIME}|{_OTHER_TIME}|{DAY}|step|order|position|seq|index|hitnumber"
+STEP = "order|position|(step|seq|sequence)(no|nr|num|number)?|.*(index|step)|(hit|event)(number|no)"
+# What else a table may hold.
 PATH = "paths?|journey|sequence|pages|(click|channel|conversion|campaign|source(medium)?)path"
 PATH += "|mcfchannelgroupingpath"
 COUNT = "counts?|n|freq|frequency|weight|occurrences|visits|sessions|total"
@@ -46,8 +51,7 @@ AMOUNT = ".*(duration|seconds|timeon|dwell|revenue|value|price|amount|cost|lengt
 TRAIT = ".*(device|browser|country|city|region|language|connection|medium|campaign).*"
 VIEW_ID = ".*(insert|message|view|hit)(id|uuid)"
 EVENT_ID = f"(e|event|hit|request|record|row|log)?(id|uuid|guid)|{VIEW_ID}"
-STEP = "order|position|(step|seq|sequence)(no|nr|num|number)?|.*(index|step)|(hit|event)(number|no)"
-NO_STEP = f"{OTHER}|{SESSION}|{TRAIT}|.*user.*"  # What changes at a reload makes no difference.
+INCIDENTAL = f"{OTHER}|{SESSION}|{TRAIT}|.*user.*"  # These may change at a reload.
 ROLES = SESSION, PATH, PAGE, ORDER, COUNT
 
 ADDRESS = r"^(/|https?://)"

@@ -265,7 +265,7 @@ class Events(Views):
         if seen < 0.98 * size or self.begins.all():
             return
         if size >= 10 or (size > 3 and all(re.search(r"\d\d|\?", x) for x in self.labels)):
-            others = [x for x in free if columns.recurs(x) and not x.is_named(columns.NO_STEP)]
+            others = [x for x in free if columns.recurs(x) and not x.is_named(columns.INCIDENTAL)]
             others = [column for column in others if column.sample.n_unique() > 1][:2]
             readings = columns.readings("page", *([column] for column in [*others, page]))
             if any("?" in label for label in self.labels):

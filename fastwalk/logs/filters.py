@@ -141,7 +141,7 @@ def check_unnamed_kinds(free: list[Column], views: Views) -> None:
     Such a column belongs neither to the page nor to the session. Unless its name hints at a kind,
     its rarer values must also stand on rows that repeat the page before.
     """
-    for column in (x for x in free if not x.is_named(columns.NO_STEP, columns.AMOUNT)):
+    for column in (x for x in free if not x.is_named(columns.INCIDENTAL, columns.AMOUNT)):
         hinted = column.is_named(_KIND) and not column.is_named("page(type|kind)")
         unlikely = column.is_named("page.*") or column.share(r"(?i)^(/|http|\d|true$|false$)")
         few = 1 < column.sample.n_unique() <= min(12, len(column.sample) / 2)

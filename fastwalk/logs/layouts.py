@@ -72,7 +72,7 @@ def find_table(file: TextFile, options: LogOptions) -> Table | None:
         bare = file.rewritten(LINE.str.replace(_REMARK + ".*", ""))
     if place := bare.find(is_header) or (named and file.find(is_header)):
         return file.table(*place)
-    separator, rows = bare.likely_rows()
+    separator, rows = _cut(bare)
     if named:
         line = next((at for at in rows if set(named) == set(map(key, rows[at]))), None)
         if line is not None:  # The table has one column.
@@ -92,7 +92,7 @@ def find_table(file: TextFile, options: LogOptions) -> Table | None:
         )
     if re.search(_GRAPH_BANNER, "\n".join(file.head[:3])) or _is_graph(file, list(rows.values())):
         raise FastwalkError(f"{file.name} is a graph file, not a log. Try `fastwalk inspect`.")
-    if _has_columns(separator, list(rows.values()), options):
+    if options.separator not in paths.ARROWS and _has_columns(separator, list(rows.values())):
         raise _which_columns(_unnamed_table(bare, options))
     return None
 
@@ -149,37 +149,45 @@ def _has_steps(cells: Row, below: list[Row], options: LogOptions) -> bool:
     return not any(re.sub(r"\d+", "", page) == stem for page in pages)
 
 
-def _has_columns(separator: str, rows: list[Row], options: LogOptions) -> bool:
+def _even_rows(rows: list[Row]) -> list[Row]:
+    """The rows of the usual width, if nearly all those well below any title have it."""
+    body = rows[len(rows) // 2 :]
+    alike = [row for row in rows if len(row) == len(body[0]) > 1]
+    return alike if sum(row in alike for row in body) >= max(0.9 * len(body), 1) else []
+
+
+def _cut(file: TextFile) -> tuple[str, dict[int, Row]]:
+    """A separator that cuts the lines evenly, as columns are, or else the likeliest; its rows."""
+    for mark, rows in file.rows.items():
+        if mark != " " and len(_even_rows(list(rows.values()))) > 1:
+            return mark, rows
+    return file.likely_rows()
+
+
+def _has_columns(separator: str, rows: list[Row]) -> bool:
     """Whether lines that could pass for visits are a table, in which only some cells are pages."""
-    body = rows[len(rows) // 2 :]  # well below any title
     # Where a last column is often empty, the rows are uneven, but the columns before it are full.
-    forms = [set(map(_form, column)) for column in zip(*body, strict=False)]
-    if len(rows) < 2 or len(forms) < 2:
+    forms = [set(map(_form, column)) for column in zip(*rows[len(rows) // 2 :], strict=False)]
+    if len(rows) > 1 and len(forms) > 1 and {"time"} in forms:
+        return True
+    even, ids = _even_rows(rows), [row[0] for row in rows]
+    cells = [cell for row in even for cell in row]
+    if len(even) < 2 or (separator == " " and re.search("[>→»›]", "".join(cells))):
         return False
-    if visits := [row for row in rows if any(arrow in "".join(row) for arrow in paths.ARROWS)]:
-        # In `a > b,3`, the 3 is another column, and no part of a page's name.
-        many = len(visits) > 4 or (len(rows) > 3 and len(set(map(len, rows))) == 1)
-        cut = separator != " " and options.separator not in paths.ARROWS
-        beside = many or {"number"} in forms or {"time"} in forms
-        return cut and beside and len(set(map(len, visits))) == 1
-    width = len(body[0])
-    alike = [row for row in rows if len(row) == width]
-    even = len(alike) > 1 and sum(len(row) == width for row in body) >= 0.9 * len(body)
-    words = any("number" not in form for form in forms) or "number" not in map(_form, alike[0])
-    all_one_length = len(alike) >= 30 and (separator != " " or width == 2)
-    # A first column that has no page may hold ids: in runs, or as codes beside whole visits.
-    ids, rest = [row[0] for row in rows], {cell for row in rows for cell in row[1:]}
-    runs = 2 < 1 + sum(map(str.__ne__, ids, ids[1:])) == len(set(ids)) < len(ids)
-    codes = all(re.match(r"[^/]*\d", x) for x in ids) and re.search(r"[\s,;|]", "".join(rest))
-    has_ids = rest.isdisjoint(ids) and (runs or (width == 2 and bool(codes)))
-    return {"time"} in forms or (
-        even and (({"number"} in forms and words) or all_one_length or has_ids)
-    )
+    if {"number"} in forms and not all(map(is_number, cells)):
+        return True
+    # Visits vary in length. A few lines of one length show a table if a cell holds a whole visit.
+    nested = re.search(r"[\s,;|>→»›]", "".join(cells))
+    if nested and (len(even) > 3 or all(re.match(r"[^/\s]*\d", cell) for cell in ids)):
+        return True
+    in_runs = 2 < 1 + sum(map(str.__ne__, ids, ids[1:])) == len(set(ids)) < len(ids)
+    sessions = in_runs and set(ids).isdisjoint(cell for row in rows for cell in row[1:])
+    return sessions or (len(even) >= 30 and (separator != " " or len(even[0]) == 2))
 
 
 def _unnamed_table(file: TextFile, options: LogOptions) -> Table:
     """The table in a file with no usual names. If it has none at all, its columns are numbered."""
-    separator, rows = file.likely_rows()
+    separator, rows = _cut(file)
     if not rows:
         raise FastwalkError(f"{file.name} has no visits.")
     usual = Counter(map(len, list(rows.values())[len(rows) // 2 :])).most_common(1)[0][0]

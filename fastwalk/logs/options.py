@@ -80,7 +80,7 @@ class LogOptions(specs.Spec):
         "The seconds that a visit's last view earns: by default, 0.", "SECONDS|mean"
     )
     max_length: int | None = _option("Drop visits of more than N views.", "N")
-    min_visits: int | None = _option("The entries that make a page playable in a replay (30).")
+    min_visits: int | None = _option("Play the pages with N entries or more: by default, 30.", "N")
     where: Any = _option(
         "Keep only these rows: any value given for a column, in all the columns given. "
         "COLUMN!=VALUE leaves rows out.",
@@ -104,9 +104,7 @@ class LogOptions(specs.Spec):
         if self.last_view is not None and self.reward != "seconds":
             raise FastwalkError("--last-view says what a view earns under --reward seconds only.")
         if self.value is not None and self.reward == "seconds":
-            raise FastwalkError(
-                "--value and --reward seconds both say what a view earns. Give one."
-            )
+            raise FastwalkError("--value and --reward seconds both say what is earned. Give one.")
         lists = "count", "session", "page", "exit", "ignore", "group"
         for key, value in {
             "separator": _SEPARATORS.get(self.separator or "", self.separator),
@@ -141,8 +139,8 @@ class LogOptions(specs.Spec):
 
     def refuse_unused(self, layout: str, name: str) -> None:
         """Refuse options that would do nothing for a log of this layout."""
-        given = [key for key in _UNUSED[layout].split() if getattr(self, key) not in (None, ())]
-        given = [key for key in given if getattr(self, key) not in (False, math.inf, "keep")]
+        idle = None, (), False, math.inf, "keep"  # These values ask for nothing.
+        given = [key for key in _UNUSED[layout].split() if getattr(self, key) not in idle]
         if self.reward == "seconds" and layout != "events":
             given.append("reward seconds")
         if layout == "events" and self.count not in ((), ("none",)):

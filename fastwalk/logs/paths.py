@@ -1,6 +1,5 @@
 """Logs with a visit on each row: as a path such as `a > b`, or with a step in each cell."""
 
-import contextlib
 import csv
 import functools
 import re
@@ -16,7 +15,7 @@ from fastwalk.errors import FastwalkError
 from fastwalk.logs import columns, filters
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
-from fastwalk.logs.times import calendar, read_times
+from fastwalk.logs.times import calendar, try_times
 from fastwalk.logs.views import Views, read_values
 from fastwalk.tables import LINE, Column, Table, TextFile, read_errors, unclosed_quote
 from fastwalk.text import counts_up, is_integer, is_number, key
@@ -121,13 +120,9 @@ def _from_rows(
         last = np.roll(views.begins, -1)
         views.earned = np.zeros(len(last))
         views.earned[last] = read_values(table, views)[views.rows[last]] / views.weights(last)
-    times, clocks = None, columns.times(table, taken, [], options.time)
-    if len(clocks) > 1 and options.has_dates:
+    if len(clocks := columns.times(table, taken, [], options.time)) > 1 and options.has_dates:
         raise columns.undecided("time", clocks)
-    # Paths need no time, so a column that nobody asked for is no reason to refuse them.
-    with contextlib.suppress(*() if options.time or options.has_dates else (FastwalkError,)):
-        times = read_times(clocks[0], options) if len(clocks) == 1 else None
-    views.times = calendar(table, times, options)
+    views.times = calendar(table, try_times(clocks, options), options)
     return views
 
 
@@ -262,30 +257,29 @@ def _check_end_cells(pages: pl.Series) -> None:
     if len(rows := _head(pages)) < 3:
         return
     firsts, lasts = [row[0] for row in rows], [row[-1] for row in rows]
-    as_pages: Readings = {"If they are pages": {"layout": "paths"}}
+    readings: Readings = {}
     numbered = len(rows) >= 5 and counts_up(firsts)
     if numbered or _stand_apart(firsts, [row[1:] for row in rows], least=3):
-        raise Doubt(
-            f"each line starts with what may be an id, such as {firsts[0]!r} or {firsts[1]!r}.",
-            {"If those are no pages": {"layout": "wide", "session": ["1"]}} | as_pages,
-        )
+        readings["If those are no pages"] = {"layout": "wide", "session": ["1"]}
     prefixed = all(re.match(r"\S*\d\S*[:\s]", x) for x in firsts) and len(set(firsts)) == len(rows)
-    if prefixed or _stand_apart(lasts, [row[:-1] for row in rows], least=max(len(rows), 5)):
-        cells = firsts if prefixed else lasts
+    counted = _stand_apart(lasts, [row[:-1] for row in rows], least=max(len(rows), 5))
+    if readings or prefixed or counted:
+        one, other, *_ = firsts if readings or prefixed else lasts
         raise Doubt(
-            f"{cells[0]!r}, {cells[1]!r} and the like may hold an id or a count. If they do, save "
-            "that as a column of its own, beside a column named path.",
-            as_pages,
+            f"{one!r}, {other!r} and the like may hold an id or a count. A count needs a column "
+            "of its own, beside one named path.",
+            readings | {"If they are pages": {"layout": "paths"}},
         )
 
 
 def _stand_apart(cells: list[str], rest: list[list[str]], least: int) -> bool:
-    """Whether cells are never among the rest, and have `least` values or alone have digits."""
+    """Whether cells are never among the rest, and have `least` values or a form of their own."""
     pages = [page for row in rest for page in row]
     if not all(rest) or not set(cells).isdisjoint(pages) or len(set(pages)) == len(pages):
         return False
-    coded = all(re.search(r"\d", x) for x in cells) and not any(re.search(r"\d", x) for x in pages)
-    return len(set(cells)) >= least or (coded and (len(set(cells)) > 1 or is_number(cells[0])))
+    forms = [is_number, re.compile(r"\d").search][: len(set(cells))]  # One code may be a page.
+    unlike = any(all(map(form, cells)) and not any(map(form, pages)) for form in forms)
+    return unlike or len(set(cells)) >= least
 
 
 def _plain_spaces(paths: pl.Series) -> pl.Series:

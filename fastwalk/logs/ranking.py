@@ -15,7 +15,7 @@ from fastwalk.files import FilePath
 from fastwalk.graphs import analysis
 from fastwalk.logs.comparison import Comparison, Observed
 from fastwalk.logs.options import names, seconds
-from fastwalk.logs.reading import check_smooth, read_any
+from fastwalk.logs.reading import read_any
 from fastwalk.logs.report import figure, percent, several
 from fastwalk.logs.trust import assess, held_out, predicted_interval
 from fastwalk.logs.visits import ENOUGH, Flows, Visits
@@ -165,7 +165,7 @@ def rank(
     playable, playable_file: the candidates, if not all the pages with enough entries.
     half_life: the age, such as "7d", at which a visit counts as half of one.
     """
-    least, smooth = specs.count(min_visits, "min_visits", least=0), check_smooth(smooth)
+    least = specs.count(min_visits, "min_visits", least=0)
     if sort not in _SORTS:
         raise unknown("sort", str(sort), _SORTS)
     life = 0 if half_life is None else seconds(half_life, "--half-life")

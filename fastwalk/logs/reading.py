@@ -64,16 +64,8 @@ def fit(log: Any, *, min_visits: int = 0, smooth: float = 0, **options: Any) -> 
 
 def fit_flows(log: Any, min_visits: int, smooth: float, options: Mapping[str, Any]) -> Flows:
     """The counts of links behind `fit`, with the report of how the log was read."""
-    least, smooth = specs.count(min_visits, "min_visits", least=0), check_smooth(smooth)
-    read = read_any(log, options)
+    least, read = specs.count(min_visits, "min_visits", least=0), read_any(log, options)
     return (read.flows() if isinstance(read, Visits) else read).grouped(least).smoothed(smooth)
-
-
-def check_smooth(smooth: Any) -> float:
-    """The option `smooth` as a number of views."""
-    if not 0 <= (views := specs.number(smooth, "smooth")) <= 1e15:
-        raise FastwalkError(f"smooth must be a number of views, from 0 up, not {smooth!r}.")
-    return views
 
 
 def read_any(source: Any, given: Mapping[str, Any]) -> Visits | Flows:

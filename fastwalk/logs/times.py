@@ -1,6 +1,5 @@
 """Columns of times: dates in a fixed list of spellings, or numbers in a unit."""
 
-import contextlib
 import re
 from typing import NamedTuple
 
@@ -57,11 +56,13 @@ def read_times(column: Column, options: LogOptions) -> Times:
     if cells.dtype.is_temporal():
         return _dated(cells.cast(pl.Datetime("us")).to_physical())
     first = str(cells.first(ignore_nulls=True) or 0)
-    day = _day_column(table, column) if is_clock(first) else None
-    if day:
-        cells = day.text().str.replace(r"[ T]00:00(:00(\.0+)?)?$", "") + " " + cells
+    # Times of day go with the table's column of dates.
+    dated = table.matching(DAY) or [each for each in table.columns if is_date(each.first)]
+    days = [each for each in dated if each != column]
+    if is_clock(first) and len(days) == 1:
+        cells = days[0].text().str.replace(r"[ T]00:00(:00(\.0+)?)?$", "") + " " + cells
     with table.locating_errors(cells, column):
-        if is_clock(first) and not day:
+        if is_clock(first) and len(days) != 1:
             return _since(_dates("1970-01-01 " + cells, options), 1e6, "times of day")
         if cells.dtype == pl.String and ("/" in first or is_date(first) or not is_number(first)):
             return _dated(_dates(cells, options))
@@ -69,26 +70,26 @@ def read_times(column: Column, options: LogOptions) -> Times:
         return _from_numbers(numbers, options.time_unit, column.name)
 
 
+def try_times(found: list[Column], options: LogOptions) -> Times | None:
+    """The times in the only column found. Bad ones are no error unless an option needs them."""
+    try:
+        return read_times(found[0], options) if len(found) == 1 else None
+    except FastwalkError:
+        if options.has_dates or options.time:
+            raise
+        return None
+
+
 def calendar(table: Table, read: Times | None, options: LogOptions) -> Times | None:
     """The times that say when a visit took place: those `read`, or else a column of dates."""
     if read and read.origin is not None:
         return read
-    day = _day_column(table, None)
-    if day and day.is_named(DAY):
-        with contextlib.suppress(*() if options.has_dates else (FastwalkError,)):
-            days = read_times(day, options.plus({"time_unit": None}))
-            if days.origin is not None:
-                return days
+    days = try_times(table.matching(DAY), options.plus({"time_unit": None, "time": None}))
+    if days and days.origin is not None:
+        return days
     if options.has_dates:
         raise FastwalkError("--since and --until need dates. Name their column with --time COLUMN.")
     return None if read is None or read.units or read.form == "times of day" else read
-
-
-def _day_column(table: Table, clock: Column | None) -> Column | None:
-    """The column of dates that goes with a column of times that have none."""
-    dated = table.matching(DAY) or [column for column in table.columns if is_date(column.first)]
-    found = [column for column in dated if column != clock]
-    return found[0] if len(found) == 1 else None
 
 
 def _since(ticks: pl.Series, per_second: float, form: str) -> Times:

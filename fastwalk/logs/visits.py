@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastwalk import specs
 from fastwalk.arrays import Floats, Ints
 from fastwalk.errors import FastwalkError
 from fastwalk.graphs.graph import Graph
@@ -184,6 +185,8 @@ class Flows:
         Those that don't exit follow the page's own links, so the chain stays as sparse as the log.
         A page with no links gets one to itself.
         """
+        if not 0 <= (views := specs.number(views, "smooth")) <= 1e15:
+            raise FastwalkError(f"smooth must be a number of views, from 0 up, not {views:g}.")
         if not views:
             return self
         pages = len(self.labels)

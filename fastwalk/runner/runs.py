@@ -90,6 +90,6 @@ def _warn_of_replays(jobs: Sequence[Job]) -> None:
     replays = {(job.experiment.replay, job.experiment.playable): job.experiment for job in jobs}
     for (replay, _), experiment in replays.items():
         if replay is not None:
-            from fastwalk.logs.planning import warn_of_doubts
+            from fastwalk.logs.replay import warn_of_doubts
 
             warn_of_doubts(replay.origin, experiment.playable_nodes)

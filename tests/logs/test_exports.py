@@ -263,6 +263,13 @@ def test_columns_that_cannot_change_the_answer_need_no_option(write, columns):
         (with_columns(page="a?1 b?2 b?3 b?4 a?5"), "a page for each row", [ALL, None]),
         ("comment_as_header.tsv", "--path 3", ["Oak Tree Leaf, Oak Acorn, Leaf Tree", *[None] * 3]),
         (f"# session,time,page\nx,{T}2,b\nx,{T}1,a\n", "--session 1", ["a b", None, "a b"]),
+        ("u0;a\tb\nu1;b\nu2;b\ta\tb\n", "--path 2", ["a b, b, b a b", None]),
+        (
+            "a;b,238\nb;a;a,7\na,36\nb;a,9\n",
+            "--path 1 --count 2",
+            ["a b, b a a, a, b a", *[None] * 3],
+        ),
+        ("p1 p2 56\np2 7\np1 p1 31\n", "an id or a count", [None]),
         ("a > b,3\na,1\n", "--path 1 --count 2", ["a b, a", None, "a b, a", "a b, a"]),
         ("wide_export.csv", "each step", ["https://s.example/home https://s.example/price, ..."]),
         # Sessions
