@@ -11,7 +11,7 @@ from fastwalk.errors import FastwalkError
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
 from fastwalk.logs.views import codes_of
-from fastwalk.logs.visits import Flows
+from fastwalk.logs.visits import Flows, sum_by
 from fastwalk.tables import Row, Table, TextFile
 from fastwalk.text import is_number, key
 
@@ -72,8 +72,8 @@ def read(table: Table, options: LogOptions, report: LogReport) -> Flows:
     if not (pages := len(nodes)):
         raise FastwalkError(f"{table.name} has no clicks.")
     source, target = number[source], number[target]
-    inflow, outflow = (np.bincount(end, count, pages + 1)[:pages] for end in (target, source))
-    entries = np.bincount(target, count * (source == pages), pages + 1)[:pages]
+    inflow, outflow = (sum_by(end, count, pages + 1)[:pages] for end in (target, source))
+    entries = sum_by(target, count * (source == pages), pages + 1)[:pages]
     links, exits = (source < pages) & (count > 0), np.maximum(inflow - outflow, 0)
     report.note(
         f"Kept {several(pages, 'page')}, with {several(entries.sum(), 'entry')} and "

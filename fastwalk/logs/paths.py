@@ -277,9 +277,9 @@ def _stand_apart(cells: list[str], rest: list[list[str]], least: int) -> bool:
     pages = [page for row in rest for page in row]
     if not all(rest) or not set(cells).isdisjoint(pages) or len(set(pages)) == len(pages):
         return False
-    forms = [is_number, re.compile(r"\d").search][: len(set(cells))]  # One code may be a page.
-    unlike = any(all(map(form, cells)) and not any(map(form, pages)) for form in forms)
-    return unlike or len(set(cells)) >= least
+    numbers = all(map(is_number, cells)) and not any(map(is_number, pages))
+    codes = all(re.search(r"\d", x) for x in cells) and not any(re.search(r"\d", x) for x in pages)
+    return numbers or len(set(cells)) >= (2 if codes else least)
 
 
 def _plain_spaces(paths: pl.Series) -> pl.Series:

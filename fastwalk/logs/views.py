@@ -19,7 +19,7 @@ from fastwalk.logs.columns import BLANKS
 from fastwalk.logs.options import LogOptions
 from fastwalk.logs.report import LogReport, several
 from fastwalk.logs.times import Times
-from fastwalk.logs.visits import ENOUGH, Visits
+from fastwalk.logs.visits import ENOUGH, Visits, sum_by
 from fastwalk.tables import Table
 
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -105,7 +105,7 @@ class Views:
         labels, number = number_nodes(self.page, self.labels)
         page, start = number[self.page], np.append(np.flatnonzero(self.begins), len(self.page))
         weight, sizes, length = self.weights(self.begins), np.diff(start), self._lengths()
-        longest, total = int(sizes.max()), weight @ sizes
+        longest, total = int(sizes.max()), float(weight @ sizes)
         if not most and weight.sum() >= ENOUGH and longest > max(50, total / 4):
             raise Doubt(
                 f"one visit has {longest:,} of the {total:,.0f} views. It may be a robot's, or its "
@@ -140,9 +140,9 @@ class Views:
         did("Took", self.weights(exits).sum(), "view", "as the exit")
         did("Dropped", self.weights(exits & self.begins).sum(), "exit", "with no page before")
         did("Began", self.weights(resumed).sum(), "new visit", "after an exit")
-        if self.options.value:  # The view before an exit earns the exit's value.
+        if self.options.value and self.earned is not None:  # The view before earns the exit's.
             owner = np.maximum.accumulate(np.arange(len(exits)) * (~exits | self.begins))
-            self.earned = np.bincount(owner, self.earned, len(exits))
+            self.earned = sum_by(owner, self.earned, len(exits))
         self.begins |= resumed
         self.keep(~exits)
 

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -86,7 +87,7 @@ class Visits:
 
     def by_entry(self, amounts: Floats) -> Floats:
         """For each page, the sum of the amounts of the visits that began there."""
-        return np.bincount(self.entry, amounts, len(self.labels))
+        return sum_by(self.entry, amounts, len(self.labels))
 
     @functools.cached_property
     def entries(self) -> Floats:
@@ -102,7 +103,7 @@ class Visits:
     def playable(self) -> tuple[str, ...]:
         """The pages that a replay plays unless it is told which."""
         enough = (self.entries >= self.min_entries) & (self.entries > 0)
-        return tuple(self.labels[page] for page in np.flatnonzero(enough).tolist())
+        return tuple(itertools.compress(self.labels, enough))
 
     def flows(self, weight: Floats | None = None) -> "Flows":
         """How often each link was taken, if each visit counts with its own `weight` or this."""
@@ -138,7 +139,7 @@ class Flows:
 
     @functools.cached_property
     def views(self) -> Floats:
-        return np.bincount(self.source, self.count, len(self.labels))
+        return sum_by(self.source, self.count, len(self.labels))
 
     @functools.cached_property
     def graph(self) -> Graph:
@@ -154,7 +155,7 @@ class Flows:
 
         width = len(self.labels) + 1
         link, keys = pd.factorize(self.source.astype(np.int64) * width + self.target)
-        count, earned = np.bincount(link, self.count), np.bincount(link, self.count * self.length)
+        count, earned = sum_by(link, self.count), sum_by(link, self.count * self.length)
         taken = count > 0
         source, target = np.divmod(keys[taken], width)
         length = earned[taken] / count[taken]
@@ -170,13 +171,13 @@ class Flows:
                 f"no page of {self.name} has {several(least, 'view')}: the most is "
                 f"{self.views.max():,.0f}. Lower --min-visits."
             )
-        labels, other = [self.labels[page] for page in np.flatnonzero(~rare)], "(other)"
+        labels, other = list(itertools.compress(self.labels, ~rare)), "(other)"
         while other in labels:
             other = f"({other})"
         number = np.append(np.where(rare, len(labels), np.cumsum(~rare) - 1), len(labels) + 1)
         note = f"Grouped {several(rare.sum(), 'page')} with under {least:,} views as {other!r}."
         links = number[self.source], number[self.target], self.count, self.length
-        entries = np.bincount(number[:-1], self.entries)
+        entries = sum_by(number[:-1], self.entries)
         return Flows((*labels, other), *links, entries, self.name, (*self.report, note)).tallied()
 
     def smoothed(self, views: float) -> "Flows":
@@ -192,7 +193,7 @@ class Flows:
         pages = len(self.labels)
         exits, earned = self.target == pages, self.count * self.length
         leave = self.count[exits].sum() / self.count.sum()
-        onward = np.bincount(self.source, self.count * ~exits, pages)
+        onward = sum_by(self.source, self.count * ~exits, pages)
         ends = np.flatnonzero(onward == 0)
         # Rows to add: a share on each link, a loop on each page with none, an exit on each page.
         source = np.concatenate([self.source[~exits], ends, np.arange(pages)])
@@ -209,6 +210,11 @@ class Flows:
             length=np.append(self.length, np.where(target == pages, leaving, staying)),
             report=(*self.report, note),
         ).tallied()
+
+
+def sum_by(group: Ints, amounts: Floats, groups: int = 0) -> Floats:
+    """The sum of the amounts in each group, for at least so many `groups`."""
+    return np.asarray(np.bincount(group, amounts, groups), np.float64)
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
