@@ -54,7 +54,7 @@ def _column(table: Table, name: str) -> np.ndarray:
     return np.array(["" if value is None else str(value) for value in values], object)
 
 
-@dataclass
+@dataclass(eq=False)
 class _LazyRows(BackendArray):
     """[experiment, seed, column], with NaN for unfinished seeds and past a graph's last node."""
 

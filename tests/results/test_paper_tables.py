@@ -69,6 +69,13 @@ def test_bold_marks_all_that_pairing_cannot_tell_from_the_best():
     assert ["**" in cell for _, cell in rows] == [True, True, False]
 
 
+def test_a_default_is_left_unnamed_where_naming_it_would_make_two_policies_one():
+    usual = experiment(around(30), "ucb", defaults={"policy.rho": 0.8})
+    results = invent(usual, experiment(around(90), "ucb:rho=0.8"))
+    assert [row[0] for row in cells(results.table())[1:]] == ["ucb", "ucb:rho=0.8"]
+    assert results.differences()["mean"].tolist() == [60]
+
+
 def test_names_stay_text(results):
     labels = {"greedy": AWKWARD}
     assert r"{[}a\_b] 50\% \& \#1 \$x\textasciicircum{}2\$" in results.table("latex", labels=labels)
