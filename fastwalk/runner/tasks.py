@@ -19,7 +19,7 @@ from fastwalk.engine.simulation import Simulation
 
 TURN_SECONDS = 60.0
 _RUN_PER_SAVE = 100  # A turn lasts at least this many times as long as its state takes to save.
-_BYTES_A_SECOND = 100e6  # A disk or a network is taken to be no faster than this.
+BYTES_A_SECOND = 100e6  # A disk or a network is taken to be no faster than this.
 _MOST_SEEDS = 1 << 20  # A task needs no more than this to fill any GPU.
 _VECTOR = 8  # Lanes come cheapest in multiples of this.
 _FEW_LANES = 32  # A block of fewer lanes than this costs much more for each.
@@ -36,7 +36,7 @@ class Task:
     width: int | None = None  # the lanes in a block, or None to leave that to the engine
     saved: bool = False  # Whether its state is on disk, so that it can't be cut.
     state: Arrays | None = None  # a state to go on from
-    saving_seconds: float = 0  # what its latest save took
+    saving_seconds: float = 0  # what its latest save took, with any trip from a worker and back
     stopping: bool = False  # Asks a thread of this process to hand it back now.
     # Epochs, summed over its seeds: those done so far, and those of them that an earlier run did.
     advanced: int = 0
@@ -54,7 +54,7 @@ class Task:
         if self.job.is_ordinary:  # A Python object's state isn't arrays, so it can't come back.
             return math.inf
         lanes = min(len(self.seeds), self.width or len(self.seeds))
-        sending = (lanes * self.job.working_bytes + self.nbytes) / _BYTES_A_SECOND
+        sending = (lanes * self.job.working_bytes + self.nbytes) / BYTES_A_SECOND
         return max(TURN_SECONDS, _RUN_PER_SAVE * max(sending, self.saving_seconds))
 
     @property

@@ -22,7 +22,7 @@ from fastwalk.runner.options import Options
 from fastwalk.runner.pools import Pool, interruptibly, open_pool
 from fastwalk.runner.progress import Progress, spell_seconds
 from fastwalk.runner.saving import SavedStates
-from fastwalk.runner.tasks import Task, Turn, block_width, cut
+from fastwalk.runner.tasks import BYTES_A_SECOND, Task, Turn, block_width, cut
 
 # Each worker may have a task, with one to spare. More are submitted only while their rows fit here.
 PENDING_BYTES = 64 << 20
@@ -210,6 +210,9 @@ class Work(ExitStack):
             task.state = turn.arrays
             if self._saves.wants(task):
                 self._saves.save(task, turn.arrays)
+                if not self.pool.local:
+                    size = sum(array.nbytes for array in turn.arrays.values())
+                    task.saving_seconds += 2 * size / BYTES_A_SECOND
         return turn.finished
 
 
