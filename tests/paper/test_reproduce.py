@@ -159,7 +159,7 @@ def test_only_its_own_files_are_replaced_unasked(follow, tmp_path, name):
 def test_a_folder_of_release_1_goes_on_without_seals(follow, tmp_path, monkeypatch):
     follow(laws.theorem6())
     with monkeypatch.context() as patch:
-        patch.setattr(style, "_sealed", lambda content, _: content)
+        patch.setattr(style, "_sealed", lambda content: content)
         quickly("theorem6", tmp_path)
     assert not style.is_ours(figure := tmp_path / "theorem6" / "theorem6.png")
     quickly("theorem6", tmp_path)
