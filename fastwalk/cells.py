@@ -66,7 +66,8 @@ def _from_text(cells: pl.Series, mark: str | None, likely: str | None) -> pl.Ser
 def _pattern(mark: str) -> str:
     other = "," if mark == "." else r"\."
     grouped = rf"[1-9][0-9]{{0,2}}(?:(?:{other}[0-9]{{3}})+|(?:{_SPACES}[0-9]{{3}})+)"
-    return rf"^[-+]?(?:{grouped}|[0-9]*)(?:[{mark}][0-9]*)?(?:[eE][-+]?[0-9]+)? ?%?$"
+    fraction = rf"(?:[{mark}][0-9]*)?"
+    return rf"^[-+]?(?:{grouped}{fraction}|[0-9]*{fraction}(?:[eE][-+]?[0-9]+)?) ?%?$"
 
 
 def _with_mark(cells: pl.Series, mark: str) -> pl.Series:

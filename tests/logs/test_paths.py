@@ -44,6 +44,7 @@ CLICKS = "other-search\tA\texternal\t40\nA\tB\tlink\t30\n"
         ("1 -1 2 -1 -2\n1 -1 -2\n", {}, {"1": 1.5, "2": 1}),
         ("@ITEM=1=a\n@ITEM=2=b\n<0> 1 -1 <4> 2 -1 -2\n", {}, {"a": 2, "b": 1}),
         ("path,count\na > b,3\na,1\nc,0\n", {}, AB),
+        ("path,count\na > b,3.000E+03\na,1000\n", {}, AB),
         ('path,count\n"a,b",3\na,1\n', {}, AB),
         ("path;count\na b;3\na;1\n", {"separator": ";"}, AB),
         ("route;won;lost\na > b;1;2\na;0;1\n", {"path": "route", "count": ["won", "lost"]}, AB),
