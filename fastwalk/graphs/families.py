@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ from fastwalk.errors import FastwalkError, unknown
 from fastwalk.files import as_path
 from fastwalk.graphs.edges import Edges, Numbered, check_size
 from fastwalk.graphs.graph import Graph
+from fastwalk.graphs.weights import GraphOptions
 from fastwalk.specs import Spec
 
 # A parameter's annotation may give its range, in words and as a test.
@@ -37,13 +38,22 @@ class EdgeGroup(NamedTuple):
     length: ArrayLike = 1.0
 
 
-@dataclasses.dataclass(frozen=True)
+FAMILIES: dict[str, type["Family"]] = {}
+
+
+@dataclass_transform(frozen_default=True)
 class Family(Spec):
-    """Graphs under a name. A subclass's fields are its parameters."""
+    """Graphs under a name. A subclass's fields are its parameters, and a name lists it."""
 
     uses_horizon: ClassVar[bool] = False
     is_complete: ClassVar[bool] = False  # whether every node may lead to every other
     default_adversary: ClassVar[str | None] = None
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls
+        super().__init_subclass__()
+        dataclasses.dataclass(frozen=True)(cls)
 
     def check(self) -> None:
         for field in dataclasses.fields(self):
@@ -79,7 +89,6 @@ class Family(Spec):
         return Graph(*table, self.describe(), family.parameters, self.default_adversary)
 
 
-@dataclasses.dataclass(frozen=True)
 class AdversarialRing(Family):
     """The paper's adversarial ring: all nodes alike, until an adversary sets the lengths."""
 
@@ -93,11 +102,9 @@ class AdversarialRing(Family):
     def check(self) -> None:
         super().check()
         most = 1 - 2 * self.neighbour
-        for key, loop in self.parameters.items():
-            if key.endswith("loop"):
-                self.require(
-                    key, 0 <= loop <= most + 1e-15, f"from 0 to 1 − 2·neighbour = {most:g}"
-                )
+        for key in sorted(self.parameters.keys() & {"loop", "best_loop"}):
+            fits = 0 <= getattr(self, key) <= most + 1e-15
+            self.require(key, fits, f"from 0 to 1 − 2·neighbour = {most:g}")
 
     def loops(self) -> ArrayLike:
         return self.loop
@@ -108,7 +115,6 @@ class AdversarialRing(Family):
         return [EdgeGroup(every, every, self.loops()), sides]
 
 
-@dataclasses.dataclass(frozen=True)
 class Ring(AdversarialRing):
     """The paper's stochastic ring, on which one node holds a walk longer than the rest."""
 
@@ -123,7 +129,6 @@ class Ring(AdversarialRing):
         return np.where(np.arange(self.nodes) == self.best, self.best_loop, self.loop)
 
 
-@dataclasses.dataclass(frozen=True)
 class Theorem5Graph(Family):
     """Theorem 5's two nodes, too alike to tell apart within the horizon; `mirror` swaps them."""
 
@@ -148,7 +153,6 @@ class Theorem5Graph(Family):
         ]
 
 
-@dataclasses.dataclass(frozen=True)
 class Theorem7Graph(Family):
     """Theorem 7's graph: probability p between any two nodes, and an adversary for the lengths."""
 
@@ -168,7 +172,6 @@ class Theorem7Graph(Family):
         return [EdgeGroup(every[:, None], every, self.p)]
 
 
-@dataclasses.dataclass(frozen=True)
 class Shape(Family):
     """A regular shape, in which one node exits less often than the rest.
 
@@ -204,12 +207,10 @@ class Shape(Family):
         ]
 
 
-@dataclasses.dataclass(frozen=True)
 class _SizedShape(Shape):
     nodes: Size = 9
 
 
-@dataclasses.dataclass(frozen=True)
 class CompleteGraph(_SizedShape):
     """Every node leads to every other, so each walk tells of many nodes."""
 
@@ -220,7 +221,6 @@ class CompleteGraph(_SizedShape):
         return np.triu_indices(self.nodes, 1)
 
 
-@dataclasses.dataclass(frozen=True)
 class LineGraph(_SizedShape):
     """Nodes in a row, with a share `forward` of the moves going to the next one."""
 
@@ -232,7 +232,6 @@ class LineGraph(_SizedShape):
         return np.arange(self.nodes - 1), np.arange(1, self.nodes)
 
 
-@dataclasses.dataclass(frozen=True)
 class StarGraph(_SizedShape):
     """Leaves that meet only at a hub, node 0."""
 
@@ -242,7 +241,6 @@ class StarGraph(_SizedShape):
         return np.zeros(self.nodes - 1, int), np.arange(1, self.nodes)
 
 
-@dataclasses.dataclass(frozen=True)
 class GridGraph(Shape):
     """A rectangle of nodes, numbered row by row, with moves up, down, left and right."""
 
@@ -259,7 +257,6 @@ class GridGraph(Shape):
         return np.append(cell[:, :-1], cell[:-1]), np.append(cell[:, 1:], cell[1:])
 
 
-@dataclasses.dataclass(frozen=True)
 class Random(Family):
     """A sparse random graph: each node leads to `degree` others, and all values differ.
 
@@ -310,7 +307,6 @@ class Random(Family):
         return [EdgeGroup(source, target, probability, length)]
 
 
-@dataclasses.dataclass(frozen=True)
 class PowerLaw(Random):
     """A random graph like a web site's: a few popular nodes get most of the links."""
 
@@ -326,7 +322,6 @@ class PowerLaw(Random):
         return rng.permutation(np.arange(self.nodes).repeat(links)).reshape(self.nodes, -1)
 
 
-@dataclasses.dataclass(frozen=True)
 class Tunable(Family):
     """Every node has exactly this `centrality`, and all but the best have exactly this `gap`.
 
@@ -356,17 +351,6 @@ class Tunable(Family):
             EdgeGroup(every[:, None], every, matrix),
             EdgeGroup(every, self.nodes, exits / stay),
         ]
-
-
-FAMILIES: dict[str, type[Family]] = {
-    family.name: family
-    for family in (
-        *(Ring, AdversarialRing),
-        *(CompleteGraph, LineGraph, StarGraph, GridGraph),
-        *(Random, PowerLaw, Tunable),
-        *(Theorem5Graph, Theorem7Graph),
-    )
-}
 
 
 def load_graph(
@@ -412,6 +396,5 @@ def load_graph(
 def _read(path: Path, options: Mapping[str, Any]) -> Graph:
     """Read a graph file, with options as a user typed them."""
     from fastwalk.graphs.files import read_graph
-    from fastwalk.graphs.weights import GraphOptions
 
     return read_graph(path, **specs.build(GraphOptions, options).parameters)

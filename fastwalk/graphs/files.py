@@ -4,12 +4,12 @@ import dataclasses
 import gzip
 import re
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import numpy as np
 import polars as pl
 
-from fastwalk import files, tables
+from fastwalk import files, specs, tables
 from fastwalk.cells import number_nodes
 from fastwalk.doubts import Doubt, Options, read_or_refuse
 from fastwalk.errors import FastwalkError
@@ -20,18 +20,7 @@ from fastwalk.graphs.graph import Graph
 from fastwalk.graphs.weights import FileEdges, GraphOptions, with_probabilities
 
 
-def read_graph(
-    path: FilePath,
-    *,
-    weights: str | None = None,
-    exit: str | float | None = None,
-    directed: bool | str | None = None,
-    decimal: str | None = None,
-    length: str | int | None = None,
-    header: bool | str | None = None,
-    comments: bool | str | None = None,
-    layout: str | None = None,
-) -> Graph:
+def read_graph(path: FilePath, **options: Any) -> Graph:
     """Read a graph file of any kind. Its content says which, and a refusal names what it needs.
 
     weights: what its numbers are: "probability", "count" or "none".
@@ -45,12 +34,11 @@ def read_graph(
     comments: whether every line that starts with # or % is a comment.
     layout: "edges" or "matrix", for a file that could be either.
     """
-    given = GraphOptions(weights, exit, directed, decimal, length, header, comments, layout)  # type: ignore[arg-type]
-    file = tables.load(path)
+    given, file = specs.build(GraphOptions, options), tables.load(path)
 
     def read(added: Options) -> Graph:
-        options = dataclasses.replace(given, **added)
-        edges = with_probabilities(_read_edges(file, options), options)
+        chosen = dataclasses.replace(given, **added)
+        edges = with_probabilities(_read_edges(file, chosen), chosen)
         try:
             return Graph(*edges.table(), Path(path).name)
         except FastwalkError as error:

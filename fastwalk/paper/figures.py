@@ -10,13 +10,13 @@ from fastwalk.graphs.families import load_graph
 from fastwalk.paper.reproduction import Workspace
 from fastwalk.paper.verdicts import (
     Finding,
+    decide,
     difference,
     every,
     final_mean,
     finals,
     late_growth,
     spell,
-    unless,
 )
 from fastwalk.plots.graphs import draw
 
@@ -91,7 +91,7 @@ def figure2(work: Workspace) -> Iterator[Finding]:
         says="M is primitive, its rows sum to less than 1, and lengths lie in [0, 1].",
         measured=f"Exactly: {facts}. Parts that fail: {'; '.join(broken) or 'none'}.",
         rule="No part may fail.",
-        verdict=unless(bool(broken)),
+        verdict=decide(fails=bool(broken)),
     )
 
     lengths = {}  # of a walk from each node: [reading of W, seed]

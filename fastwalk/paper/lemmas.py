@@ -11,7 +11,7 @@ from fastwalk.graphs.graph import Graph
 from fastwalk.logs.visits import Visits
 from fastwalk.paper.bounds import xi
 from fastwalk.paper.reproduction import BLUE, PRINTED, THEORY, Workspace, label, points
-from fastwalk.paper.verdicts import CONFIDENCE, Finding, decide, every, mean, share, spell, unless
+from fastwalk.paper.verdicts import CONFIDENCE, Finding, decide, every, mean, share, spell
 from fastwalk.policies.base import Problem
 from fastwalk.policies.exp_weights import ExpWeights
 
@@ -56,7 +56,7 @@ def lemma1(work: Workspace) -> Iterator[Finding]:
             f"chance is {spell(exact[1])}, and the bound {spell(limits[1])}. The x up to {x[-1]} "
             f"at which the bound fails: {', '.join(map(str, over)) or 'none'}.",
             rule="No share's interval may lie over the bound.",
-            verdict=unless(bool(over)),
+            verdict=decide(fails=bool(over)),
         )
 
     (ax,) = work.panels(1)
@@ -202,7 +202,7 @@ def propositions(work: Workspace) -> Iterator[Finding]:
         "elsewhere, the distribution functions differ from the exact ones by at most "
         f"{spell(distance[worst], 2)}, where chance allows {spell(allowed[worst], 2)}.",
         rule="Each node's must stay in the Dvoretzky–Kiefer–Wolfowitz band about the exact one.",
-        verdict=unless(distance[worst] > allowed[worst]),
+        verdict=decide(fails=distance[worst] > allowed[worst]),
     )
 
     b, biases = 10.0, {}  # Proposition 2 holds for any B, and a small one keeps the noise down.
@@ -227,7 +227,7 @@ def propositions(work: Workspace) -> Iterator[Finding]:
             f"{spell(value[worst])}; exactly, it is {spell(expected[worst])}. Nodes whose interval "
             f"misses their value: {off} of {graph.nodes}.",
             rule="Every node's interval must hold its exact value.",
-            verdict=unless(off > 0),
+            verdict=decide(fails=off > 0),
         )
 
     left, right = work.panels(2)

@@ -38,15 +38,11 @@ class Finding(NamedTuple):
     verdict: ClaimVerdict
 
 
-def decide(*, holds: bool, fails: bool) -> ClaimVerdict:
+def decide(*, holds: bool = True, fails: bool) -> ClaimVerdict:
+    """A claim that is exact or tight holds unless it fails: no interval is all on its side."""
     if fails:
         return ClaimVerdict.CONTRADICTED
     return ClaimVerdict.CONSISTENT if holds else ClaimVerdict.OUT_OF_REACH
-
-
-def unless(fails: bool) -> ClaimVerdict:
-    """For a claim that is exact or tight, so that no interval could lie wholly on its side."""
-    return decide(holds=True, fails=fails)
 
 
 def provided(enough: bool, verdict: ClaimVerdict = ClaimVerdict.CONSISTENT) -> ClaimVerdict:
@@ -56,10 +52,8 @@ def provided(enough: bool, verdict: ClaimVerdict = ClaimVerdict.CONSISTENT) -> C
 
 def every(*verdicts: ClaimVerdict) -> ClaimVerdict:
     """The verdict on a claim that needs all of its parts."""
-    return decide(
-        holds=set(verdicts) == {ClaimVerdict.CONSISTENT},
-        fails=ClaimVerdict.CONTRADICTED in verdicts,
-    )
+    holds = set(verdicts) == {ClaimVerdict.CONSISTENT}
+    return decide(holds=holds, fails=ClaimVerdict.CONTRADICTED in verdicts)
 
 
 @dataclass(frozen=True)
