@@ -439,6 +439,10 @@ class Learner:
             play = learner._plays.read(given, learner.epoch)
             learner._plays.awaited[play.epoch] = play
         learner._held = [Walk(*walk) for walk in header.get("held", ())]
+        for walk in learner._held:  # Kernels check no index.
+            known = set(walk.nodes) <= set(learner._numbers.values())
+            if not known or walk.nodes[0] >= len(learner.nodes):
+                raise ValueError("it holds a walk through other nodes")
         if own["recommended"][0] >= len(learner.nodes):
             raise ValueError("it recommends no node")
         return learner

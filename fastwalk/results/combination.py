@@ -117,7 +117,7 @@ def _entry(parts: Sequence[Part]) -> Entry:
     """Return the first part's description, with the request of the part that has most seeds."""
     first, *others = parts
     for part in others:
-        # Whether a run may use another device depends on the seeds left to do, which `Plan` knows.
+        # Whether a run may use another device depends on the seeds left to do, which `Work` knows.
         if how := _difference(first.entry, part.entry, devices=bool(part.finished)):
             why = f"{part.entry} has changed since its results were made: {how}."
             raise _changed(first, part, why, replace=False)

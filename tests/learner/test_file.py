@@ -141,6 +141,8 @@ def test_opening_runs_no_code(tmp_path):
         ({"nodes": ["home", "news"]}, "doesn't fit"),
         ({"settings": 3}, "isn't a whole file"),
         ({"epoch": -1}, "at least 0"),
+        ({"held": [[5, [0, 99], [1, 1], []]]}, "through other nodes"),
+        ({"held": [[5, [3], [1], []]]}, "through other nodes"),
     ],
 )
 def test_a_header_that_doesnt_fit(change, cause, tmp_path):
