@@ -130,7 +130,7 @@ def given(table: Table, names: Sequence[str | None]) -> list[Column]:
 def session(table: Table, options: LogOptions) -> list[Column]:
     """The columns that say whose row it is."""
     if options.session:
-        return list(map(table.named, options.session))
+        return list(dict.fromkeys(map(table.named, options.session)))
     for names in VISIT, CASE, VISITOR, SESSION:
         if fits := list(filter(known_ids, table.matching(names))):
             break

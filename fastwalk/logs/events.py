@@ -56,9 +56,9 @@ def read(table: Table, options: LogOptions, report: LogReport) -> Views:
         events.drop_repeats(table, filters.filtered(table, options) + steps, bool(clocks))
     if not options.page:
         events.check_pages_recur(what[0], free)
-    dwell = events.split_at_gaps(keys, clocks[0]) if clocks else None
     if not events.clock.units:
         report.note(f"Times are {events.clock.form}.")
+    dwell = events.split_at_gaps(keys, clocks[0]) if clocks else None
     events.times = calendar(table, events.clock if clocks else None, options)
     if options.reward == "seconds":
         events.earned = dwell

@@ -75,8 +75,9 @@ def find_table(file: TextFile, options: LogOptions) -> Table | None:
     separator, rows = _cut(bare)
     if named:
         line = next((at for at in rows if set(named) == set(map(key, rows[at]))), None)
-        if line is not None:  # The table has one column.
-            return bare.table(line, separator.replace(" ", "\t"), rows[line])
+        if line is not None:  # The table has one column, unless empty ones pad it.
+            padded = separator != " " and separator in bare.head[line]
+            return bare.table(line, separator if padded else "\t", rows[line])
         top = max(rows.values(), key=len, default=[])
         missing = min(named.keys() - set(map(key, top)) or named)
         raise FastwalkError(f"{file.name}: {unknown('column', named[missing], top)}")

@@ -184,6 +184,7 @@ def test_the_report_says_what_was_reordered_and_dropped(write):
     ("content", "options"),
     [
         ("who,at,what\nx,2,b\nx,1,a\n", {"session": "who", "time": "AT", "page": "what"}),
+        ("session,time,page\nx,2,b\nx,1,a\n", {"session": ["session", 1]}),
         ("user_id,session_id,path,ts\n1,x,b,2\n2,x,a,1\n", {}),
         ("user_id,user_session,time,page\n1,x,2,b\n2,x,1,a\n", {}),
         ("visitor,seen,url\nx,2024-01-02,b\nx,2024-01-01,a\n", {"gap": "none"}),

@@ -46,6 +46,7 @@ CLICKS = "other-search\tA\texternal\t40\nA\tB\tlink\t30\n"
         ("path,count\na > b,3\na,1\nc,0\n", {}, AB),
         ("path,count\na > b,3.000E+03\na,1000\n", {}, AB),
         ('path,count\n"a,b",3\na,1\n', {}, AB),
+        ("route\n" + "a;b\n" * 3 + "a\n", {"path": "route"}, AB),
         ("path;count\na b;3\na;1\n", {"separator": ";"}, AB),
         ("route;won;lost\na > b;1;2\na;0;1\n", {"path": "route", "count": ["won", "lost"]}, AB),
         ("user_id,path\n" + "1,a > b\n" * 3 + "2,a\n", {}, AB),
