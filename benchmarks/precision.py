@@ -17,7 +17,7 @@ from fastwalk.policies import load_policy
 from fastwalk.policies.base import Policy
 from fastwalk.runner.options import Precision, Sampling
 from fastwalk.runner.precision import rounds, shortfall
-from fastwalk.runner.tuning import Race
+from fastwalk.runner.tuning import Race, Trials
 
 SCALES = [2.0 ** (-step / 2) for step in range(4, 16)]  # from 1/4 to 1/181; the best is 1/32
 EPOCHS, POPULATION, REPEATS = 10_000, 30_000, 1_000
@@ -25,7 +25,7 @@ SURE = 0.95
 BUDGETS = [round(128 * 2 ** (step / 4)) for step in range(25)]  # of seeds for one candidate
 
 
-class Redrawn:
+class Redrawn(Trials):
     """Stands in for a race's trials, with seeds drawn at random from the population."""
 
     def __init__(self, population: Floats, bounds: Any, seeds: Any) -> None:

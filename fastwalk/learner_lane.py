@@ -167,7 +167,8 @@ class Lane:
             self.run("select", t)
         else:
             selection.play[0], selection.total[0] = forced, 0.0
-        node, draw = selection.play.item(0), ()
+        node = selection.play.item(0)
+        draw: tuple[float, ...] = ()
         if self.draw_size:
             self.run("note_draw", t)
             draw = tuple(self._learning.draw.ravel().tolist())

@@ -209,7 +209,7 @@ class Unasked(fastwalk.Policy):
     ("rule", "message"),
     [
         (Silent, r"Silent needs recommend\(s, lane\)"),
-        (Short, r"Short.stop must be a @staticmethod that takes \(s, lane, t\)"),
+        (Short, r"Short needs stop\(s, lane, t\) as a @staticmethod"),
         (Forgetful, "Forgetful.stop must always return"),
         (Shared, "differently alone and beside others"),
         (Unasked, "derive it from fastwalk.Rule"),

@@ -38,9 +38,9 @@ def test_they_take_no_seeds_of_the_proved_test(stops, graph, rule):
         fastwalk.merge([new, stops], stops.with_name("merged.h5"))
 
 
-def test_sparse_model_isnt_continued_with_more_room(tmp_path):
+def test_sparse_model_isnt_continued_with_other_numbers(tmp_path):
     path = tmp_path / "dense.h5"
     path.write_bytes(lzma.decompress((HERE / "sparse-model-1.1.h5.xz").read_bytes()))
     assert fastwalk.load(path)[0].parameters["policy.edges"] == 100_000
-    with pytest.raises(fastwalk.FastwalkError, match="edges was 100000, and is now 102080"):
+    with pytest.raises(fastwalk.FastwalkError, match="sparse-model gives other numbers"):
         fastwalk.run("complete:nodes=320", "sparse-model", epochs=10, seeds=2, out=path, **QUIET)
