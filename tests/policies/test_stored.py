@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import fastwalk
-from fastwalk.policies import RULES
+from fastwalk.policies import RULES, sparse_model
 
 HERE = Path(__file__).parent
 QUIET = {"checkpoints": 1, "progress": False}
@@ -44,3 +44,11 @@ def test_sparse_model_isnt_continued_with_other_numbers(tmp_path):
     assert fastwalk.load(path)[0].parameters["policy.edges"] == 100_000
     with pytest.raises(fastwalk.FastwalkError, match="sparse-model gives other numbers"):
         fastwalk.run("complete:nodes=320", "sparse-model", epochs=10, seeds=2, out=path, **QUIET)
+
+
+def test_a_parameter_that_is_now_worked_out_otherwise_is_named(out, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(sparse_model, "usual_room", lambda nodes: 20)
+        fastwalk.run("ring", "sparse-model", epochs=10, seeds=2, out=out, **QUIET)
+    with pytest.raises(fastwalk.FastwalkError, match=r"edges was 20, and is now 72"):
+        fastwalk.run("ring", "sparse-model", epochs=10, seeds=3, out=out, **QUIET)
