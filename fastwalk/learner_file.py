@@ -45,7 +45,7 @@ def _keep_fixed_room(header: dict[str, Any], arrays: Arrays) -> None:
 
 def _count_hits_by_start(header: dict[str, Any], arrays: Arrays) -> None:
     """An `ada-ix` of layout 1 counted from each visit. Its counts estimate the same chances."""
-    plays, walks = arrays["state/nodes.covers"], arrays["state/walks"]
+    plays, walks = arrays["state/nodes.covers"].T, arrays["state/walks"]
     spare = -plays.size % 4  # of padding
     new = {
         "baseline": arrays["state/rewards"] / walks,

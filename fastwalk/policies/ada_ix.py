@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastwalk.arrays import Floats, Ints, Lanes, Words, u64, zeros
+from fastwalk.arrays import Floats, Ints, Lanes, Words, zeros
 from fastwalk.jit import across_lanes
 from fastwalk.policies.arithmetic import dot, padded
 from fastwalk.policies.base import Policy, Problem
@@ -28,7 +28,7 @@ class Implicit(NamedTuple):
     walks: Floats  # [lane]: 1 + their number
     baseline: Floats  # [lane]: b
     floor: Floats  # [lane]: 3/√t
-    plays: Floats  # [lane, i]: 1 + the walks from i
+    plays: Floats  # [i, lane]: 1 + the walks from i
     per_play: Floats  # its inverse, which saves K divisions an epoch
     hits: Floats  # [lane, v, padded i]: the walks from i that visited v, or 0 where v is i
     start: Ints  # [lane]: of the walk that is being seen
@@ -55,8 +55,8 @@ class AdaIx(Policy[Implicit]):
             walks=np.ones(lanes),
             baseline=np.ones(lanes),
             floor=np.full(lanes, 3.0),
-            plays=np.ones((lanes, nodes)),
-            per_play=np.ones((lanes, nodes)),
+            plays=np.ones((nodes, lanes)),
+            per_play=np.ones((nodes, lanes)),
             hits=zeros((lanes, nodes, padded(nodes))),
             start=zeros(lanes, np.uint32),
             share=zeros((lanes, padded(nodes))),
@@ -66,6 +66,9 @@ class AdaIx(Policy[Implicit]):
     @across_lanes
     def prepare(s: Implicit, lanes: Lanes, t: int, rng: Words) -> None:
         set_chances(s.hedge, lanes, 0.0, LEAST_EXPONENT)
+        for i in range(len(s.plays)):
+            for lane in lanes:
+                s.share[lane, i] = s.hedge.chance[i, lane] * s.per_play[i, lane]
 
     @staticmethod
     def weight(s: Implicit, v: int, lane: int) -> float:
@@ -73,15 +76,13 @@ class AdaIx(Policy[Implicit]):
 
     @staticmethod
     def recall_draw(s: Implicit, v: int, lane: int, weight: float, total: float) -> None:
-        s.hedge.chance[v, lane] = weight
+        s.hedge.chance[v, lane], s.share[lane, v] = weight, weight * s.per_play[v, lane]
 
     @staticmethod
     def reward(s: Implicit, v: int, lane: int, length: float) -> None:
-        for i in range(u64(s.plays.shape[1])):
-            s.share[lane, i] = s.hedge.chance[i, lane] * s.per_play[lane, i]
         s.rewards[lane] += length
-        s.plays[lane, v] += 1.0
-        s.per_play[lane, v] = 1.0 / s.plays[lane, v]
+        s.plays[v, lane] += 1.0
+        s.per_play[v, lane] = 1.0 / s.plays[v, lane]
         s.start[lane] = v
 
     @staticmethod
