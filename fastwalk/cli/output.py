@@ -36,9 +36,9 @@ def tolerate_any_terminal() -> None:
 
 
 def prepare_output(format_: str) -> str:
-    """Make output for programs UTF-8, whatever the locale. A table follows the terminal."""
+    """Make output for programs UTF-8 and buffered, whatever the environment says."""
     if format_ != "table" and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors, write_through=False)
     return format_
 
 
