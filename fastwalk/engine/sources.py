@@ -237,7 +237,7 @@ def _list_leaves(
 
 def aligned(graph: Graph, first: Graph) -> Graph:
     """`graph` with its nodes in the order of the `first` phase's."""
-    if tuple(graph.labels) == tuple(first.labels):
+    if graph is first or tuple(graph.labels) == tuple(first.labels):
         return graph
     for label in sorted(set(graph.labels) ^ set(first.labels))[:1]:
         has, lacks = (first, graph) if label in first.labels else (graph, first)
