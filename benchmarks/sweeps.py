@@ -12,6 +12,8 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 import fastwalk
 from benchmarks.figures import Figure, Report
 from benchmarks.measuring import SPAWN, command, in_turns, play, timed
@@ -98,9 +100,9 @@ def _many_graphs(count: int = 800) -> Figure:
 
 def _threads() -> Report:
     """The target holds only where the machine has two whole cores to give."""
-    one = min(_together(1, threads=1) for _ in range(2))
-    threads = one / min(_together(1, threads=2) for _ in range(2))
-    processes = 2 * one / min(_together(2, threads=1) for _ in range(2))
+    ways = (1, 1), (1, 2), (2, 1)  # in turns, so that a busy spell slows them all
+    one, threaded, apart = np.array([[_together(*way) for way in ways] for _ in range(5)]).T
+    threads, processes = float(np.median(one / threaded)), float(np.median(2 * one / apart))
     target = 1.85 if processes >= 1.85 else None
     return [
         Figure("Two threads against one", threads, "×", at_least=target),
