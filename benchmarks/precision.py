@@ -29,11 +29,11 @@ class Redrawn(Trials):
     """Stands in for a race's trials, with seeds drawn at random from the population."""
 
     def __init__(self, population: Floats, bounds: Any, seeds: Any) -> None:
-        self.bounds, self._regrets = bounds, population[:, seeds]
+        self.bounds, self._drawn = bounds, population[:, seeds]
 
     def scores(self, policies: Sequence[Policy[Any]], seeds: int) -> list[Floats]:
         rows = [SCALES.index(policy.parameters["scale"]) for policy in policies]
-        return list(self._regrets[rows, :seeds])
+        return list(self._drawn[rows, :seeds])
 
 
 def even_grid(population: Floats, most: int) -> tuple[float, float]:
