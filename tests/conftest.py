@@ -1,13 +1,8 @@
-import gc
-
 import pytest
 from matplotlib import pyplot
 
 from fastwalk import sweep
 from tests.common import GRAPH, PLUG_IN
-
-# As the command does. Compiling makes millions of objects, and collecting often costs a tenth more.
-gc.set_threshold(100_000)
 
 
 @pytest.fixture(autouse=True)
