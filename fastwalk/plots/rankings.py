@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_PAGES = 200
+_INCHES = 8.5
 _PALE, _INK = "#B9C6CF", "#333333"
 
 
@@ -23,12 +24,12 @@ def draw(
     Each row also says whether it is `chosen`, and what to write `beside` its bar. The chain's
     forecasts are drawn if `pages` has them.
     """
-    title = [style.literal(line) for line in textwrap.wrap(verdict[0], 85)]
-    notes = [style.literal(line) for note in verdict[1:] for line in textwrap.wrap(note, 110)]
+    inches = ax.bbox.width / ax.figure.dpi if ax else _INCHES
+    title, notes = _lines(verdict[:1], 10 * inches), _lines(verdict[1:], 13 * inches)
     rows, known = np.arange(len(pages)), pages["shrunk"].notna().to_numpy()
     with style.style():
         height = 1.3 + 0.32 * len(pages) + 0.17 * len(title + notes)
-        ax = ax or style.figure(8.5, height).add_subplot()
+        ax = ax or style.figure(_INCHES, height).add_subplot()
         if known.any():
             bars = pages[known]
             colours = np.where(bars["chosen"], style.COLOURS[0], _PALE).tolist()
@@ -52,8 +53,17 @@ def draw(
         ax.set_xlim(0, min(ax.get_xlim()[1], 1.6 * max(reach, average or 0)) or 1)
         ax.set_ylim(len(pages) - 0.4, -0.6)
         ax.set_xlabel(style.literal(axis, 90))
-        ax.set_title("\n".join(title), loc="left", pad=26, fontweight="bold")
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, fontsize="small", borderpad=0)
+        columns, pad = (4, 26) if inches > 7 else (2, 40)
+        ax.set_title("\n".join(title), loc="left", pad=pad, fontweight="bold")
+        ax.legend(
+            loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, fontsize="small", borderpad=0
+        )
         below = ("axes fraction", ax.xaxis.label)
         ax.annotate("\n".join(notes), (0, -0.5), xycoords=below, va="top", fontsize="small")
     return ax
+
+
+def _lines(sentences: list[str], letters: float) -> list[str]:
+    """The sentences in lines of up to so many letters."""
+    wrapped = (textwrap.wrap(sentence, max(int(letters), 20)) for sentence in sentences)
+    return [style.literal(line) for lines in wrapped for line in lines]
