@@ -87,7 +87,8 @@ def warn_of_doubts(visits: Visits, pages: Ints) -> None:
         return
     found = Comparison(visits, pages)
     top = int(found.mean.argmax())
-    close = [f"It can't be told apart from {found.rivals(top)}."] if found.rivals(top) else []
+    rivals = found.rivals(top)
+    close = [f"It can't be told apart from {rivals}."] if rivals else []
     if doubts := [*close, *found.cautions(top)]:
         warn(
             f"The best page of {visits.name}, {found.labels[top]!r}, is in doubt, and so are the "
