@@ -244,8 +244,10 @@ def _start_walk_notes(job: Job, steps: Steps, first: int, count: int) -> WalkNot
     # The pool's lengths are in the policies' unit. Multiplying them back wouldn't be exact.
     given = np.unique(np.concatenate([[0], *(source.length for source in job.experiment.sources)]))
     fixed = given[np.searchsorted(given / job.unit, steps.pool["length"])]
-    # A walk's steps have a geometric tail, so this much room runs out only at the limit.
-    room = min(int((2 * count + 200) * job.most_steps) + 1_000, MOST_STEPS)
+    # A replayed visit is one move, however long, and a chain's walk has a geometric tail. So this
+    # much room runs out only at the limit.
+    longest_move = max(int(np.diff(table.first_step).max()) for table in job.tables)
+    room = min(count * longest_move + int((2 * count + 200) * job.most_steps) + 1_000, MOST_STEPS)
     start, node = np.zeros(count + 1, i64), np.empty(room, u32)
     return WalkNotes(steps, fixed, job.unit, first, start, node, np.empty(room), np.zeros(1, i64))
 

@@ -255,3 +255,10 @@ def test_too_many_steps_are_refused(monkeypatch):
 def test_a_split_experiment_has_no_seed_to_trace():
     with pytest.raises(fastwalk.FastwalkError, match=r"single seed.*--split"):
         fastwalk.trace("ring", "ucb", epochs=100, split=True)
+
+
+def test_a_visit_far_longer_than_the_logs_average_is_traced():
+    start, weight = np.append(np.arange(5_001), 10_000), np.append(np.ones(5_000), 5_000)
+    visits = fastwalk.Visits(["a"], start, np.zeros(10_000, int), np.ones(10_000), weight, "log")
+    traced = fastwalk.trace(visits, "uniform", epochs=20)
+    assert set(map(len, traced["walk"])) == set(traced["length"]) == {1, 5_000}
